@@ -1,0 +1,1 @@
+"""Hydra configs. A package, so that an installed fsldep finds them as `fsldep.conf`."""

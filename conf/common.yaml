@@ -1,0 +1,28 @@
+# What train.yaml and evaluate.yaml share.
+defaults:
+  - _self_
+
+out: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}  # a sweep's jobs get 0/, 1/, ... under it
+
+evaluation:
+  benchmarks: [dn, chimera, crw, similarity, heldout]
+  dev: true  # also score the development splits, under dev/
+  crw_sentences: 255  # used for each rare word; 2n - 1 give scores up to n sentences
+  crw_dev_sentences: 63
+  crw_draws: 20
+
+hydra:
+  run:
+    dir: ${out}
+  sweep:
+    dir: ${out}
+  output_subdir: null  # a run writes its resolved config.yaml itself
+  job_logging:
+    formatters:
+      simple:
+        format: "%(message)s"
+    handlers:
+      file:
+        filename: ${hydra.runtime.output_dir}/run.log
+        encoding: utf-8
+        delay: true

@@ -1,0 +1,15 @@
+path: null  # a file, a folder of files, or a prepared store
+builtin: null  # sample or wiki38m, in place of a path
+format: auto  # or text, conllu, mediawiki, wikiextractor
+encoding: utf-8
+min_words: 1  # shorter lines of raw text are left out
+parser: en_core_web_sm  # a spaCy model's name or folder; it parses the benchmarks too
+language: en  # chooses the stop words
+workers: null  # processes that prepare the corpus; null: one for each core
+
+lowercase: true
+min_count: 5
+heldout_words: 1000  # the most words in the heldout test; 0 trains on every sentence
+
+block_tokens: 262144  # tokens in one Lightning step
+loaders: 0  # DataLoader processes

@@ -1,0 +1,10 @@
+# @package _global_
+# The excerpt of English Wikipedia that gensim installs among its test data.
+defaults:
+  - files@data
+  - _self_
+
+data:
+  builtin: sample
+  min_words: 8
+  block_tokens: 65536

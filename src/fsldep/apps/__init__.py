@@ -1,0 +1,1 @@
+"""Hydra wiring and the command line."""

@@ -1,0 +1,1 @@
+"""Benchmarks, and the ways that their scores reach the user."""

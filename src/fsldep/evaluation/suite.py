@@ -1,0 +1,101 @@
+"""All the chosen benchmarks, read once and then scored as often as needed."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from fsldep.corpus.download import UnavailableError, fetch
+from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.parser import Parser
+from fsldep.errors import FsldepError, flag, one_of, whole
+from fsldep.evaluation.base import Benchmark, Scores
+from fsldep.evaluation.chimera import LENGTHS, Chimera
+from fsldep.evaluation.crw import ContextualRareWords
+from fsldep.evaluation.dn import DefinitionalNonce
+from fsldep.evaluation.heldout import HeldoutWords, chance_mrr
+from fsldep.evaluation.similarity import FILES, Similarity
+from fsldep.fewshot import FewShotMethod
+from fsldep.space import Space
+from fsldep.vocabulary import Vocabulary
+
+log = logging.getLogger(__name__)
+
+BENCHMARKS = ("dn", "chimera", "crw", "similarity", "heldout")
+DEV = "dev/"
+
+
+class Suite:
+    """Make one, `locate` its files, `load` it for a vocabulary, and then `score` spaces.
+
+    The first two steps are quick, so that their errors come before any long work.
+    """
+
+    def __init__(
+        self,
+        *,
+        benchmarks: Sequence[str],
+        dev: bool,
+        crw_sentences: int,
+        crw_dev_sentences: int,
+        crw_draws: int,
+    ) -> None:
+        if not isinstance(benchmarks, Sequence):
+            raise FsldepError("evaluation.benchmarks must be a list, such as [dn,heldout] or [].")
+        names = [benchmarks] if isinstance(benchmarks, str) else benchmarks
+        self.names = [one_of("evaluation.benchmarks", name, BENCHMARKS) for name in names]
+        self.splits = {"": False, DEV: True} if flag("evaluation.dev", dev) else {"": False}
+        self.crw_pools = {
+            "crw": whole("evaluation.crw_sentences", crw_sentences),
+            "crw-dev": whole("evaluation.crw_dev_sentences", crw_dev_sentences),
+        }
+        self.crw_draws = whole("evaluation.crw_draws", crw_draws)
+        self.folders: dict[str, Path] = {}
+        self.fewshot: list[tuple[str, Benchmark]] = []  # with the prefix of their keys
+        self.similarities: list[Similarity] = []
+
+    def locate(self, language: str, parser: Parser) -> None:
+        wanted = [name for name in self.names if name != "heldout"]
+        if wanted and language != "en":
+            log.warning("Skipping %s: they are English, and the corpus is not.", ", ".join(wanted))
+            return
+        if "crw" in wanted and DEV in self.splits:
+            wanted.append("crw-dev")
+        for name in wanted:
+            try:
+                self.folders[name] = fetch(name)
+            except UnavailableError as error:
+                log.warning("Skipping a benchmark. %s", error)
+        if self.folders.keys() - {"similarity"}:
+            parser.identity()
+
+    def load(self, vocabulary: Vocabulary, heldout: Heldout, parser: Parser) -> None:
+        if folder := self.folders.get("similarity"):
+            self.similarities = [Similarity(folder, vocabulary, name=name) for name in FILES]
+        for prefix, dev in self.splits.items():
+            tests: list[Benchmark] = []
+            if folder := self.folders.get("dn"):
+                tests.append(DefinitionalNonce(folder, vocabulary, parser, dev=dev))
+            if folder := self.folders.get("chimera"):
+                tests += [Chimera(folder, vocabulary, parser, length=n, dev=dev) for n in LENGTHS]
+            if folder := self.folders.get(crw := "crw-dev" if dev else "crw"):
+                sizes = {"sentences": self.crw_pools[crw], "draws": self.crw_draws}
+                tests.append(ContextualRareWords(folder, vocabulary, parser, **sizes, dev=dev))
+            if "heldout" in self.names:
+                tests.append(HeldoutWords(heldout, vocabulary, dev=dev))
+            self.fewshot += [(prefix, test) for test in tests]
+
+    def score(self, space: Space, methods: Sequence[FewShotMethod]) -> Scores:
+        """Flat metrics, as in metrics.json."""
+        scores: Scores = {"vocabulary_size": len(space.words)}
+        scores["chance_mrr"] = chance_mrr(len(space.words))
+        for similarity in self.similarities:
+            scores |= similarity.score(space.vectors) | _under("coverage/", similarity.coverage)
+        for prefix, test in self.fewshot:
+            scores |= _under(f"{prefix}coverage/", test.coverage)
+            for method in methods:
+                scores |= _under(f"{prefix}{method.name}/", test.score(space, method))
+        return scores
+
+
+def _under(prefix: str, scores: Scores) -> Scores:
+    return {prefix + key: value for key, value in scores.items()}

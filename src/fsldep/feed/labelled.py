@@ -1,0 +1,62 @@
+"""Levy and Goldberg's contexts: a word joined with the directed label that leads to it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Generator, Tensor
+
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.errors import FsldepError
+from fsldep.feed.arcs import arc_triples, is_arc_label
+from fsldep.feed.base import Feed
+from fsldep.feed.blocks import blocks_in_order
+from fsldep.feed.prepositions import PrepositionFolder
+from fsldep.triples import Block
+from fsldep.vocabulary import UNKNOWN
+
+
+class LabelledContextFeed(Feed):
+    """(word, word-with-label, 0). Contexts seen fewer than `min_count` times are left out."""
+
+    context_rows: Tensor  # (words, directed labels)
+    is_arc: Tensor
+
+    def __init__(
+        self, corpus: TrainingCorpus, *, min_count: int, fold_prepositions: bool, **shared: Any
+    ) -> None:
+        folder = PrepositionFolder(corpus) if fold_prepositions else None
+        is_arc = is_arc_label(folder.labels if folder else corpus.store.labels)
+        counts = torch.zeros((len(corpus.vocabulary), 2 * len(is_arc)), dtype=torch.int64)
+        for block in blocks_in_order(corpus):
+            _, words, labels = _arcs(block, block.words >= 0, folder, torch.from_numpy(is_arc))
+            cells = words.long() * counts.shape[1] + labels
+            counts.view(-1).index_add_(0, cells, torch.ones_like(cells))
+        frequent = counts.numpy() >= min_count
+        if not frequent.any():
+            raise FsldepError(
+                f"No context occurs {min_count} times. Lower model.context_min_count, or use more "
+                "text."
+            )
+        rows = np.full(frequent.shape, UNKNOWN, np.int32)
+        rows[frequent] = np.arange(frequent.sum())
+
+        context_counts = counts.numpy()[frequent]
+        super().__init__(corpus.vocabulary, context_counts=context_counts, label_count=1, **shared)
+        self.folder = folder
+        self.constant("context_rows", rows)
+        self.constant("is_arc", is_arc)
+
+    def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
+        targets, words, labels = _arcs(block, kept, self.folder, self.is_arc)
+        contexts = self.context_rows[words, labels]
+        known = (contexts >= 0).nonzero()[:, 0]
+        order = known[torch.randperm(len(known), generator=random, device=known.device)]
+        return targets[order], contexts[order], order.new_full((1,), len(order))
+
+
+def _arcs(
+    block: Block, kept: Tensor, folder: PrepositionFolder | None, is_arc: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    block = folder(block) if folder else block
+    return arc_triples(block, is_arc.index_select(0, block.labels), kept)

@@ -1,0 +1,92 @@
+"""The Additive model (Eq. 3 to 7), after Van Hautte et al. 2019."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fsldep.errors import number, one_of, whole
+from fsldep.fewshot.base import FewShotMethod
+from fsldep.fewshot.contexts import NO_SLOT, Contexts
+from fsldep.space import CONTEXT_VECTORS, Space
+from fsldep.vocabulary import UNKNOWN, noise_distribution
+
+
+def window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
+    """Eq. 4: r = max(0, (n - m + 1) / n). It is 1 with no window, or with no slot to measure to."""
+    if window is None:
+        return np.ones(len(distances))
+    return np.where(distances == NO_SLOT, 1, np.maximum(0, (window - distances + 1) / window))
+
+
+def noise_means(table: np.ndarray, counts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Eq. 7's sum of n(w) v_w, for each of some distinct targets: (targets, width).
+
+    A target counts as outside the vocabulary. Its term is never added, rather than taken away
+    again, so that not even a rounding error depends on its stored vector.
+    """
+    chances = noise_distribution(counts)
+    own = np.where(targets == UNKNOWN, 0, chances[targets])[:, None]
+    others = np.setdiff1d(np.arange(len(table)), targets)
+    rest = chances[others].astype(table.dtype) @ table[others]
+    terms = np.pad(np.where(own > 0, own * table[targets], 0), [(1, 1), (0, 0)])
+    earlier, later = terms[:-2].cumsum(0), terms[:1:-1].cumsum(0)[::-1]
+    return ((rest + earlier + later) / np.where(own < 1, 1 - own, 1)).astype(table.dtype)
+
+
+class Additive(FewShotMethod):
+    """v_t = sum over non-stop context words c of s(c) r(c) (v_c - k mean)."""
+
+    name = "additive"
+
+    def __init__(
+        self,
+        *,
+        threshold: float | None,
+        window: int | None,
+        negatives: float,
+        vectors: str,
+        pooling: str,
+    ) -> None:
+        key = f"fewshot.{self.name}"
+        self.threshold = None if threshold is None else number(f"{key}.threshold", threshold)
+        self.window = None if window is None else whole(f"{key}.window", window)
+        self.negatives = number(f"{key}.negatives", negatives, allow_zero=True)
+        self.vectors = one_of(f"{key}.vectors", vectors, ["target", "context", "both"])
+        self.pooling = one_of(f"{key}.pooling", pooling, ["sum", "mean"])
+        self.needs = frozenset() if vectors == "target" else frozenset({CONTEXT_VECTORS})
+
+    def table(self, space: Space) -> np.ndarray:
+        if self.vectors == "target":
+            return space.vectors
+        assert space.context_vectors is not None
+        if self.vectors == "context":
+            return space.context_vectors
+        return np.hstack([space.vectors, space.context_vectors])
+
+    def weights(self, space: Space, contexts: Contexts) -> np.ndarray:
+        """s(c) r(c) for each token, and 0 for stop words, unknown words and the target."""
+        vocabulary = space.vocabulary
+        of_word = vocabulary.subsampling_weights(self.threshold) * ~vocabulary.is_stop_word
+        of_token = np.where(contexts.words == UNKNOWN, 0, of_word[contexts.words])
+        return of_token * window_weights(contexts.text_distance, self.window)
+
+    def encode(self, space: Space, contexts: Contexts) -> np.ndarray:
+        """Each sentence's share of Eq. 6, followed by its total weight."""
+        table = self.table(space)
+        weights = self.weights(space, contexts).astype(np.float32)
+        targets, target_of = np.unique(contexts.targets, return_inverse=True)
+        shifts = self.negatives * noise_means(table, space.vocabulary.counts, targets)[target_of]
+        totals = np.bincount(contexts.sentence, weights, len(contexts)).astype(np.float32)
+        return np.column_stack([self.add_up(space, contexts, weights, shifts), totals])
+
+    def add_up(
+        self, space: Space, contexts: Contexts, weights: np.ndarray, shifts: np.ndarray
+    ) -> np.ndarray:
+        """Eq. 6 and 7: each sentence's sum of weight * (v_c - shift)."""
+        used = np.flatnonzero(weights)
+        cells = (contexts.sentence[used], contexts.words[used])
+        matrix = csr_array((weights[used], cells), shape=(len(contexts), len(space.words)))
+        return matrix @ self.table(space) - matrix.sum(1)[:, None] * shifts
+
+    def decode(self, sums: np.ndarray) -> np.ndarray:
+        vectors, totals = sums[:, :-1], sums[:, -1:]
+        return vectors if self.pooling == "sum" else vectors / np.where(totals > 0, totals, 1)

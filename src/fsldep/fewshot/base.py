@@ -1,0 +1,53 @@
+"""The contract that every few-shot method meets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fsldep.errors import FsldepError
+from fsldep.fewshot.contexts import Contexts
+from fsldep.space import CONTEXT_VECTORS, MATRICES, Space
+
+_MADE_BY = {
+    MATRICES: "model=depmatrix",
+    CONTEXT_VECTORS: "model=skipgram or model=depmatrix model.tied=false",
+}
+
+
+class FewShotMethod(ABC):
+    """Encode each sentence, add up the codes of a word's sentences, and decode the sum.
+
+    A sentence is thus read once, however many draws it is in. The result never depends on a
+    target's own stored vector. It is zero where there is no usable context word.
+    """
+
+    name: ClassVar[str]
+    needs: frozenset[str]  # the optional parts of a space that it reads
+
+    @abstractmethod
+    def table(self, space: Space) -> np.ndarray:
+        """The background vectors among which inferred vectors lie: (words, width)."""
+
+    @abstractmethod
+    def encode(self, space: Space, contexts: Contexts) -> np.ndarray:
+        """(sentences, features)"""
+
+    @abstractmethod
+    def decode(self, sums: np.ndarray) -> np.ndarray:
+        """(episodes, features) -> (episodes, width)"""
+
+    def __call__(self, space: Space, contexts: Contexts, episodes: csr_array) -> np.ndarray:
+        self.check(space.parts, space.model)
+        return self.decode(episodes @ self.encode(space, contexts))
+
+    def check(self, parts: Collection[str], model: str) -> None:
+        """Fail unless a space with these parts will do."""
+        for part in sorted(self.needs):
+            if part not in parts:
+                raise FsldepError(
+                    f"{self.name} needs {part}, which this {model} space does not have. "
+                    f"Train with {_MADE_BY[part]}, or change the fewshot settings."
+                )

@@ -1,0 +1,74 @@
+"""Sentences about target words, with each token's place relative to the target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fsldep.sentence import Sentences, tree_paths
+from fsldep.vocabulary import UNKNOWN, Vocabulary, is_punctuation
+
+NO_SLOT = -1  # both distances, in a sentence that lacks its target
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Flat arrays over all tokens. Distances go to the nearest occurrence of the target."""
+
+    targets: np.ndarray  # (sentences,) the target's row in the vocabulary, or UNKNOWN
+    sentence: np.ndarray  # the sentence that the token is in
+    words: np.ndarray  # its row in the vocabulary; UNKNOWN at each occurrence of the target
+    text_distance: np.ndarray  # m in Eq. 4, not counting punctuation
+    tree_distance: np.ndarray  # d in Eq. 8
+    toward: np.ndarray  # the next token on the tree's path to the target
+    arc: np.ndarray  # the label from that token to this one, in `directed_labels(labels)`
+    labels: list[str]
+
+    @classmethod
+    def build(cls, sentences: Sentences, targets: Sequence[str], vocabulary: Vocabulary) -> Self:
+        """`targets` has one word for each sentence. It is matched in any letter case."""
+        words, labels = sentences.tokens["word"], sentences.tokens["label"].astype(np.int16)
+        sentence = np.repeat(np.arange(len(sentences), dtype=np.int32), sentences.lengths)
+        forms = [vocabulary.normalise(word).lower() for word in [*sentences.words, *targets]]
+        kinds = np.unique(np.array(forms, dtype=object), return_inverse=True)[1].astype(np.int32)
+        slots = kinds[words] == kinds[len(sentences.words) :][sentence]
+
+        counted = np.array([not is_punctuation(word) for word in sentences.words], bool)[words]
+        distance, toward, inverse = tree_paths(sentences.heads, slots)
+        return cls(
+            targets=vocabulary.ids(targets),
+            sentence=sentence,
+            words=np.where(slots, UNKNOWN, vocabulary.ids(sentences.words)[words]),
+            text_distance=_text_distances(sentence, slots, np.cumsum(counted | slots)),
+            tree_distance=distance,
+            toward=toward,
+            arc=np.where(inverse, 2 * labels[toward] + 1, 2 * labels),
+            labels=sentences.labels,
+        )
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+
+def episodes(groups: Iterable[Sequence[int] | np.ndarray], sentence_count: int) -> csr_array:
+    """A 0/1 matrix with a row for each vector to infer, marking the sentences to infer it from."""
+    members = [np.asarray(group, np.int64) for group in groups]
+    ends = np.cumsum([0, *map(len, members)])
+    columns = np.concatenate([np.empty(0, np.int64), *members])
+    ones = np.ones(len(columns), np.float32)
+    return csr_array((ones, columns, ends), shape=(len(members), sentence_count))
+
+
+def _text_distances(sentence: np.ndarray, slots: np.ndarray, places: np.ndarray) -> np.ndarray:
+    distances = np.full(len(slots), NO_SLOT, np.int32)
+    positions = np.flatnonzero(slots)
+    if len(positions):
+        passed = np.cumsum(slots, dtype=np.int32)
+        for neighbour in (passed - 1, passed):  # the slot before, then the slot after
+            slot = positions.take(neighbour, mode="clip")
+            gap = np.abs(places - places[slot])
+            nearer = (sentence[slot] == sentence) & ((distances == NO_SLOT) | (gap < distances))
+            distances[nearer] = gap[nearer]
+    return distances

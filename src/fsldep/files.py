@@ -1,0 +1,52 @@
+"""What the stored formats share: atomic writes and a versioned manifest."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from fsldep.errors import FsldepError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or a folder, which becomes `path` only if all goes well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: object, *, indent: int | None = 1) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False)
+    with atomic(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    return json.loads(path.read_text(encoding="utf-8-sig"))
+
+
+@contextmanager
+def stored(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[str, Any]]:
+    """Yield the manifest `folder/KIND.json`, and report any failure to read on as damage."""
+    try:
+        manifest = read_json(folder / f"{kind}.json")
+        if manifest["format"] > version:
+            raise FsldepError(
+                f"The {kind} in {folder} has format {manifest['format']}, and this fsldep reads up "
+                f"to format {version}. Upgrade fsldep."
+            )
+        yield manifest
+    except (OSError, EOFError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        raise FsldepError(f"The {kind} in {folder} is damaged ({error}). {remedy}") from error

@@ -1,0 +1,41 @@
+"""The contract that every back end meets."""
+
+from typing import Protocol
+
+import torch
+from torch import Tensor, nn
+
+from fsldep.triples import Batch
+
+EPSILON = 1e-10  # as in torch.optim.Adagrad
+
+
+class Table(nn.Module):
+    """Weights with their Adagrad state, which is one number per row or one per element."""
+
+    squares: Tensor
+
+    def __init__(self, weight: Tensor, *, rate: float, rowwise: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(weight)
+        self.rate = rate
+        self.register_buffer("squares", torch.zeros_like(weight[:, :1] if rowwise else weight))
+
+
+class Tables(nn.Module):
+    """All that a background model learns. With one vector per word, `contexts is targets`."""
+
+    def __init__(self, targets: Table, contexts: Table, matrices: Table | None = None) -> None:
+        super().__init__()
+        self.targets, self.contexts, self.matrices = targets, contexts, matrices
+
+
+class Kernel(Protocol):
+    def __call__(self, tables: Tables, batch: Batch, negatives: int) -> Tensor:
+        """Train on a batch, in place, and return its summed loss.
+
+        The loss is Eq. 1 negated. A tile's K shared negatives each weigh `negatives` / K, so the
+        expectation is that of drawing `negatives` for every triple. Tiles are taken in order, one
+        or several at a time. Each time, a row's gradients are summed and it takes one Adagrad step.
+        """
+        ...

@@ -1,0 +1,145 @@
+"""What the background models share: Eq. 1, trained by a kernel with Adagrad."""
+
+import logging
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.datamodule import TripleDataModule
+from fsldep.errors import FsldepError, number, one_of, whole
+from fsldep.feed.base import Feed
+from fsldep.kernels import BACKENDS, Table, Tables, choose_backend, make_kernel
+from fsldep.space import CONTEXT_VECTORS, MATRICES, Space
+from fsldep.triples import Batch
+
+log = logging.getLogger(__name__)
+
+_DIVERGED = 20  # times the loss of a model that knows nothing
+
+
+class BackgroundModel(LightningModule, ABC):
+    """A model says which triples it learns from, and which tables score them.
+
+    Its settings are explained in conf/model/, which holds their defaults.
+    """
+
+    name: ClassVar[str]
+    parts: frozenset[str]  # the optional parts that its space will have
+    tables: Tables
+
+    def __init__(
+        self,
+        *,
+        dim: int,
+        negatives: int,
+        subsample: float | None,
+        rate: float,
+        adagrad: str,
+        backend: str,
+        tile_size: int,
+        shared_negatives: int,
+        batch_size: int,
+        threads: int | None,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.dim = whole("model.dim", dim)
+        self.negatives = whole("model.negatives", negatives)
+        self.rate = number("model.rate", rate)
+        self.rowwise = one_of("model.adagrad", adagrad, ["rowwise", "elementwise"]) == "rowwise"
+        self.backend = one_of("model.backend", backend, BACKENDS)
+        self.batch_size = whole("model.batch_size", batch_size)
+        self.threads = None if threads is None else whole("model.threads", threads)
+        self.feed_settings: dict[str, Any] = {
+            "subsample": None if subsample is None else number("model.subsample", subsample),
+            "tile_size": whole("model.tile_size", tile_size),
+            "shared_negatives": whole("model.shared_negatives", shared_negatives),
+        }
+
+    @abstractmethod
+    def make_feed(self, corpus: TrainingCorpus) -> Feed: ...
+
+    def make_tables(self, word_count: int, feed: Feed) -> Tables:
+        return Tables(self.vector_table(word_count), self.vector_table(feed.context_count))
+
+    def vector_table(self, rows: int) -> Table:
+        weight = torch.empty(rows, self.dim).normal_(std=0.1 / math.sqrt(self.dim))
+        return Table(weight, rate=self.rate, rowwise=self.rowwise)
+
+    @property
+    def data(self) -> TripleDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    def setup(self, stage: str) -> None:
+        device = self.trainer.strategy.root_device
+        backend, threads = choose_backend(self.backend, device), self.threads
+        threads = threads or torch.get_num_threads()
+        torch.set_num_threads(threads)
+        self.kernel = make_kernel(backend, threads=threads, batch_size=self.batch_size)
+        self.tables = self.make_tables(len(self.data.corpus.vocabulary), self.data.feed)
+        where = f"{threads} CPU thread(s)" if device.type == "cpu" else device
+        log.info("Training %s with the %s back end on %s", self.name, backend, where)
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return _KernelSteps(self.parameters(), {})
+
+    def on_train_epoch_start(self) -> None:
+        self._triples, self._started = 0, time.perf_counter()
+
+    def training_step(self, batch: Batch, index: int) -> None:
+        triples = len(batch.targets)
+        optimizer: Any = self.optimizers()
+        loss = optimizer.step(lambda: self.kernel(self.tables, batch, self.negatives))
+        if not triples:
+            return
+        loss = float(loss) / triples
+        if not loss < _DIVERGED * (1 + self.negatives) * math.log(2):
+            raise FsldepError(
+                f"Training diverged at step {self.global_step}, with a loss of {loss:.3g}, so no "
+                f"space was written. Lower model.rate, which is {self.rate:g}."
+            )
+        self._triples += triples
+        speed = self._triples / (time.perf_counter() - self._started)
+        self.log_dict({"train/loss": loss, "train/triples_per_second": speed}, prog_bar=True)
+
+    def on_train_epoch_end(self) -> None:
+        if not self._triples:
+            raise FsldepError(
+                "The corpus gave no triples: too few words in the vocabulary stand together. "
+                "Lower data.min_count, set model.subsample=null, or use more text."
+            )
+
+    def space(self) -> Space:
+        """A copy of what has been learned so far."""
+        corpus, tables = self.data.corpus, self.tables
+        return Space(
+            vocabulary=corpus.vocabulary,
+            vectors=_copy(tables.targets),
+            context_vectors=_copy(tables.contexts) if CONTEXT_VECTORS in self.parts else None,
+            matrices=_copy(tables.matrices) if tables.matrices and MATRICES in self.parts else None,
+            labels=corpus.store.labels,
+            heldout=corpus.heldout,
+            model=self.name,
+            parser=corpus.store.parser,
+            language=corpus.store.language,
+            corpus=corpus.store.fingerprint,
+        )
+
+
+class _KernelSteps(torch.optim.Optimizer):
+    """Kernels apply Adagrad themselves. Lightning counts steps by an optimiser's, so here is one."""
+
+    def step(self, closure: Callable[[], Tensor]) -> Tensor:  # type: ignore[override]
+        return closure()
+
+
+def _copy(table: Table) -> np.ndarray:
+    return table.weight.detach().to("cpu", copy=True).numpy()

@@ -1,0 +1,29 @@
+"""Dependency Skip-Gram (Levy and Goldberg 2014)."""
+
+from typing import Any
+
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.errors import flag, whole
+from fsldep.feed.labelled import LabelledContextFeed
+from fsldep.models.base import BackgroundModel
+
+
+class DependencySkipGram(BackgroundModel):
+    """u = e_t . o_(c, d): each pair of a word and a directed label is a context of its own."""
+
+    name = "depskipgram"
+    parts = frozenset()  # its context vectors do not belong to words
+
+    def __init__(self, *, context_min_count: int, fold_prepositions: bool, **shared: Any) -> None:
+        super().__init__(**shared)
+        self.save_hyperparameters(logger=False)
+        self.context_min_count = whole("model.context_min_count", context_min_count)
+        self.fold_prepositions = flag("model.fold_prepositions", fold_prepositions)
+
+    def make_feed(self, corpus: TrainingCorpus) -> LabelledContextFeed:
+        return LabelledContextFeed(
+            corpus,
+            min_count=self.context_min_count,
+            fold_prepositions=self.fold_prepositions,
+            **self.feed_settings,
+        )

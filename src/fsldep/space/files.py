@@ -1,0 +1,67 @@
+"""A space on disk: safetensors and JSON, so that loading runs no code."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import safetensors.numpy
+
+from fsldep.corpus.heldout import Heldout
+from fsldep.errors import FsldepError
+from fsldep.files import atomic, read_json, stored, write_json
+from fsldep.sentence import Sentences
+from fsldep.space.space import Space
+from fsldep.vocabulary import Vocabulary
+
+FORMAT = 1
+
+_ARRAYS = ("vectors", "context_vectors", "matrices")
+_DESCRIPTION = ("model", "parser", "language", "corpus", "labels")
+
+
+def save(space: Space, folder: Path) -> None:
+    """Write a new folder."""
+    arrays = {name: array for name in _ARRAYS if (array := getattr(space, name)) is not None}
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise FsldepError("The space holds NaN or infinity, so it was not saved. Lower model.rate.")
+    vocabulary = space.vocabulary
+    manifest = {
+        "format": FORMAT,
+        **{name: getattr(space, name) for name in _DESCRIPTION},
+        "lowercase": vocabulary.lowercase,
+        "stop_words": sorted(vocabulary.stop_words),
+        "heldout_words": space.heldout.words,
+    }
+    counted = {"words": vocabulary.words, "counts": vocabulary.counts.tolist()}
+    with atomic(folder) as scratch:
+        write_json(scratch / "space.json", manifest)
+        write_json(scratch / "vocabulary.json", counted, indent=None)
+        (scratch / "vectors.safetensors").write_bytes(safetensors.numpy.save(arrays))
+        space.heldout.sentences.save(scratch / "heldout.safetensors")
+
+
+def load(path: str | PathLike[str]) -> Space:
+    """Open a saved space: the folder `space` of a run, or the run's own folder."""
+    folder = Path(path).expanduser()
+    if (folder / "space").is_dir():
+        folder /= "space"
+    if not (folder / "space.json").is_file():
+        raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
+    with stored(folder, "space", FORMAT, "Restore it from a copy, or train again.") as manifest:
+        counted = read_json(folder / "vocabulary.json")
+        arrays = safetensors.numpy.load_file(folder / "vectors.safetensors")
+        if not len(counted["words"]) == len(counted["counts"]) == len(arrays["vectors"]):
+            raise ValueError("its words and vectors differ in number")
+        return Space(
+            vocabulary=Vocabulary(
+                counted["words"],
+                np.array(counted["counts"], dtype=np.int64),
+                manifest["lowercase"],
+                frozenset(manifest["stop_words"]),
+            ),
+            heldout=Heldout(
+                manifest["heldout_words"], Sentences.load(folder / "heldout.safetensors")
+            ),
+            **arrays,
+            **{name: manifest[name] for name in _DESCRIPTION},
+        )

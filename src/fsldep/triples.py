@@ -1,0 +1,31 @@
+"""What flows through training: blocks of tokens, and the batches of triples made from them."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Block(NamedTuple):
+    """Whole sentences from all over the corpus, end to end. The tensors are (tokens,)."""
+
+    words: Tensor  # vocabulary rows; negative for a token that training ignores
+    heads: Tensor  # offset to the head; 0 at a root
+    labels: Tensor
+    first: Tensor  # whether the token begins a sentence
+    seed: int  # for every random choice made about this block
+
+
+class Batch(NamedTuple):
+    """(target, context, dependency) triples, cut into tiles.
+
+    Tile i is the `sizes[i]` triples from `starts[i]` on. They share one dependency label and one
+    set of negative contexts, which turns all their arithmetic into small matrix products.
+    """
+
+    targets: Tensor  # (triples,)
+    contexts: Tensor  # (triples,)
+    starts: Tensor  # (tiles,)
+    sizes: Tensor  # (tiles,)
+    labels: Tensor  # (tiles,)
+    negatives: Tensor  # (tiles, shared negatives)
+    tile_size: int  # no tile is larger

@@ -1,0 +1,85 @@
+"""The words that have vectors, and their counts."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fsldep.errors import FsldepError
+
+UNKNOWN = -1
+
+
+def normalise(word: str, lowercase: bool) -> str:
+    return unicodedata.normalize("NFC", word.lower() if lowercase else word)
+
+
+def is_punctuation(word: str) -> bool:
+    return not any(map(str.isalnum, word))
+
+
+def noise_distribution(counts: np.ndarray) -> np.ndarray:
+    """Eq. 5: n(w), the distribution of negative samples."""
+    weights = counts.astype(np.float64) ** 0.75
+    return weights / weights.sum()
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """Normalised words, the most frequent first."""
+
+    words: list[str]
+    counts: np.ndarray
+    lowercase: bool
+    stop_words: frozenset[str]
+
+    @classmethod
+    def build(
+        cls,
+        counted: Iterable[tuple[str, int]],
+        *,
+        min_count: int,
+        lowercase: bool,
+        stop_words: Iterable[str],
+    ) -> Self:
+        totals: Counter[str] = Counter()
+        for word, count in counted:
+            if not is_punctuation(word):
+                totals[normalise(word, lowercase)] += count
+        kept = sorted((-count, word) for word, count in totals.items() if count >= min_count)
+        if not kept:
+            raise FsldepError(
+                f"The vocabulary is empty: data.min_count is {min_count}, and no word occurs more "
+                f"than {max(totals.values(), default=0)} times. Lower it, or use more text."
+            )
+        counts = np.array([-count for count, _ in kept], dtype=np.int64)
+        return cls([word for _, word in kept], counts, lowercase, frozenset(stop_words))
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def normalise(self, word: str) -> str:
+        return normalise(word, self.lowercase)
+
+    def ids(self, words: Iterable[str]) -> np.ndarray:
+        """The row of each word after normalisation, or UNKNOWN."""
+        rows = self._rows
+        return np.array([rows.get(self.normalise(word), UNKNOWN) for word in words], np.int32)
+
+    def subsampling_weights(self, threshold: float | None) -> np.ndarray:
+        """Eq. 3: s(w) = min(1, sqrt(threshold / f(w))), where f is relative frequency."""
+        if threshold is None:
+            return np.ones(len(self))
+        return np.minimum(1, np.sqrt(threshold * self.counts.sum() / self.counts))
+
+    @cached_property
+    def is_stop_word(self) -> np.ndarray:
+        return np.array([word.lower() in self.stop_words for word in self.words], bool)
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words)}
