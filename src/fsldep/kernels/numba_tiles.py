@@ -7,10 +7,13 @@ import numpy as np
 from numpy import float32
 
 from fsldep.kernels.base import EPSILON
+from fsldep.kernels.numba_rows import add, dot, prefetch, put
 
 # All of fastmath but the promise that there is no NaN: a diverged run must still show as one.
 _FLAGS = {"reassoc", "contract", "arcp", "nsz", "afn"}
 compiled = numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")
+
+_AHEAD = 6  # rows between asking for a row and using it
 
 
 class Arrays(NamedTuple):
@@ -39,11 +42,11 @@ def train_tiles(
     threads: int,
 ) -> float:
     """Train on every `threads`th tile from `thread` on, and return the summed loss."""
-    dim, shared = target_table.weight.shape[1], noise.shape[1]
+    target_vectors, context_vectors = target_table.weight, context_table.weight
+    dim, shared = target_vectors.shape[1], noise.shape[1]
     has_matrices = len(matrix_table.weight) > 0
-    context_vectors = context_table.weight
 
-    # Neighbouring triples with one target, such as a window, share a row of these.
+    # A run is neighbouring triples with one target, such as a window. It has one row in these.
     run_of = np.empty(tile_size, np.int32)
     run_targets = np.empty(tile_size, np.int32)
     run_weights = np.empty(tile_size, float32)
@@ -60,75 +63,140 @@ def train_tiles(
     d_noise = np.empty_like(noise_vectors)
     d_matrix = np.empty((dim, dim), float32)
 
-    # The summed gradient of each row that the tile touches. Keys are 2 * row + table.
     capacity = 2 * tile_size + shared
-    sums = np.empty((capacity, dim), float32)
-    keys = np.empty(capacity, np.int64)
-    index = np.empty(4 << int(np.log2(capacity)), np.int32)
-    context_side = 0 if tied else 1
+    sums = Sums(
+        np.empty((capacity, dim), float32),
+        np.empty(capacity, np.int32),
+        np.empty(8 << int(np.log2(capacity)), np.int32),
+    )
 
     total = 0.0
     for tile in range(thread, len(starts), threads):
-        start, size = starts[tile], sizes[tile]
+        start, size, label = starts[tile], sizes[tile], labels[tile]
         if size == 0:
             continue
+        tile_contexts = contexts[start : start + size]
         runs = 0
         for i in range(size):
-            target = targets[start + i]
-            if i == 0 or target != run_targets[runs - 1]:
-                run_targets[runs], run_weights[runs] = target, 0
-                _copy(vectors, runs, target_table.weight, target)
+            if i == 0 or targets[start + i] != run_targets[runs - 1]:
+                run_targets[runs], run_weights[runs] = targets[start + i], 0
                 runs += 1
             run_of[i] = runs - 1
             run_weights[runs - 1] += negatives / shared
-        for j in range(shared):
-            _copy(noise_vectors, j, context_vectors, noise[tile, j])
+        _gather(vectors, target_vectors, run_targets[:runs])
+        _gather(noise_vectors, context_vectors, noise[tile])
 
+        # Forward. Both kinds of score then turn into the loss's slope, in place.
         if has_matrices:
-            np.dot(
-                vectors[:runs], matrix_table.weight[labels[tile]].reshape(dim, dim), queries[:runs]
-            )
+            np.dot(vectors[:runs], matrix_table.weight[label].reshape(dim, dim), queries[:runs])
         np.dot(queries[:runs], noise_vectors.T, scores[:runs])
         for i in range(size):
-            positive[i] = -_dot(queries, run_of[i], context_vectors, contexts[start + i])
-
-        # Both kinds of score turn into the loss's slope, in place.
+            prefetch(context_vectors, tile_contexts[min(i + _AHEAD, size - 1)])
+            positive[i] = -dot(queries, run_of[i], context_vectors, tile_contexts[i])
         _softplus(scores[:runs].reshape(-1), noise_losses.reshape(-1))
         _softplus(positive[:size], positive_losses)
+        total += positive_losses[:size].sum()
         for run in range(runs):
-            weight, loss = run_weights[run], float32(0)
-            for j in range(shared):
-                scores[run, j] *= weight
-                loss += noise_losses[run, j]
-            total += weight * loss
+            total += run_weights[run] * _row_sum(noise_losses, run)
+            put(scores, run, run_weights[run], scores, run)
 
-        index[:] = -1
-        used = 0
+        # Backward.
         np.dot(scores[:runs], noise_vectors, d_queries[:runs])
         np.dot(scores[:runs].T, queries[:runs], d_noise)
         for i in range(size):
-            total += positive_losses[i]
-            context = contexts[start + i]
-            _add(d_queries, run_of[i], -positive[i], context_vectors, context)
-            slot, used = _slot(2 * context + context_side, index, keys, sums, used)
-            _add(sums, slot, -positive[i], queries, run_of[i])
-        for j in range(shared):
-            slot, used = _slot(2 * noise[tile, j] + context_side, index, keys, sums, used)
-            _add(sums, slot, float32(1), d_noise, j)
+            add(d_queries, run_of[i], -positive[i], context_vectors, tile_contexts[i])
         if has_matrices:
-            matrix = matrix_table.weight[labels[tile]].reshape(dim, dim)
-            np.dot(d_queries[:runs], matrix.T, d_vectors[:runs])
+            np.dot(
+                d_queries[:runs], matrix_table.weight[label].reshape(dim, dim).T, d_vectors[:runs]
+            )
             np.dot(vectors[:runs].T, d_queries[:runs], d_matrix)
-            _adagrad(matrix_table, labels[tile], d_matrix.reshape(1, -1), 0)
-        for run in range(runs):
-            slot, used = _slot(2 * run_targets[run], index, keys, sums, used)
-            _add(sums, slot, float32(1), d_vectors, run)
+            _elementwise_adagrad(matrix_table, label, d_matrix.reshape(-1))
 
-        for slot in range(used):
-            if keys[slot] & 1:
-                _adagrad(context_table, keys[slot] >> 1, sums, slot)
-            else:
-                _adagrad(target_table, keys[slot] >> 1, sums, slot)
+        used = _collect(sums, 0, tile_contexts, queries, run_of, -positive[:size])
+        used = _collect(sums, used, noise[tile], d_noise, None, None)
+        if not tied:
+            _adagrad(context_table, sums, used)
+            used = 0
+        used = _collect(sums, used, run_targets[:runs], d_vectors, None, None)
+        _adagrad(target_table, sums, used)
+    return total
+
+
+class Sums(NamedTuple):
+    """The summed gradient of each row of a table that a tile touches."""
+
+    gradients: np.ndarray
+    rows: np.ndarray
+    index: np.ndarray  # an open-addressed hash table, from a row to its place in the other two
+
+
+@compiled
+def _collect(
+    sums: Sums,
+    used: int,
+    rows: np.ndarray,
+    source: np.ndarray,
+    source_rows: np.ndarray | None,
+    scales: np.ndarray | None,
+) -> int:
+    """Add scales[i] * source[source_rows[i]] to the sum of rows[i]. Returns the places used."""
+    gradients, known, index = sums
+    mask = len(index) - 1
+    if used == 0:
+        index[:] = -1
+    for i in range(len(rows)):
+        source_row = i if source_rows is None else source_rows[i]
+        scale = float32(1) if scales is None else scales[i]
+        cell = (rows[i] * 2654435761 >> 16) & mask
+        while index[cell] >= 0 and known[index[cell]] != rows[i]:
+            cell = (cell + 1) & mask
+        if index[cell] >= 0:
+            add(gradients, index[cell], scale, source, source_row)
+        else:
+            put(gradients, used, scale, source, source_row)
+            index[cell], known[used] = used, rows[i]
+            used += 1
+    return used
+
+
+@compiled
+def _adagrad(table: Arrays, sums: Sums, used: int) -> None:
+    weight, squares, rate = table
+    gradients, rows, _ = sums
+    if squares.shape[1] > 1:
+        for i in range(used):
+            _elementwise_adagrad(table, rows[i], gradients[i])
+        return
+    steps = np.empty(used, float32)
+    for i in range(used):
+        square = squares[rows[i], 0] + dot(gradients, i, gradients, i) / float32(weight.shape[1])
+        squares[rows[i], 0] = square
+        steps[i] = -rate / (np.sqrt(square) + float32(EPSILON))
+    for i in range(used):
+        add(weight, rows[i], steps[i], gradients, i)
+
+
+@compiled
+def _elementwise_adagrad(table: Arrays, row: int, gradient: np.ndarray) -> None:
+    weight, squares, rate = table.weight[row], table.squares[row], table.rate
+    for j in range(len(gradient)):
+        square = squares[j] + gradient[j] * gradient[j]
+        squares[j] = square
+        weight[j] -= rate * gradient[j] / (np.sqrt(square) + float32(EPSILON))
+
+
+@compiled
+def _gather(into: np.ndarray, table: np.ndarray, rows: np.ndarray) -> None:
+    for i in range(len(rows)):
+        prefetch(table, rows[min(i + _AHEAD, len(rows) - 1)])
+        put(into, i, 1, table, rows[i])
+
+
+@compiled
+def _row_sum(matrix: np.ndarray, row: int) -> float32:
+    total = float32(0)
+    for j in range(matrix.shape[1]):
+        total += matrix[row, j]
     return total
 
 
@@ -141,7 +209,7 @@ def _softplus(scores: np.ndarray, losses: np.ndarray) -> None:
     one = float32(1)
     for i in range(len(scores)):
         x = scores[i]
-        y = min(abs(x), float32(24)) * float32(-1 / 16)
+        y = (abs(x) if abs(x) < float32(24) else float32(24)) * float32(-1 / 16)
         e = one
         for n in range(8, 0, -1):
             e = one + e * y * float32(1 / n)
@@ -153,54 +221,3 @@ def _softplus(scores: np.ndarray, losses: np.ndarray) -> None:
             series = float32(2 / n) + series * z * z
         losses[i] = (x + abs(x)) * float32(0.5) + z * series
         scores[i] = (one if x > 0 else e) / (one + e)
-
-
-@compiled
-def _adagrad(table: Arrays, row: int, sums: np.ndarray, slot: int) -> None:
-    weight, squares, rate = table
-    if squares.shape[1] == 1:
-        squares[row, 0] += _dot(sums, slot, sums, slot) / float32(sums.shape[1])
-        _add(weight, row, -rate / (np.sqrt(squares[row, 0]) + float32(EPSILON)), sums, slot)
-    else:
-        for j in range(sums.shape[1]):
-            gradient = sums[slot, j]
-            square = squares[row, j] + gradient * gradient
-            squares[row, j] = square
-            weight[row, j] -= rate * gradient / (np.sqrt(square) + float32(EPSILON))
-
-
-@compiled
-def _slot(
-    key: int, index: np.ndarray, keys: np.ndarray, sums: np.ndarray, used: int
-) -> tuple[int, int]:
-    """Find a key's row of `sums` in an open-addressed hash table, or start one at zero."""
-    mask = len(index) - 1
-    place = (key * 2654435761 >> 16) & mask
-    while index[place] >= 0:
-        if keys[index[place]] == key:
-            return index[place], used
-        place = (place + 1) & mask
-    index[place], keys[used] = used, key
-    for j in range(sums.shape[1]):
-        sums[used, j] = 0
-    return used, used + 1
-
-
-@compiled
-def _copy(into: np.ndarray, row: int, source: np.ndarray, source_row: int) -> None:
-    for j in range(into.shape[1]):
-        into[row, j] = source[source_row, j]
-
-
-@compiled
-def _add(into: np.ndarray, row: int, scale: float32, source: np.ndarray, source_row: int) -> None:
-    for j in range(into.shape[1]):
-        into[row, j] += scale * source[source_row, j]
-
-
-@compiled
-def _dot(left: np.ndarray, row: int, right: np.ndarray, right_row: int) -> float32:
-    total = float32(0)
-    for j in range(left.shape[1]):
-        total += left[row, j] * right[right_row, j]
-    return total

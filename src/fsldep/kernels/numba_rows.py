@@ -1,0 +1,117 @@
+"""Arithmetic on single rows of float32 matrices, written in LLVM's vector types.
+
+On rows of about 100 numbers, the loops that Numba generates spend most of their time on reference
+counts, overlap checks and remainders. These have none of the first two. LLVM maps the vectors to
+whatever the processor has. No index is checked.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_WIDTHS = (32, 4, 1)  # a row is covered by as many of each as fit
+_FAST = ("reassoc", "contract", "nsz")
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_LINE = 16  # floats in a cache line
+
+
+class _Row:
+    """Emits loads and stores on row `index` of a C-contiguous matrix."""
+
+    def __init__(self, context: Any, builder: Any, kind: Any, matrix: Any, index: Any) -> None:
+        array = context.make_array(kind)(context, builder, matrix)
+        self.builder, self.length = builder, builder.extract_value(array.shape, 1)
+        self.start = builder.gep(array.data, [builder.mul(index, self.length)])
+
+    def address(self, offset: Any, vector: Any) -> Any:
+        return self.builder.bitcast(self.builder.gep(self.start, [offset]), vector.as_pointer())
+
+    def load(self, offset: Any, vector: Any) -> Any:
+        return self.builder.load(self.address(offset, vector), align=4, typ=vector)
+
+    def store(self, offset: Any, value: Any) -> None:
+        self.builder.store(value, self.address(offset, value.type), align=4)
+
+    def sweep(self, body: Callable[[Any, Any], None]) -> None:
+        """Emit loops that call `body(offset, vector type)` over the whole row."""
+        builder, start = self.builder, self.length.type(0)
+        for width in _WIDTHS:
+            stop = builder.and_(self.length, start.type(-width))
+            with cgutils.for_range_slice(builder, start, stop, start.type(width)) as (offset, _):
+                body(offset, ir.VectorType(_FLOAT, width))
+            start = stop
+
+
+def _splat(builder: Any, value: Any, vector: Any) -> Any:
+    first = builder.insert_element(vector(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
+
+
+def _scaled(accumulate: bool) -> Any:
+    @intrinsic
+    def operation(_: Any, into: Any, row: Any, scale: Any, source: Any, source_row: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            out = _Row(context, builder, into, *values[:2])
+            term = _Row(context, builder, source, *values[3:])
+
+            def body(offset: Any, vector: Any) -> None:
+                factor = _splat(builder, values[2], vector)
+                value = builder.fmul(factor, term.load(offset, vector), flags=_FAST)
+                if accumulate:
+                    value = builder.fadd(value, out.load(offset, vector), flags=_FAST)
+                out.store(offset, value)
+
+            out.sweep(body)
+
+        return types.void(into, types.intp, types.float32, source, types.intp), emit
+
+    return operation
+
+
+put = _scaled(accumulate=False)  # into[row] = scale * source[source_row]
+add = _scaled(accumulate=True)  # into[row] += scale * source[source_row]
+
+
+@intrinsic
+def dot(_: Any, left: Any, row: Any, right: Any, right_row: Any) -> Any:
+    """left[row] . right[right_row]"""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        rows = _Row(context, builder, left, *values[:2]), _Row(context, builder, right, *values[2:])
+        vectors = [ir.VectorType(_FLOAT, width) for width in _WIDTHS]
+        sums = {vector: cgutils.alloca_once_value(builder, vector(None)) for vector in vectors}
+
+        def body(offset: Any, vector: Any) -> None:
+            product = builder.fmul(*(each.load(offset, vector) for each in rows), flags=_FAST)
+            total = builder.fadd(builder.load(sums[vector]), product, flags=_FAST)
+            builder.store(total, sums[vector])
+
+        rows[0].sweep(body)
+        total = _FLOAT(0)
+        for vector, place in sums.items():
+            kind = ir.FunctionType(_FLOAT, [_FLOAT, vector])
+            name = f"llvm.vector.reduce.fadd.v{vector.count}f32"
+            reduce = cgutils.get_or_insert_function(builder.module, kind, name)
+            total = builder.call(reduce, [total, builder.load(place)], fastmath=_FAST)
+        return total
+
+    return types.float32(left, types.intp, right, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any) -> Any:
+    """Start to bring matrix[row] into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        wanted = _Row(context, builder, matrix, *values)
+        size, byte = wanted.length.type, ir.IntType(8)
+        kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), _INT, _INT, _INT])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, size(0), wanted.length, size(_LINE)) as (offset, _):
+            builder.call(fetch, [wanted.address(offset, byte), _INT(0), _INT(2), _INT(1)])
+
+    return types.void(matrix, types.intp), emit
