@@ -16,7 +16,7 @@ from fsldep.vocabulary import UNKNOWN, Vocabulary
 
 
 def draw_sentences(pool: int, draws: int) -> dict[int, np.ndarray]:
-    """Each draw permutes the pool, and takes disjoint runs of 1, 2, 4, ...: size -> (draws, size)."""
+    """size -> (draws, size). A draw cuts a permuted pool into disjoint runs of 1, 2, 4, ..."""
     orders = np.random.default_rng(0).permuted(np.tile(np.arange(pool), (draws, 1)), axis=1)
     sizes = [2**power for power in range((pool + 1).bit_length() - 1)]
     return {size: orders[:, size - 1 : 2 * size - 1] for size in sizes}

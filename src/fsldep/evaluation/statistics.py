@@ -9,7 +9,7 @@ _CELLS = 10_000_000  # cosines in memory at once
 
 
 def gold_ranks(vectors: np.ndarray, gold: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """The rank of row `gold[i]` among all rows, by cosine to `vectors[i]`. Ties count against us."""
+    """The rank of row `gold[i]` among all, by cosine to `vectors[i]`. Ties count against us."""
     table, step = unit(table), max(1, _CELLS // len(table))
     ranks = []
     for start in range(0, len(gold), step):

@@ -11,7 +11,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+import numba.extending
+
+intrinsic: Any = numba.extending.intrinsic  # its annotations miss that it drops one argument
 
 _WIDTHS = (32, 4, 1)  # a row is covered by as many of each as fit
 _FAST = ("reassoc", "contract", "nsz")

@@ -1,6 +1,6 @@
 """The compiled inside of the CPU step: `torch_kernel`'s gradients, worked out by hand."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -11,7 +11,7 @@ from fsldep.kernels.numba_rows import add, dot, prefetch, put
 
 # All of fastmath but the promise that there is no NaN: a diverged run must still show as one.
 _FLAGS = {"reassoc", "contract", "arcp", "nsz", "afn"}
-compiled = numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")
+compiled: Any = numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")
 
 _AHEAD = 6  # rows between asking for a row and using it
 
@@ -127,7 +127,7 @@ class Sums(NamedTuple):
 
     gradients: np.ndarray
     rows: np.ndarray
-    index: np.ndarray  # an open-addressed hash table, from a row to its place in the other two
+    places: np.ndarray  # an open-addressed hash table, from a row to its place in the other two
 
 
 @compiled
@@ -140,21 +140,21 @@ def _collect(
     scales: np.ndarray | None,
 ) -> int:
     """Add scales[i] * source[source_rows[i]] to the sum of rows[i]. Returns the places used."""
-    gradients, known, index = sums
-    mask = len(index) - 1
+    gradients, known, places = sums
+    mask = len(places) - 1
     if used == 0:
-        index[:] = -1
+        places[:] = -1
     for i in range(len(rows)):
         source_row = i if source_rows is None else source_rows[i]
         scale = float32(1) if scales is None else scales[i]
         cell = (rows[i] * 2654435761 >> 16) & mask
-        while index[cell] >= 0 and known[index[cell]] != rows[i]:
+        while places[cell] >= 0 and known[places[cell]] != rows[i]:
             cell = (cell + 1) & mask
-        if index[cell] >= 0:
-            add(gradients, index[cell], scale, source, source_row)
+        if places[cell] >= 0:
+            add(gradients, places[cell], scale, source, source_row)
         else:
             put(gradients, used, scale, source, source_row)
-            index[cell], known[used] = used, rows[i]
+            places[cell], known[used] = used, rows[i]
             used += 1
     return used
 

@@ -135,7 +135,7 @@ class BackgroundModel(LightningModule, ABC):
 
 
 class _KernelSteps(torch.optim.Optimizer):
-    """Kernels apply Adagrad themselves. Lightning counts steps by an optimiser's, so here is one."""
+    """Kernels apply Adagrad themselves, but Lightning counts only the steps of an optimiser."""
 
     def step(self, closure: Callable[[], Tensor]) -> Tensor:  # type: ignore[override]
         return closure()

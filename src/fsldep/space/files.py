@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
@@ -49,7 +50,7 @@ def load(path: str | PathLike[str]) -> Space:
         raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
     with stored(folder, "space", FORMAT, "Restore it from a copy, or train again.") as manifest:
         counted = read_json(folder / "vocabulary.json")
-        arrays = safetensors.numpy.load_file(folder / "vectors.safetensors")
+        arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "vectors.safetensors")
         if not len(counted["words"]) == len(counted["counts"]) == len(arrays["vectors"]):
             raise ValueError("its words and vectors differ in number")
         return Space(
@@ -62,6 +63,6 @@ def load(path: str | PathLike[str]) -> Space:
             heldout=Heldout(
                 manifest["heldout_words"], Sentences.load(folder / "heldout.safetensors")
             ),
-            **arrays,
+            **{name: arrays.get(name) for name in _ARRAYS},
             **{name: manifest[name] for name in _DESCRIPTION},
         )

@@ -1,0 +1,36 @@
+# `make train` and `make test` each set up all they need. ARGS is passed on to the last command.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+ifneq ($(wildcard ../shared/data),)
+export FSLDEP_DATA ?= $(abspath ../shared/data)
+endif
+
+.PHONY: train test lint setup pins
+
+train: setup
+	$(BIN)/python train.py model=depmatrix $(ARGS)
+
+test: lint
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(VENV)/.ready
+
+$(VENV)/.ready: pyproject.toml constraints.txt scripts/install_parser.py
+	@$(PYTHON) -c 'import sys; sys.exit("fsldep needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python scripts/install_parser.py
+	touch $@
+
+# Pin what is installed now. A local version such as +cpu is dropped, so that any build will do.
+pins:
+	$(BIN)/python -m pip list --format=freeze --exclude-editable \
+		| grep -viE '^(pip|setuptools|en.core.web.*|nvidia.*|cuda.*)==' | sed 's/+.*//' > constraints.txt

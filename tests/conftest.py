@@ -1,0 +1,142 @@
+import importlib
+import json
+import os
+import sys
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+import toy
+from hydra import compose, initialize_config_module
+
+from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.prepare import prepare
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.sentence import Sentences
+from fsldep.space import Space
+from fsldep.vocabulary import Vocabulary
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = os.environ.get("FSLDEP_DATA")
+PARSER = "en_core_web_sm"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+def options(group):
+    """Every choice in a config group, so that a new one is tested by existing."""
+    return sorted(path.stem for path in (ROOT / "conf" / group).glob("[!_]*.yaml"))
+
+
+MODELS = options("model")
+METHODS = [name for name in options("fewshot") if name != "all"]
+SMALL_CRW = ["evaluation.crw_sentences=7", "evaluation.crw_dev_sentences=3"]
+
+
+def config(*overrides, name="train"):
+    with initialize_config_module("fsldep.conf", version_base="1.3"):
+        return compose(name, list(overrides))
+
+
+def prepared(path, **changes):
+    settings = {"format": "auto", "encoding": "utf-8", "min_words": 1, "workers": 1}
+    return prepare(path, **settings | {"parser": PARSER, "language": "en"} | changes)
+
+
+def corpus_of(folder, sentences, min_count=1, heldout_words=0):
+    path = folder / "corpus.conllu"
+    path.write_text(toy.to_conllu(sentences), encoding="utf-8")
+    return TrainingCorpus(
+        prepared(path), min_count=min_count, lowercase=True, heldout_words=heldout_words
+    )
+
+
+def space_of(vectors, counts=None, stop_words=(), labels=(), **arrays):
+    """A space from a dictionary of vectors."""
+    counts = np.array(counts or [1] * len(vectors))
+    return Space(
+        vocabulary=Vocabulary(list(vectors), counts, True, frozenset(stop_words)),
+        vectors=np.array(list(vectors.values()), np.float32),
+        labels=list(labels),
+        heldout=Heldout([], Sentences.pack([])),
+        model="test",
+        parser=PARSER,
+        language="en",
+        corpus="none",
+        **{name: np.array(array, np.float32) for name, array in arrays.items()},
+    )
+
+
+def run(app, *overrides):
+    """Run an app in this process, through Hydra's real command line."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "argv", [f"{app}.py", *map(str, overrides)])
+        importlib.import_module(f"fsldep.apps.{app}").main()
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+@pytest.fixture(scope="session", autouse=True)
+def environment(tmp_path_factory):
+    """Toy benchmarks, an empty cache and no network."""
+    root = tmp_path_factory.mktemp("environment")
+    toy.write_benchmarks(root / "data")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FSLDEP_DATA", str(root / "data"))
+        patch.setenv("FSLDEP_CACHE", str(root / "cache"))
+        patch.setenv("FSLDEP_OFFLINE", "1")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        patch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+        for name in ("CACHE", "CONFIG", "DATA"):
+            patch.setenv(f"WANDB_{name}_DIR", str(root / "wandb"))
+        patch.chdir(root)
+        yield root
+
+
+@pytest.fixture(scope="session")
+def toy_file(environment):
+    path = environment / "toy.conllu"
+    path.write_text(toy.to_conllu(toy.sentences(4000)), encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(toy_file):
+    return TrainingCorpus(prepared(toy_file), min_count=5, lowercase=True, heldout_words=20)
+
+
+@pytest.fixture(scope="session")
+def small(toy_file):
+    """Overrides that shrink the real config to the toy corpus."""
+    return [
+        "data=files",
+        f"data.path={toy_file}",
+        "data.block_tokens=8000",
+        "model.dim=20",
+        "model.subsample=0.01",
+        "model.threads=1",
+        "model.tile_size=32",
+        "model.batch_size=256",
+        "trainer=cpu",
+        "trainer.max_epochs=2",
+        *SMALL_CRW,
+    ]
+
+
+@pytest.fixture(scope="session")
+def runs(small, environment):
+    """A finished run of each model."""
+    for model in MODELS:
+        run("train", f"model={model}", *small, f"out={environment / model}")
+    return {model: environment / model for model in MODELS}
+
+
+@pytest.fixture
+def real_data():
+    if not REAL_DATA:
+        pytest.skip("needs the real data sets: set FSLDEP_DATA")
+    return ROOT / REAL_DATA

@@ -1,0 +1,64 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from fsldep.corpus import download
+from fsldep.corpus.download import UnavailableError, fetch
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """Stands in for the source of `dn`, on loopback."""
+    folder = tmp_path / "served"
+    folder.mkdir()
+    for name in "abc":
+        (folder / name).write_text(name)
+    listing = [(f"in/{n}.txt", hashlib.sha256(n.encode()).hexdigest(), n) for n in "abc"]
+    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setitem(download.URLS, "dn", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(download, "checksums", lambda name: listing)
+        monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("FSLDEP_DATA")
+        monkeypatch.delenv("FSLDEP_OFFLINE")
+        yield folder
+        server.shutdown()
+
+
+def test_files_are_downloaded_once(served, monkeypatch):
+    folder = fetch("dn")
+    assert [(folder / "in" / f"{name}.txt").read_text() for name in "abc"] == list("abc")
+    monkeypatch.setenv("FSLDEP_OFFLINE", "1")
+    assert fetch("dn") == folder
+
+
+def test_a_wrong_checksum_is_refused_and_not_kept(served):
+    (served / "b").write_text("changed")
+    with pytest.raises(UnavailableError, match="wrong checksum"):
+        fetch("dn")
+    (served / "b").write_text("b")
+    assert (fetch("dn") / "in" / "b.txt").read_text() == "b"
+
+
+def test_a_failed_download_says_in_one_line_how_to_supply_the_files(served):
+    (served / "a").unlink()
+    with pytest.raises(UnavailableError, match=r"^Could not download dn .*FSLDEP_DATA/dn.*$"):
+        fetch("dn")
+
+
+def test_offline_forbids_downloads(served, monkeypatch):
+    monkeypatch.setenv("FSLDEP_OFFLINE", "1")
+    with pytest.raises(UnavailableError, match="FSLDEP_OFFLINE"):
+        fetch("dn")
+
+
+@pytest.mark.parametrize("name", ["dn", "chimera", "crw", "crw-dev", "similarity"])
+def test_the_pinned_checksums_are_those_of_the_real_files(real_data, name):
+    files = [path for path in (real_data / name).rglob("*") if path.is_file()]
+    real = {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+    assert {real_data / name / local: sha for local, sha, _ in download.checksums(name)} == real

@@ -1,0 +1,132 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from conftest import MODELS, config, corpus_of
+
+from fsldep.apps.config import build
+from fsldep.datamodule import Blocks, TripleDataModule
+from fsldep.feed.arcs import ArcFeed
+from fsldep.feed.blocks import blocks_in_order
+from fsldep.feed.labelled import LabelledContextFeed
+from fsldep.feed.prepositions import PrepositionFolder
+from fsldep.feed.windows import WindowFeed
+from fsldep.sentence import Sentence, directed_labels
+
+PLAIN = {"subsample": None, "tile_size": 4, "shared_negatives": 3}
+SPACY = Sentence(
+    ["Owls", "hunt", "at", "night", "."],
+    [1, 1, 1, 2, 1],
+    ["nsubj", "root", "prep", "pobj", "punct"],
+)
+UD = Sentence(SPACY.words, [1, 1, 3, 1, 1], ["nsubj", "root", "case", "obl:tmod", "punct"])
+
+
+def triples(batch):
+    """(target, context, label) as the kernels see them, through the tiles."""
+    tiles = zip(batch.starts.tolist(), batch.sizes.tolist(), batch.labels.tolist(), strict=True)
+    targets, contexts = batch.targets.tolist(), batch.contexts.tolist()
+    return [
+        (targets[i], contexts[i], label) for at, size, label in tiles for i in range(at, at + size)
+    ]
+
+
+def whole(corpus):
+    (block,) = blocks_in_order(corpus)
+    return block
+
+
+def test_each_arc_gives_two_triples_but_root_and_punctuation_none(tmp_path):
+    odd = Sentence(["Go", "x"], [0, 0], ["root", "punct"])
+    corpus = corpus_of(tmp_path, [SPACY, odd])
+    words, labels = corpus.vocabulary.words, directed_labels(corpus.store.labels)
+    found = triples(ArcFeed(corpus, **PLAIN)(whole(corpus)))
+    assert sorted(f"{words[t]} {labels[d]} {words[c]}" for t, c, d in found) == [
+        "at pobj night",
+        "at prep^-1 hunt",
+        "hunt nsubj owls",
+        "hunt prep at",
+        "night pobj^-1 at",
+        "owls nsubj^-1 hunt",
+    ]
+
+
+def test_windows_close_over_dropped_tokens_and_stay_in_their_sentence(tmp_path):
+    flat = [Sentence(s.split(), [0] * 3, ["dep"] * 3) for s in ("a , b", "c d e")]
+    corpus = corpus_of(tmp_path, flat)
+    found = triples(WindowFeed(corpus.vocabulary, window=1, **PLAIN)(whole(corpus)))
+    pairs = sorted("abcde"[t] + "abcde"[c] for t, c, _ in found)
+    assert pairs == ["ab", "ba", "cd", "dc", "de", "ed"]
+
+
+def test_a_window_reaches_each_distance_as_often_as_equation_4_says(tmp_path):
+    corpus = corpus_of(tmp_path, [Sentence(list("abcdef"), [0] * 6, ["dep"] * 6)] * 3000)
+    found = Counter(triples(WindowFeed(corpus.vocabulary, window=4, **PLAIN)(whole(corpus))))
+    shares = [found[0, distance, 0] / 3000 for distance in range(6)]
+    assert shares == pytest.approx([0, 1, 0.75, 0.5, 0.25, 0], abs=0.03)
+
+
+def test_subsampling_and_negatives_follow_equations_3_and_5(tmp_path):
+    common, rare = (Sentence([word] * 2, [0, 0], ["root", "dep"]) for word in "ab")
+    corpus = corpus_of(tmp_path, [common] * 8000 + [rare] * 500)
+    batch = ArcFeed(corpus, **PLAIN | {"subsample": 4 / 17, "shared_negatives": 20})(whole(corpus))
+    assert (batch.targets == 0).sum() == pytest.approx(2 * 8000 * 0.5**2, rel=0.06)
+    assert (batch.targets == 1).sum() == 2 * 500
+    assert (batch.negatives == 1).float().mean() == pytest.approx(1 / (1 + 16**0.75), abs=0.01)
+
+
+@pytest.mark.parametrize("parse", [SPACY, UD])
+def test_prepositions_fold_alike_in_both_schemes(tmp_path, parse):
+    corpus = corpus_of(tmp_path, [parse])
+    folder = PrepositionFolder(corpus)
+    block = folder(whole(corpus))
+    assert block.heads.tolist() == [1, 0, 0, -2, -3]
+    assert folder.labels[block.labels[3]] == "prep_at"
+
+
+def test_labelled_contexts_tell_roles_apart_and_drop_rare_ones(tmp_path):
+    subject, thing = (Sentence(["owls", "hunt"], [1, 1], [d, "root"]) for d in ("nsubj", "dobj"))
+    corpus = corpus_of(tmp_path, [subject, subject, thing])
+    for min_count, expected in [(1, [1, 1, 2, 2]), (2, [2, 2])]:
+        feed = LabelledContextFeed(corpus, min_count=min_count, fold_prepositions=False, **PLAIN)
+        assert sorted(Counter(c for _, c, _ in triples(feed(whole(corpus)))).values()) == expected
+
+
+@pytest.mark.parametrize("loaders", [0, 2])
+def test_an_epoch_holds_each_arc_once_in_a_new_order(toy_corpus, loaders):
+    feed = ArcFeed(toy_corpus, **PLAIN)
+    data = TripleDataModule(toy_corpus, feed, block_tokens=3000, loaders=loaders, seed=0)
+    loader, epochs = data.train_dataloader(), []
+    for epoch in range(2):
+        loader.sampler.set_epoch(epoch)
+        epochs.append([triple for block in loader for triple in triples(feed(block))])
+    assert epochs[0] != epochs[1]
+    assert Counter(epochs[0]) == Counter(epochs[1]) == Counter(triples(feed(whole(toy_corpus))))
+
+
+def test_a_block_is_about_the_size_asked_for(toy_corpus):
+    blocks = Blocks(toy_corpus, 4000, seed=0)
+    sizes = [len(blocks[0, number].words) for number in range(blocks.count)]
+    assert np.allclose(sizes, 4000, rtol=0.1)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_batch_depends_on_seed_epoch_and_number_alone(toy_corpus, model):
+    feed = build(config(f"model={model}", "model.subsample=0.01").model).make_feed(toy_corpus)
+
+    def batch(seed, key):
+        torch.seed()
+        made = feed(Blocks(toy_corpus, 4000, seed)[key])
+        return triples(made), made.negatives.tolist()
+
+    first = batch(0, (1, 2))
+    assert first == batch(0, (1, 2))
+    assert first not in [batch(1, (1, 2)), batch(0, (0, 2)), batch(0, (1, 3))]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_block_with_nothing_left_gives_an_empty_batch(toy_corpus, model):
+    feed = build(config(f"model={model}").model).make_feed(toy_corpus)
+    block = whole(toy_corpus)
+    assert triples(feed(block._replace(words=torch.full_like(block.words, -1)))) == []

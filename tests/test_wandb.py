@@ -1,0 +1,73 @@
+"""The real W&B client, offline. The tests read the log that `wandb sync` would upload."""
+
+import json
+import os
+import struct
+import subprocess
+import sys
+
+from conftest import ROOT, metrics
+from wandb.proto.wandb_internal_pb2 import Record
+
+BLOCK = 32768
+
+
+def train(*overrides, **environment):
+    return subprocess.run(
+        [sys.executable, ROOT / "train.py", *overrides, "logger=wandb"],
+        env={k: v for k, v in os.environ.items() if k != "WANDB_API_KEY"} | environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+
+
+def records(folder, kind):
+    """A .wandb file is a LevelDB log: 7-byte headers, and records cut at block boundaries."""
+    (path,) = folder.glob("wandb/offline-run-*/*.wandb")
+    data, at, pending, found = path.read_bytes(), 7, b"", []
+    while at + 7 <= len(data):
+        if -at % BLOCK < 7:
+            at += -at % BLOCK
+        _, size, piece = struct.unpack_from("<IHB", data, at)
+        pending += data[at + 7 : at + 7 + size]
+        at += 7 + size
+        if piece in (1, 4):  # a whole record, or its last piece
+            found.append(Record.FromString(pending))
+            pending = b""
+    return [getattr(record, kind) for record in found if record.HasField(kind)]
+
+
+def values(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def test_a_sweep_logs_one_whole_run_for_each_job(small, tmp_path):
+    done = train("-m", "logger.offline=true", "model.rate=0.1,0.2,1e6", *small, f"out={tmp_path}")
+    assert done.returncode == 1
+    assert "diverged" in done.stderr
+    assert "Traceback" not in done.stderr
+
+    jobs = [tmp_path / str(job) for job in range(3)]
+    starts = [records(job, "run")[0] for job in jobs]
+    assert len({start.run_id for start in starts}) == 3
+    assert len({start.run_group for start in starts} - {""}) == 1
+    assert [records(job, "exit")[0].exit_code for job in jobs] == [0, 0, 1]
+
+    settings = values(item for record in records(jobs[1], "config") for item in record.update)
+    assert settings["model"]["rate"] == 0.2
+    history = [values(record.item) for record in records(jobs[1], "history")]
+    assert sum("train/loss" in row and "train/triples_per_second" in row for row in history) == 10
+    for key, value in metrics(jobs[1]).items():
+        curve = [row[key] for row in history if key in row]
+        assert (len(curve), curve[-1]) == (2, value)
+    table = next(jobs[1].glob("wandb/offline-run-*/files/media/table/neighbours*"))
+    assert json.loads(table.read_text())["columns"] == ["word", "count", "neighbours"]
+
+
+def test_online_without_a_login_stops_before_the_corpus_is_touched(tmp_path):
+    done = train(f"out={tmp_path}", HOME=str(tmp_path), FSLDEP_CACHE=str(tmp_path / "cache"))
+    assert done.returncode == 1
+    assert "wandb login" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert not (tmp_path / "cache").exists()
