@@ -40,7 +40,7 @@ def run_folder() -> Path:
 @contextmanager
 def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
     """Record the config, start the logger, and close its run with the job's true outcome."""
-    _quieten_lightning()
+    quieten_lightning()
     OmegaConf.save(config, folder / "config.yaml", resolve=True)
     loggers: list[Logger] = (
         [build(config.logger, **_logger_place(config, folder))] if config.logger else []
@@ -84,7 +84,7 @@ def _start_wandb(logger: WandbLogger) -> None:
         ) from error
 
 
-def _quieten_lightning() -> None:
+def quieten_lightning() -> None:
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     # A block takes milliseconds to read, so the advice to add loader processes does not apply.

@@ -8,10 +8,10 @@ whatever the processor has. No index is checked.
 from collections.abc import Callable
 from typing import Any
 
+import numba.extending
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-import numba.extending
 
 intrinsic: Any = numba.extending.intrinsic  # its annotations miss that it drops one argument
 

@@ -92,7 +92,7 @@ class BackgroundModel(LightningModule, ABC):
         return _KernelSteps(self.parameters(), {})
 
     def on_train_epoch_start(self) -> None:
-        self._triples, self._started = 0, time.perf_counter()
+        self.epoch_triples, self._started = 0, time.perf_counter()
 
     def training_step(self, batch: Batch, index: int) -> None:
         triples = len(batch.targets)
@@ -106,12 +106,12 @@ class BackgroundModel(LightningModule, ABC):
                 f"Training diverged at step {self.global_step}, with a loss of {loss:.3g}, so no "
                 f"space was written. Lower model.rate, which is {self.rate:g}."
             )
-        self._triples += triples
-        speed = self._triples / (time.perf_counter() - self._started)
+        self.epoch_triples += triples
+        speed = self.epoch_triples / (time.perf_counter() - self._started)
         self.log_dict({"train/loss": loss, "train/triples_per_second": speed}, prog_bar=True)
 
     def on_train_epoch_end(self) -> None:
-        if not self._triples:
+        if not self.epoch_triples:
             raise FsldepError(
                 "The corpus gave no triples: too few words in the vocabulary stand together. "
                 "Lower data.min_count, set model.subsample=null, or use more text."

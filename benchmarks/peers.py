@@ -1,0 +1,80 @@
+"""What fsldep is timed against: gensim's Skip-Gram, and the Dependency Matrix in plain autograd."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from gensim.models import Word2Vec
+from lightning import LightningModule
+from omegaconf import DictConfig
+from torch import Tensor, nn
+from torch.nn.functional import logsigmoid
+
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.datamodule import TripleDataModule
+
+
+def gensim_epoch(
+    corpus: TrainingCorpus, model: DictConfig, threads: int
+) -> tuple[float, np.ndarray]:
+    """Seconds for an epoch over the same tokens, and the vectors. Only `train` is timed."""
+    words = np.array(corpus.vocabulary.words, dtype=object)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "corpus.txt"
+        with path.open("w", encoding="utf-8") as file:
+            for passage in corpus.passages(500_000):
+                tokens, first = corpus.read(passage[None])
+                for rows in np.split(tokens["word"], np.flatnonzero(first)[1:]):
+                    print(*words[rows[rows >= 0]], file=file)
+        peer = Word2Vec(
+            sg=1,
+            vector_size=model.dim,
+            window=model.window,
+            negative=model.negatives,
+            sample=model.subsample,
+            min_count=1,
+            workers=threads,
+        )
+        peer.build_vocab(corpus_file=str(path))
+        start = time.perf_counter()
+        peer.train(corpus_file=str(path), total_words=peer.corpus_total_words, epochs=1)
+        seconds = time.perf_counter() - start
+    return seconds, np.array([peer.wv[w] if w in peer.wv else np.zeros(model.dim) for w in words])
+
+
+class PlainDependencyMatrix(LightningModule):
+    """Eq. 1 and 9 as one would first write them: a matrix and fresh negatives for each triple."""
+
+    def __init__(self, words: int, labels: int, dim: int) -> None:
+        super().__init__()
+        self.vectors = nn.Embedding(words, dim, sparse=True)
+        self.matrices = nn.Embedding.from_pretrained(
+            torch.eye(dim).flatten().repeat(labels, 1), freeze=False
+        )
+        nn.init.normal_(self.vectors.weight, std=0.01)
+
+    def training_step(self, batch: tuple[Tensor, ...], index: int) -> Tensor:
+        targets, contexts, labels, negatives = batch
+        dim = self.vectors.embedding_dim
+        queries = self.vectors(targets)[:, None] @ self.matrices(labels).view(-1, dim, dim)
+        scores = (queries @ self.vectors(torch.column_stack([contexts, negatives])).mT)[:, 0]
+        return -(logsigmoid(scores[:, 0]) + logsigmoid(-scores[:, 1:]).sum(1)).mean()
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.Adagrad(self.parameters(), lr=0.025)
+
+
+def plain_batches(
+    data: TripleDataModule, size: int, negatives: int
+) -> Iterator[tuple[Tensor, ...]]:
+    """The first block's triples, shuffled, in whole batches."""
+    batch = data.feed(data.blocks[0, 0])
+    order = batch.starts.argsort()
+    labels = batch.labels[order].repeat_interleave(batch.sizes[order])
+    noise = batch.negatives.flatten()
+    for chosen in torch.randperm(len(labels)).split(size)[:-1]:
+        drawn = noise[torch.randint(len(noise), (size, negatives))]
+        yield batch.targets[chosen], batch.contexts[chosen], labels[chosen], drawn
