@@ -5,20 +5,23 @@
 The corpus is wiki38m unless an override says otherwise. Run it on an idle machine.
 """
 
+import operator
 import platform
-import sys
+import statistics
 import time
+import timeit
+from functools import partial
 from typing import Any
 
 import torch
-from hydra import compose, initialize_config_module
 from lightning import LightningModule, Trainer
-from omegaconf import DictConfig
 from peers import PlainDependencyMatrix, gensim_epoch, plain_batches
+from settings import settings
 
 from fsldep.apps.config import build
+from fsldep.apps.corpus import load_corpus
+from fsldep.apps.ranks import Ranks
 from fsldep.apps.run import quieten_lightning, user_errors
-from fsldep.apps.train import load_corpus
 from fsldep.corpus.download import fetch
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.datamodule import TripleDataModule
@@ -26,11 +29,6 @@ from fsldep.evaluation.similarity import Similarity
 from fsldep.models import BackgroundModel
 
 PLAIN_BATCH = 1024
-
-
-def settings(model: str) -> DictConfig:
-    with initialize_config_module("fsldep.conf", version_base="1.3"):
-        return compose("train", [f"model={model}", "data=wiki38m", *sys.argv[1:]])
 
 
 def timed_fit(model: LightningModule, data: Any, max_steps: int = -1) -> float:
@@ -56,27 +54,40 @@ def epoch(name: str, corpus: TrainingCorpus) -> tuple[BackgroundModel, float, fl
     data = TripleDataModule(corpus, feed, block_tokens=config.data.block_tokens, loaders=0, seed=0)
     timed_fit(build(config.model), data, max_steps=1)  # Numba compiles once for each install
     seconds = timed_fit(model, data)
-    rate = model.epoch_triples / seconds
+    rate = model.meter.epoch_triples / seconds
     print(f"{name}: {seconds:.1f} s an epoch, {rate:,.0f} triples/s", flush=True)
     return model, seconds, rate
+
+
+def matmul_rate(side: int = 2048, repeats: int = 20) -> float:
+    """Float32 operations a second on all cores: NumPy's or PyTorch's, whichever is faster."""
+    seconds = []
+    for matrix in (torch.rand(side, side).numpy(), torch.rand(side, side)):
+        timings = timeit.repeat(partial(operator.matmul, matrix, matrix), number=1, repeat=repeats)
+        seconds.append(statistics.median(timings))
+    return 2 * side**3 / min(seconds)
 
 
 def main() -> None:
     quieten_lightning()
     torch.manual_seed(0)
     config, threads = settings("skipgram"), torch.get_num_threads()
-    corpus = load_corpus(config)
+    corpus = load_corpus(config, Ranks.detect())
     men = Similarity(fetch("similarity"), corpus.vocabulary, name="men")
     print(f"{platform.machine()}, {threads} threads, {corpus.store.token_count:,} tokens")
 
+    peak = matmul_rate()
     model, _, rate = epoch("depmatrix", corpus)
+    peak = max(peak, matmul_rate())
+    useful = rate * 6 * model.dim * (model.dim + model.feed_settings["shared_negatives"])
+    print(
+        f"  {useful / 1e9:.0f} GFLOP/s, {useful / peak:.0%} of a large product's {peak / 1e9:.0f}"
+    )
     plain = PlainDependencyMatrix(len(corpus.vocabulary), model.data.feed.label_count, model.dim)
     batches = list(plain_batches(model.data, PLAIN_BATCH, model.negatives))
     timed_fit(plain, iter(batches), max_steps=3)
-    plain_rate = len(batches) * PLAIN_BATCH / timed_fit(plain, iter(batches))
-    print(
-        f"  plain autograd: {plain_rate:,.0f} triples/s; we are {rate / plain_rate:.0f} times as fast"
-    )
+    slow = len(batches) * PLAIN_BATCH / timed_fit(plain, iter(batches))
+    print(f"  plain autograd: {slow:,.0f} triples/s; we are {rate / slow:.0f} times as fast")
 
     epoch("depskipgram", corpus)
 

@@ -15,6 +15,7 @@ from torch.nn.functional import logsigmoid
 
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.datamodule import TripleDataModule
+from fsldep.feed.blocks import blocks_in_order
 
 
 def gensim_epoch(
@@ -25,9 +26,8 @@ def gensim_epoch(
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "corpus.txt"
         with path.open("w", encoding="utf-8") as file:
-            for passage in corpus.passages(500_000):
-                tokens, first = corpus.read(passage[None])
-                for rows in np.split(tokens["word"], np.flatnonzero(first)[1:]):
+            for block in blocks_in_order(corpus):
+                for rows in np.split(block.words.numpy(), np.flatnonzero(block.first)[1:]):
                     print(*words[rows[rows >= 0]], file=file)
         peer = Word2Vec(
             sg=1,
@@ -71,7 +71,7 @@ def plain_batches(
     data: TripleDataModule, size: int, negatives: int
 ) -> Iterator[tuple[Tensor, ...]]:
     """The first block's triples, shuffled, in whole batches."""
-    batch = data.feed(data.blocks[0, 0])
+    batch = data.triples(next(iter(data.loader())))
     order = batch.starts.argsort()
     labels = batch.labels[order].repeat_interleave(batch.sizes[order])
     noise = batch.negatives.flatten()

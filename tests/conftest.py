@@ -21,6 +21,8 @@ ROOT = Path(__file__).parents[1]
 REAL_DATA = os.environ.get("FSLDEP_DATA")
 PARSER = "en_core_web_sm"
 
+os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are defined
+
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
 
@@ -122,6 +124,7 @@ def small(toy_file):
         "model.tile_size=32",
         "model.batch_size=256",
         "trainer=cpu",
+        "trainer.log_every_n_steps=1",
         "trainer.max_epochs=2",
         *SMALL_CRW,
     ]

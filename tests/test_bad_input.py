@@ -48,6 +48,10 @@ def test_a_bad_corpus(tmp_path, content, overrides, cause):
         (["model.dim=big"], "model.dim is 'big'"),
         (["+model.colour=red"], "colour"),
         (["model.backend=abacus"], "Choose from: auto"),
+        (["model.fixed_signs=true"], "needs model.relation=diagonal"),
+        (["model.relation=block_diagonal", "model.dim=7"], "even model.dim"),
+        (["model.backend=triton", "model.dim=513"], "up to 512"),
+        (["trainer.num_nodes=2"], "the job has 1 node"),
         (["evaluation.benchmarks=[glue]"], "Choose from: dn"),
         (["data.min_count=-1"], "data.min_count"),
         (["trainer.accelerator=abacus"], "abacus"),
@@ -62,8 +66,15 @@ def test_a_bad_setting_is_refused_before_any_parsing(tmp_path, monkeypatch, over
 
 
 @pytest.mark.skipif(torch.accelerator.is_available(), reason="needs a machine with no GPU")
-def test_a_gpu_that_is_not_there(tmp_path):
-    assert "gpu" in refusal("train", "trainer=gpu", f"out={tmp_path}").lower()
+@pytest.mark.parametrize("override", ["trainer=gpu", "model.backend=triton"])
+def test_a_gpu_that_is_not_there(tmp_path, monkeypatch, override):
+    monkeypatch.delenv("TRITON_INTERPRET")
+    assert "sees 0 GPU(s)" in refusal("train", override, f"out={tmp_path}")
+
+
+def test_tables_that_cannot_fit(small, tmp_path):
+    message = refusal("train", *small, "model.dim=1000000", f"out={tmp_path}")
+    assert "16 x 1,000,000 x 1,000,000) need 256,00" in message
 
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])

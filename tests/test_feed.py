@@ -8,7 +8,7 @@ from conftest import MODELS, config, corpus_of
 from fsldep.apps.config import build
 from fsldep.datamodule import Blocks, TripleDataModule
 from fsldep.feed.arcs import ArcFeed
-from fsldep.feed.blocks import blocks_in_order
+from fsldep.feed.blocks import blocks_in_order, read_packed, unpack
 from fsldep.feed.labelled import LabelledContextFeed
 from fsldep.feed.prepositions import PrepositionFolder
 from fsldep.feed.windows import WindowFeed
@@ -93,21 +93,23 @@ def test_labelled_contexts_tell_roles_apart_and_drop_rare_ones(tmp_path):
         assert sorted(Counter(c for _, c, _ in triples(feed(whole(corpus)))).values()) == expected
 
 
-@pytest.mark.parametrize("loaders", [0, 2])
-def test_an_epoch_holds_each_arc_once_in_a_new_order(toy_corpus, loaders):
+@pytest.mark.parametrize(("ranks", "loaders"), [(1, 0), (2, 2), (5, 0)])
+def test_an_epoch_holds_each_arc_once_in_a_new_order(toy_corpus, ranks, loaders):
     feed = ArcFeed(toy_corpus, **PLAIN)
     data = TripleDataModule(toy_corpus, feed, block_tokens=3000, loaders=loaders, seed=0)
-    loader, epochs = data.train_dataloader(), []
-    for epoch in range(2):
-        loader.sampler.set_epoch(epoch)
-        epochs.append([triple for block in loader for triple in triples(feed(block))])
+    epochs = [[], []]
+    for loader in [data.loader(rank, ranks) for rank in range(ranks)]:
+        assert len(loader) == len(data.loader(0, ranks))
+        for epoch, seen in enumerate(epochs):
+            loader.sampler.set_epoch(epoch)
+            seen += [triple for block in loader for triple in triples(data.triples(block))]
     assert epochs[0] != epochs[1]
     assert Counter(epochs[0]) == Counter(epochs[1]) == Counter(triples(feed(whole(toy_corpus))))
 
 
 def test_a_block_is_about_the_size_asked_for(toy_corpus):
     blocks = Blocks(toy_corpus, 4000, seed=0)
-    sizes = [len(blocks[0, number].words) for number in range(blocks.count)]
+    sizes = [len(blocks[0, number].tokens) for number in range(blocks.count)]
     assert np.allclose(sizes, 4000, rtol=0.1)
 
 
@@ -117,7 +119,7 @@ def test_a_batch_depends_on_seed_epoch_and_number_alone(toy_corpus, model):
 
     def batch(seed, key):
         torch.seed()
-        made = feed(Blocks(toy_corpus, 4000, seed)[key])
+        made = feed(unpack(Blocks(toy_corpus, 4000, seed)[key], torch.from_numpy(toy_corpus.rows)))
         return triples(made), made.negatives.tolist()
 
     first = batch(0, (1, 2))
@@ -130,3 +132,7 @@ def test_a_block_with_nothing_left_gives_an_empty_batch(toy_corpus, model):
     feed = build(config(f"model={model}").model).make_feed(toy_corpus)
     block = whole(toy_corpus)
     assert triples(feed(block._replace(words=torch.full_like(block.words, -1)))) == []
+    empty = unpack(
+        read_packed(toy_corpus, np.empty((0, 3), int), 0), torch.from_numpy(toy_corpus.rows)
+    )
+    assert triples(feed(empty)) == []

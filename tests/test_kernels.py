@@ -3,45 +3,21 @@ import math
 
 import pytest
 import torch
+from steps import SHAPES, TILE, assert_same, make_batch, make_tables
 from torch.nn.functional import logsigmoid
 
-from fsldep.kernels import Table, Tables
+from fsldep.kernels.base import transform
 from fsldep.kernels.numba_kernel import NumbaKernel
 from fsldep.kernels.torch_kernel import TorchKernel, losses
-from fsldep.triples import Batch
-
-SHAPES = ["two vectors", "two vectors and matrices", "one vector and matrices"]
-TILE = 16
 
 
-def make_tables(shape, dim, rowwise=True, words=11, scale=0.4):
-    torch.manual_seed(0)
-    targets, contexts = (
-        Table(scale * torch.randn(words, dim), rate=0.1, rowwise=rowwise) for _ in range(2)
-    )
-    matrices = Table(torch.randn(3, dim, dim) / dim**0.5, rate=0.025, rowwise=False)
-    for table in (targets, contexts, matrices):
-        table.squares += 0.1  # from zero, Adagrad's first step would hide the gradient's size
-    tied, plain = shape.startswith("one"), "matrices" not in shape
-    return Tables(targets, targets if tied else contexts, None if plain else matrices)
-
-
-def make_batch(sizes=(16, 1, 7, 0, 16, 13), words=11, shared=5):
-    """Ragged tiles out of order. With so few words, ids repeat within and across roles."""
-    torch.manual_seed(1)
-    sizes = torch.tensor(sizes)
-    count, order = int(sizes.sum()), torch.randperm(len(sizes))
-    targets = torch.randint(words, (count,))
-    targets[2:6] = targets[2]  # a run, as in a window
-    return Batch(
-        targets=targets,
-        contexts=torch.randint(words, (count,)),
-        starts=(sizes.cumsum(0) - sizes)[order],
-        sizes=sizes[order],
-        labels=torch.randint(3, (len(sizes),)),
-        negatives=torch.randint(words, (len(sizes), shared)),
-        tile_size=TILE,
-    )
+def full_matrix(stored, bands):
+    if not bands:
+        return stored
+    full = torch.diag(stored[0])
+    for j in range(0, len(full) if bands == 2 else 0, 2):
+        full[j + 1, j], full[j, j + 1] = stored[1, j], stored[1, j + 1]
+    return full
 
 
 def naive_loss(tables, batch, negatives):
@@ -51,22 +27,20 @@ def naive_loss(tables, batch, negatives):
         for i in range(start, start + size):
             query = tables.targets.weight[batch.targets[i]]
             if tables.matrices is not None:
-                query = query @ tables.matrices.weight[label]
+                query = query @ full_matrix(tables.matrices.weight[label], tables.bands)
             total -= logsigmoid(query @ tables.contexts.weight[batch.contexts[i]])
             for word in noise:
                 total -= logsigmoid(-query @ tables.contexts.weight[word]) * negatives / len(noise)
     return total
 
 
-def assert_same(left, right):
-    torch.testing.assert_close(left.state_dict(), right.state_dict(), rtol=1e-3, atol=1e-4)
-
-
 def test_equations_1_and_2_by_hand():
     target, context, noise = torch.tensor([[1.0, 2], [1, 0], [0, 1]])[:, None, None]
     matrix = torch.tensor([[[0.0, 1], [3, 0]]])  # e T = (6, 1)
     expected = math.log(1 + math.exp(-6)) + 15 * math.log(1 + math.exp(1))
-    assert losses(target, context, noise, matrix, 15).item() == pytest.approx(expected)
+    assert losses(transform(target, matrix, 0), context, noise, 15).item() == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -94,7 +68,7 @@ def test_rowwise_adagrad_keeps_the_mean_square_of_the_summed_gradient():
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("dim", [1, 3, 37, 100])
+@pytest.mark.parametrize("dim", [2, 6, 38, 100])
 @pytest.mark.parametrize("rowwise", [True, False])
 def test_the_numba_step_matches_autograd(shape, dim, rowwise):
     fast, reference = make_tables(shape, dim, rowwise), make_tables(shape, dim, rowwise)
@@ -103,8 +77,9 @@ def test_the_numba_step_matches_autograd(shape, dim, rowwise):
     assert_same(fast, reference)
 
 
-def test_the_numba_step_matches_autograd_on_extreme_scores():
-    fast, reference = (make_tables(SHAPES[0], 8, scale=5) for _ in range(2))
+@pytest.mark.parametrize(("shape", "dim", "scale"), [(0, 8, 5), (2, 1, 0.4), (2, 23, 0.4)])
+def test_the_numba_step_matches_autograd_on_extreme_scores_and_odd_sizes(shape, dim, scale):
+    fast, reference = (make_tables(SHAPES[shape], dim, scale=scale) for _ in range(2))
     loss = NumbaKernel(threads=1)(fast, make_batch(), 15)
     assert loss == pytest.approx(TorchKernel(TILE)(reference, make_batch(), 15).item(), rel=1e-4)
     assert_same(fast, reference)

@@ -1,9 +1,11 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import pytest
 from conftest import ROOT
 
 
@@ -35,21 +37,17 @@ def test_the_wheel_carries_every_file_and_finds_its_configs(tmp_path):
     assert "fsldep.models.DependencyMatrix" in shown
 
 
-def test_training_from_a_store_needs_no_spacy_hydra_gensim_or_wandb(toy_corpus, tmp_path):
+def test_the_gpu_check_trains_with_torch_lightning_triton_numba_and_numpy_alone(tmp_path):
+    pytest.importorskip("triton")
+    absent = "spacy hydra omegaconf gensim wandb scipy safetensors pooch loky xopen psutil rich"
     code = f"""
-import pathlib, sys
-sys.modules.update(dict.fromkeys(["spacy", "hydra", "omegaconf", "gensim", "wandb"]))
-from lightning import Trainer
-from fsldep.corpus.store import Store
-from fsldep.corpus.training import TrainingCorpus
-from fsldep.datamodule import TripleDataModule
-from fsldep.models import SkipGram
-store = Store(pathlib.Path({str(toy_corpus.store.folder)!r}))
-corpus = TrainingCorpus(store, min_count=1, lowercase=True, heldout_words=0)
-model = SkipGram(window=2, dim=8, negatives=5, subsample=None, rate=0.1, adagrad="rowwise",
-    backend="auto", tile_size=64, shared_negatives=8, batch_size=512, threads=1)
-data = TripleDataModule(corpus, model.make_feed(corpus), block_tokens=9999, loaders=0, seed=0)
-Trainer(max_epochs=1, logger=False).fit(model, datamodule=data)
-print(model.space().vectors.shape)
+import runpy, sys
+sys.modules.update(dict.fromkeys({absent.split()}))
+sys.path.insert(0, {str(ROOT / "benchmarks")!r})
+runpy.run_module("gpu_check", run_name="__main__")
 """
-    assert python("-c", code, cwd=tmp_path).endswith(f"({len(toy_corpus.vocabulary)}, 8)\n")
+    python("-c", code, "--interpret", cwd=tmp_path)
+    report = json.loads((tmp_path / "gpu_check.json").read_text())
+    assert report["passed"]
+    assert all(0 < case["error"] < 1e-3 for case in report["autograd"])
+    assert report["triton_run"]["loss"] == pytest.approx(report["torch_run"]["loss"], rel=1e-3)

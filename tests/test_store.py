@@ -3,6 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import torch
 import toy
 from conftest import prepared
 
@@ -10,6 +11,7 @@ from fsldep import FsldepError
 from fsldep.corpus import readers, store
 from fsldep.corpus.heldout import SENTENCES_PER_WORD
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.feed.blocks import read_packed, unpack
 from fsldep.vocabulary import UNKNOWN, Vocabulary
 
 
@@ -87,7 +89,6 @@ def test_heldout_sentences_hold_their_word_and_never_reach_training(folder):
     def bag(parses):
         return Counter(tuple(corpus.vocabulary.ids(parse.words)) for parse in parses)
 
-    tokens, first = corpus.read(corpus.passages(50))
-    seen = Counter(map(tuple, np.split(tokens["word"], np.flatnonzero(first)[1:])))
-    assert seen.pop((UNKNOWN,) * 10) == 40
+    block = unpack(read_packed(corpus, corpus.passages(50), 0), torch.from_numpy(corpus.rows))
+    seen = Counter(map(tuple, np.split(block.words.numpy(), np.flatnonzero(block.first)[1:])))
     assert seen == bag(p for shard in corpus.store.shards for p in shard) - bag(sentences)

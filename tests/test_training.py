@@ -83,6 +83,24 @@ def test_two_vectors_per_word_serve_every_method(small, tmp_path):
     assert {f"{method}/dn/mrr" for method in METHODS} <= metrics(tmp_path).keys()
 
 
+@pytest.mark.parametrize(
+    ("overrides", "block"),
+    [
+        (["model.relation=diagonal"], 1),
+        (["model.relation=block_diagonal"], 2),
+        (["model.relation=diagonal", "model.fixed_signs=true"], 1),
+    ],
+)
+def test_sparse_matrices_learn_and_keep_their_form(small, tmp_path, overrides, block):
+    run("train", "model=depmatrix", *small, *overrides, f"out={tmp_path}")
+    space = fsldep.load(tmp_path)
+    assert same_topic_share(space) > 0.8
+    subject = space.matrices[2 * space.labels.index("nsubj")]
+    assert np.array_equal(subject != 0, np.kron(np.eye(20 // block), np.ones((block, block))))
+    fixed = np.array_equal(subject, np.diag([1] * 10 + [-1] * 10))
+    assert fixed == ("model.fixed_signs=true" in overrides)
+
+
 def test_one_thread_repeats_exactly_whatever_the_hash_seed(small, runs, tmp_path):
     command = [sys.executable, ROOT / "train.py", "model=depmatrix", *small, f"out={tmp_path}"]
     done = subprocess.run(

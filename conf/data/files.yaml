@@ -11,5 +11,5 @@ lowercase: true
 min_count: 5
 heldout_words: 1000  # the most words in the heldout test; 0 trains on every sentence
 
-block_tokens: 262144  # tokens in one Lightning step
-loaders: 0  # DataLoader processes
+block_tokens: null  # in one Lightning step of one rank; null: by corpus, device and ranks
+loaders: null  # DataLoader processes; null: 3 for a GPU, none for the CPU

@@ -7,4 +7,3 @@ defaults:
 data:
   builtin: sample
   min_words: 8
-  block_tokens: 65536

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
+import numpy as np
 
 from fsldep.errors import FsldepError
 
@@ -37,6 +37,26 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8-sig"))
 
 
+def write_arrays(
+    path: Path, arrays: dict[str, np.ndarray], text: dict[str, str] | None = None
+) -> None:
+    from safetensors.numpy import save  # here, since training from a store runs without it
+
+    with atomic(path) as scratch:
+        scratch.write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}, text))
+
+
+def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
+    """What `write_arrays` was given. A damaged file is a ValueError."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in list(file.keys())}, file.metadata()
+    except SafetensorError as error:
+        raise ValueError(f"{path.name}: {error}") from error
+
+
 @contextmanager
 def stored(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[str, Any]]:
     """Yield the manifest `folder/KIND.json`, and report any failure to read on as damage."""
@@ -48,5 +68,5 @@ def stored(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[
                 f"to format {version}. Upgrade fsldep."
             )
         yield manifest
-    except (OSError, EOFError, ValueError, KeyError, TypeError, SafetensorError) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise FsldepError(f"The {kind} in {folder} is damaged ({error}). {remedy}") from error

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
-from safetensors import safe_open
-from safetensors.numpy import save
 
-from fsldep.files import atomic
+from fsldep.files import read_arrays, write_arrays
 
 # `head` is the offset from a token to its head, so any run of whole sentences stands alone.
 TOKEN = np.dtype([("word", "<i4"), ("head", "<i2"), ("label", "<u2")])
@@ -107,18 +105,17 @@ class Sentences:
         return np.arange(len(self.tokens)) + self.tokens["head"]
 
     def save(self, path: Path) -> None:
-        arrays = {name: self.tokens[name].copy() for name in ("word", "head", "label")}
+        arrays = {name: self.tokens[name] for name in ("word", "head", "label")}
         names = {"words": json.dumps(self.words), "labels": json.dumps(self.labels)}
-        with atomic(path) as scratch:
-            scratch.write_bytes(save({**arrays, "starts": self.starts}, names))
+        write_arrays(path, {**arrays, "starts": self.starts}, names)
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with safe_open(path, "numpy") as file:
-            starts, names = file.get_tensor("starts"), file.metadata()
-            tokens = np.empty(starts[-1], TOKEN)
-            for name in ("word", "head", "label"):
-                tokens[name] = file.get_tensor(name)
+        arrays, names = read_arrays(path)
+        starts = arrays.pop("starts")
+        tokens = np.empty(starts[-1], TOKEN)
+        for name, values in arrays.items():
+            tokens[name] = values
         return cls(tokens, starts, json.loads(names["words"]), json.loads(names["labels"]))
 
 

@@ -5,14 +5,22 @@ from typing import NamedTuple
 from torch import Tensor
 
 
+class Packed(NamedTuple):
+    """Whole sentences from all over the corpus, as they travel to the device: 8 bytes a token."""
+
+    tokens: Tensor
+    starts: Tensor  # of sentences
+    seed: int  # for every random choice made about them
+
+
 class Block(NamedTuple):
-    """Whole sentences from all over the corpus, end to end. The tensors are (tokens,)."""
+    """The same, unpacked. The tensors are (tokens,)."""
 
     words: Tensor  # vocabulary rows; negative for a token that training ignores
     heads: Tensor  # offset to the head; 0 at a root
     labels: Tensor
     first: Tensor  # whether the token begins a sentence
-    seed: int  # for every random choice made about this block
+    seed: int
 
 
 class Batch(NamedTuple):

@@ -1,6 +1,5 @@
 """Build objects from the config."""
 
-import inspect
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from fsldep.evaluation.suite import Suite
 from fsldep.fewshot import FewShotMethod
 
 
-def plain(node: DictConfig) -> dict[str, Any]:
+def plain(node: Any) -> dict[str, Any]:
     return OmegaConf.to_container(node, resolve=True)  # type: ignore[return-value]
 
 
@@ -33,9 +32,7 @@ def build(node: DictConfig, **more: Any) -> Any:
         raise
     except (InstantiationException, TypeError, ValueError) as error:
         name = str(node._target_).rpartition(".")[2]
-        raise FsldepError(
-            f"The settings for {name} are wrong: {inspect.cleandoc(str(error))}"
-        ) from error
+        raise FsldepError(f"The settings for {name} are wrong: {error}") from error
 
 
 def make_suite(config: DictConfig) -> Suite:

@@ -6,7 +6,7 @@ import hydra
 from omegaconf import DictConfig
 
 from fsldep.apps.config import make_methods, make_suite, path_setting
-from fsldep.apps.run import logged_run, run_folder, user_errors
+from fsldep.apps.run import logged_run, start_job, user_errors
 from fsldep.corpus.parser import Parser
 from fsldep.evaluation.callback import log_results
 from fsldep.evaluation.report import print_results
@@ -22,7 +22,7 @@ def main() -> None:
 @hydra.main(config_path="pkg://fsldep.conf", config_name="evaluate", version_base="1.3")
 def _hydra_main(config: DictConfig) -> None:
     with user_errors():
-        evaluate(config, run_folder())
+        evaluate(config, start_job(config))
 
 
 def evaluate(config: DictConfig, folder: Path) -> None:

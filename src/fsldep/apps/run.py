@@ -29,22 +29,22 @@ def user_errors() -> Iterator[None]:
         sys.exit(130)
 
 
-def run_folder() -> Path:
-    """`out`, or a job's own folder under it in a sweep. It must hold no finished run."""
+def start_job(config: DictConfig) -> Path:
+    """The job's folder: `out`, or its own under that in a sweep. Also names a sweep's W&B group."""
+    quieten_lightning()
     folder = Path(HydraConfig.get().runtime.output_dir)
-    if (folder / "space").exists() or (folder / "metrics.json").exists():
-        raise FsldepError(f"{folder} already holds a run. Choose another out, or remove it.")
+    if HydraConfig.get().mode == RunMode.MULTIRUN and config.logger.get("group", "") is None:
+        config.logger.group = "/".join(folder.parent.parts[-2:])
     return folder
 
 
 @contextmanager
 def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
     """Record the config, start the logger, and close its run with the job's true outcome."""
-    quieten_lightning()
+    if (folder / "space").exists() or (folder / "metrics.json").exists():
+        raise FsldepError(f"{folder} already holds a run. Choose another out, or remove it.")
     OmegaConf.save(config, folder / "config.yaml", resolve=True)
-    loggers: list[Logger] = (
-        [build(config.logger, **_logger_place(config, folder))] if config.logger else []
-    )
+    loggers: list[Logger] = [build(config.logger, save_dir=str(folder))] if config.logger else []
     online = [logger for logger in loggers if isinstance(logger, WandbLogger)]
     for logger in online:
         _start_wandb(logger)
@@ -59,17 +59,6 @@ def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
             each.finalize("failed" if exit_code else "success")
         for logger in online:
             logger.experiment.finish(exit_code)  # or a sweep's next job would join this run
-
-
-def _logger_place(config: DictConfig, folder: Path) -> dict[str, str]:
-    place = {"save_dir": str(folder)}
-    if (
-        "group" in config.logger
-        and not config.logger.group
-        and HydraConfig.get().mode == RunMode.MULTIRUN
-    ):
-        place["group"] = "/".join(folder.parent.parts[-2:])
-    return place
 
 
 def _start_wandb(logger: WandbLogger) -> None:
@@ -90,3 +79,4 @@ def quieten_lightning() -> None:
     # A block takes milliseconds to read, so the advice to add loader processes does not apply.
     warnings.filterwarnings("ignore", ".*does not have many workers")
     warnings.filterwarnings("ignore", ".*LeafSpec")
+    warnings.filterwarnings("ignore", ".*smaller than the logging interval")  # we log the last step

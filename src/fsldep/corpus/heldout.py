@@ -48,7 +48,8 @@ def hold_out(
     chosen = np.array(list(complete.values()), dtype=np.int64).reshape(-1, 2)
     sentences: list[Sentence] = [store.shards[shard][index] for shard, index in chosen]
     heldout = Heldout([vocabulary.words[row] for row in complete], Sentences.pack(sentences))
-    return heldout, [chosen[chosen[:, 0] == shard, 1] for shard in range(len(store.shards))]
+    hidden = [np.sort(chosen[chosen[:, 0] == shard, 1]) for shard in range(len(store.shards))]
+    return heldout, hidden
 
 
 def _occurrences(

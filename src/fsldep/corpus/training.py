@@ -4,8 +4,7 @@ import numpy as np
 
 from fsldep.corpus.heldout import hold_out
 from fsldep.corpus.store import Store
-from fsldep.sentence import TOKEN, spans
-from fsldep.vocabulary import UNKNOWN, Vocabulary
+from fsldep.vocabulary import Vocabulary
 
 
 class TrainingCorpus:
@@ -17,8 +16,8 @@ class TrainingCorpus:
             lowercase=lowercase,
             stop_words=store.stop_words,
         )
-        self._rows = self.vocabulary.ids(store.words)
-        self.heldout, self._hidden = hold_out(store, self.vocabulary, self._rows, heldout_words)
+        self.rows = self.vocabulary.ids(store.words)  # for each of the store's words
+        self.heldout, self._hidden = hold_out(store, self.vocabulary, self.rows, heldout_words)
 
     def passages(self, tokens: int) -> np.ndarray:
         """Cut the corpus into runs of about `tokens` tokens: rows of (shard, start, stop)."""
@@ -30,19 +29,17 @@ class TrainingCorpus:
         return np.concatenate(found)
 
     def read(self, passages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The passages' tokens, with vocabulary rows for words, and which begin a sentence."""
-        raw, lengths, hidden = [np.empty(0, np.int64)], [np.zeros(1, np.int64)], []
-        sentences = 0
+        """The passages' tokens as stored, each as one int64, and their sentences' lengths.
+
+        This only copies runs of memory, so that one process can keep a GPU busy.
+        """
+        tokens, lengths = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
         for number, start, stop in passages.tolist():
-            shard, held = self.store.shards[number], self._hidden[number]
-            # NumPy copies plain integers many times faster than records.
-            raw.append(shard.tokens[shard.starts[start] : shard.starts[stop]].view(np.int64))
-            lengths.append(np.diff(shard.starts[start : stop + 1]))
-            hidden += (held[(start <= held) & (held < stop)] - start + sentences).tolist()
-            sentences += stop - start
-        tokens, starts = np.concatenate(raw).view(TOKEN), np.concatenate(lengths).cumsum()
-        tokens["word"] = self._rows[tokens["word"]]
-        tokens["word"][spans(starts[hidden], np.diff(starts)[hidden])] = UNKNOWN
-        first = np.zeros(len(tokens), bool)
-        first[starts[:-1]] = True
-        return tokens, first
+            shard, hidden = self.store.shards[number], self._hidden[number]
+            low, high = hidden.searchsorted((start, stop))
+            for gap in [*hidden[low:high].tolist(), stop]:
+                starts = shard.starts[start : gap + 1]
+                tokens.append(shard.tokens[starts[0] : starts[-1]].view(np.int64))
+                lengths.append(starts[1:] - starts[:-1])
+                start = gap + 1
+        return np.concatenate(tokens), np.concatenate(lengths)

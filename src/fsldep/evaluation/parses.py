@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import partial
 
 from filelock import FileLock
-from safetensors import SafetensorError
 from tqdm import tqdm
 
 from fsldep.corpus.locations import cache_folder
@@ -31,5 +30,5 @@ def parse_cached(name: str, sentences: Sequence[str], parser: Parser) -> Sentenc
             Sentences.join(parts).save(path)
     try:
         return Sentences.load(path)
-    except SafetensorError as error:
+    except ValueError as error:
         raise FsldepError(f"The cached parses in {path} are damaged. Delete the file.") from error

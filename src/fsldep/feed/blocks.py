@@ -4,23 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.triples import Block
+from fsldep.triples import Block, Packed
 
 
-def read_block(corpus: TrainingCorpus, passages: np.ndarray, seed: int) -> Block:
-    tokens, first = corpus.read(passages)
-    return Block(
-        words=torch.from_numpy(tokens["word"].copy()),
-        heads=torch.from_numpy(tokens["head"].copy()),
-        labels=torch.from_numpy(tokens["label"].astype(np.int32)),
-        first=torch.from_numpy(first),
-        seed=seed,
-    )
+def read_packed(corpus: TrainingCorpus, passages: np.ndarray, seed: int) -> Packed:
+    tokens, lengths = corpus.read(passages)
+    return Packed(torch.from_numpy(tokens), torch.from_numpy(lengths.cumsum() - lengths), seed)
+
+
+def unpack(packed: Packed, rows: Tensor) -> Block:
+    """Split the fields of `sentence.TOKEN`. `rows` maps the store's words to the vocabulary's."""
+    tokens = packed.tokens
+    first = torch.zeros_like(tokens, dtype=torch.bool).index_fill_(0, packed.starts, True)
+    words, heads, labels = tokens.int(), (tokens >> 32).short(), (tokens >> 48).int()
+    return Block(rows.index_select(0, words), heads, labels, first, packed.seed)
 
 
 def blocks_in_order(corpus: TrainingCorpus) -> Iterator[Block]:
     """One pass over the corpus, for counting."""
     for passage in corpus.passages(500_000):
-        yield read_block(corpus, passage[None], seed=0)
+        yield unpack(read_packed(corpus, passage[None], seed=0), torch.from_numpy(corpus.rows))

@@ -23,11 +23,30 @@ class Table(nn.Module):
 
 
 class Tables(nn.Module):
-    """All that a background model learns. With one vector per word, `contexts is targets`."""
+    """All that a background model learns. With one vector per word, `contexts is targets`.
 
-    def __init__(self, targets: Table, contexts: Table, matrices: Table | None = None) -> None:
+    Full matrices are stored as they are, with `bands` 0. Sparse ones are (labels, bands, dim),
+    where entry [b, j] is T[j ^ b, j]: one band is the diagonal, and two make 2 x 2 blocks.
+    """
+
+    def __init__(
+        self, targets: Table, contexts: Table, matrices: Table | None = None, bands: int = 0
+    ) -> None:
         super().__init__()
-        self.targets, self.contexts, self.matrices = targets, contexts, matrices
+        self.targets, self.contexts, self.matrices, self.bands = targets, contexts, matrices, bands
+
+    def distinct(self) -> list[Table]:
+        return [table for table in self.children() if isinstance(table, Table)]
+
+
+def transform(vectors: Tensor, matrices: Tensor, bands: int) -> Tensor:
+    """e T, for vectors (n, rows, dim) and n matrices stored as in `Tables`."""
+    if not bands:
+        return vectors @ matrices
+    result = vectors * matrices[:, :1]
+    if bands == 2:
+        result = result + vectors.unflatten(-1, (-1, 2)).flip(-1).flatten(-2) * matrices[:, 1:]
+    return result
 
 
 class Kernel(Protocol):

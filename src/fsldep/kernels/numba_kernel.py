@@ -1,11 +1,10 @@
 """The CPU step: one Adagrad step per tile, on threads that share the tables without locks."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (Numba multiplies with SciPy's BLAS, which we must find below)
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from fsldep.kernels.base import Table, Tables
@@ -13,10 +12,9 @@ from fsldep.kernels.numba_tiles import Arrays, train_tiles
 from fsldep.triples import Batch
 
 
+@dataclass(frozen=True)
 class NumbaKernel:
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
-        self._libraries = ThreadpoolController()
+    threads: int
 
     def __call__(self, tables: Tables, batch: Batch, negatives: int) -> Tensor:
         arguments = (
@@ -24,19 +22,15 @@ class NumbaKernel:
             _arrays(tables.contexts),
             _arrays(tables.matrices),
             tables.contexts is tables.targets,
+            tables.bands,
             *(ids.int().contiguous().numpy() for ids in batch[:-1]),
             batch.tile_size,
             negatives,
         )
-
-        def share(thread: int) -> float:
-            return train_tiles(*arguments, thread, self.threads)
-
-        with (
-            self._libraries.limit(limits=1, user_api="blas"),
-            ThreadPoolExecutor(self.threads) as pool,
-        ):
-            return torch.tensor(sum(pool.map(share, range(self.threads))), dtype=torch.float64)
+        with ThreadPoolExecutor(self.threads) as pool:
+            shares = range(self.threads)
+            losses = pool.map(lambda share: train_tiles(*arguments, share, self.threads), shares)
+            return torch.tensor(sum(losses), dtype=torch.float64)
 
 
 def _arrays(table: Table | None) -> Arrays:

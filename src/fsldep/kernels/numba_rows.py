@@ -1,8 +1,8 @@
-"""Arithmetic on single rows of float32 matrices, written in LLVM's vector types.
+"""Arithmetic on float32 matrices and their rows, written in LLVM's vector types.
 
 On rows of about 100 numbers, the loops that Numba generates spend most of their time on reference
-counts, overlap checks and remainders. These have none of the first two. LLVM maps the vectors to
-whatever the processor has. No index is checked.
+counts and overlap checks, and BLAS spends much of its own repacking the operands. LLVM maps these
+vectors to whatever the processor has. No index is checked.
 """
 
 from collections.abc import Callable
@@ -19,6 +19,8 @@ _WIDTHS = (32, 4, 1)  # a row is covered by as many of each as fit
 _FAST = ("reassoc", "contract", "nsz")
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _LINE = 16  # floats in a cache line
+
+BLOCK_ROWS = 6  # 6 x 16 sums fill 12 of AVX2's 16 registers
 
 
 class _Row:
@@ -102,6 +104,39 @@ def dot(_: Any, left: Any, row: Any, right: Any, right_row: Any) -> Any:
         return total
 
     return types.float32(left, types.intp, right, types.intp), emit
+
+
+def _block_product(width: int) -> Any:
+    """Sets BLOCK_ROWS x `width` entries of out = left @ right, from (row, column) on.
+
+    `left` may be transposed. Rows past its last one are that row again, which does no harm.
+    """
+
+    @intrinsic
+    def operation(_: Any, out: Any, left: Any, right: Any, row: Any, column: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            factors = context.make_array(left)(context, builder, values[1])
+            height, depth = cgutils.unpack_tuple(builder, factors.shape)
+            last, vector = builder.sub(height, height.type(1)), ir.VectorType(_FLOAT, width)
+            rows = [builder.add(values[3], last.type(i)) for i in range(BLOCK_ROWS)]
+            rows = [builder.select(builder.icmp_signed("<", i, last), i, last) for i in rows]
+            sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in rows]
+            with cgutils.for_range(builder, depth) as loop:
+                term = _Row(context, builder, right, values[2], loop.index).load(values[4], vector)
+                for i, place in zip(rows, sums, strict=True):
+                    at = cgutils.get_item_pointer(context, builder, left, factors, [i, loop.index])
+                    factor = _splat(builder, builder.load(at), vector)
+                    product = builder.fmul(factor, term, flags=_FAST)
+                    builder.store(builder.fadd(builder.load(place), product, flags=_FAST), place)
+            for i, place in zip(rows, sums, strict=True):
+                _Row(context, builder, out, values[0], i).store(values[4], builder.load(place))
+
+        return types.void(out, left, right, types.intp, types.intp), emit
+
+    return operation
+
+
+block_16, block_4, block_1 = map(_block_product, (16, 4, 1))
 
 
 @intrinsic

@@ -1,17 +1,20 @@
 """The compiled inside of the CPU step: `torch_kernel`'s gradients, worked out by hand."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numba
 import numpy as np
 from numpy import float32
 
 from fsldep.kernels.base import EPSILON
+from fsldep.kernels.numba_matrices import (
+    compiled,
+    matrix_gradient,
+    multiply,
+    transform,
+    transpose,
+    transpose_matrix,
+)
 from fsldep.kernels.numba_rows import add, dot, prefetch, put
-
-# All of fastmath but the promise that there is no NaN: a diverged run must still show as one.
-_FLAGS = {"reassoc", "contract", "arcp", "nsz", "afn"}
-compiled: Any = numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")
 
 _AHEAD = 6  # rows between asking for a row and using it
 
@@ -30,6 +33,7 @@ def train_tiles(
     context_table: Arrays,
     matrix_table: Arrays,
     tied: bool,
+    bands: int,
     targets: np.ndarray,
     contexts: np.ndarray,
     starts: np.ndarray,
@@ -61,7 +65,10 @@ def train_tiles(
     positive_losses = np.empty_like(positive)
     noise_vectors = np.empty((shared, dim), float32)
     d_noise = np.empty_like(noise_vectors)
-    d_matrix = np.empty((dim, dim), float32)
+    noise_columns = np.empty((dim, shared), float32)
+    d_matrix = np.empty((bands or dim, dim), float32)
+    transposed = np.empty_like(d_matrix)
+    matrix = np.empty((1, d_matrix.size), float32)
 
     capacity = 2 * tile_size + shared
     sums = Sums(
@@ -88,8 +95,12 @@ def train_tiles(
 
         # Forward. Both kinds of score then turn into the loss's slope, in place.
         if has_matrices:
-            np.dot(vectors[:runs], matrix_table.weight[label].reshape(dim, dim), queries[:runs])
-        np.dot(queries[:runs], noise_vectors.T, scores[:runs])
+            put(
+                matrix, 0, 1, matrix_table.weight, label
+            )  # a copy, which no other thread will change
+            transform(queries, vectors[:runs], matrix.reshape(-1, dim), bands)
+        transpose(noise_columns, noise_vectors)
+        multiply(scores, queries[:runs], noise_columns)
         for i in range(size):
             prefetch(context_vectors, tile_contexts[min(i + _AHEAD, size - 1)])
             positive[i] = -dot(queries, run_of[i], context_vectors, tile_contexts[i])
@@ -101,15 +112,14 @@ def train_tiles(
             put(scores, run, run_weights[run], scores, run)
 
         # Backward.
-        np.dot(scores[:runs], noise_vectors, d_queries[:runs])
-        np.dot(scores[:runs].T, queries[:runs], d_noise)
+        multiply(d_queries, scores[:runs], noise_vectors)
+        multiply(d_noise, scores[:runs].T, queries)
         for i in range(size):
             add(d_queries, run_of[i], -positive[i], context_vectors, tile_contexts[i])
         if has_matrices:
-            np.dot(
-                d_queries[:runs], matrix_table.weight[label].reshape(dim, dim).T, d_vectors[:runs]
-            )
-            np.dot(vectors[:runs].T, d_queries[:runs], d_matrix)
+            transpose_matrix(transposed, matrix.reshape(-1, dim), bands)
+            transform(d_vectors, d_queries[:runs], transposed, bands)
+            matrix_gradient(d_matrix, vectors[:runs], d_queries, bands)
             _elementwise_adagrad(matrix_table, label, d_matrix.reshape(-1))
 
         used = _collect(sums, 0, tile_contexts, queries, run_of, -positive[:size])

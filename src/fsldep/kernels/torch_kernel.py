@@ -6,19 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from fsldep.kernels.base import EPSILON, Table, Tables
+from fsldep.kernels.base import EPSILON, Table, Tables, transform
 from fsldep.triples import Batch
 
 
 def losses(
-    targets: Tensor,  # (tiles, tile size, dim)
+    queries: Tensor,  # (tiles, tile size, dim)
     contexts: Tensor,  # (tiles, tile size, dim)
     noise: Tensor,  # (tiles, shared negatives, dim)
-    matrices: Tensor | None,  # (tiles, dim, dim)
     negatives: int,
 ) -> Tensor:  # (tiles, tile size)
-    """Eq. 1, negated, where u = e_t T_d o_c (Eq. 2) or v_t T_d v_c (Eq. 9)."""
-    queries = targets if matrices is None else targets @ matrices
+    """Eq. 1, negated. A query is e_t T_d (Eq. 2), v_t T_d (Eq. 9) or, with no matrix, e_t."""
     positive = logsigmoid((queries * contexts).sum(-1))
     negative = logsigmoid(-(queries @ noise.mT)).mean(-1)
     return -(positive + negatives * negative)
@@ -65,11 +63,11 @@ def _update(tables: Tables, batch: Batch, tiles: slice, negatives: int) -> Tenso
     gathered = [table.weight.detach()[rows].requires_grad_() for table, rows in lookups]
 
     targets, contexts, noise, *matrices = gathered
-    each = losses(targets, contexts, noise, matrices[0] if matrices else None, negatives)
-    loss = (each * real).sum()
+    queries = transform(targets, matrices[0], tables.bands) if matrices else targets
+    loss = (losses(queries, contexts, noise, negatives) * real).sum()
     gradients = torch.autograd.grad(loss, gathered)
 
-    for table in dict.fromkeys(table for table, _ in lookups):
+    for table in tables.distinct():
         uses = [i for i, (used, _) in enumerate(lookups) if used is table]
         adagrad(
             table,

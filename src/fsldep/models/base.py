@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -16,8 +15,12 @@ from fsldep.corpus.training import TrainingCorpus
 from fsldep.datamodule import TripleDataModule
 from fsldep.errors import FsldepError, number, one_of, whole
 from fsldep.feed.base import Feed
-from fsldep.kernels import BACKENDS, Table, Tables, choose_backend, make_kernel
-from fsldep.space import CONTEXT_VECTORS, MATRICES, Space
+from fsldep.kernels import BACKENDS, Table, Tables, choose_backend, default_batch_size, make_kernel
+from fsldep.kernels.base import transform
+from fsldep.models.memory import check_fits
+from fsldep.models.meter import Meter
+from fsldep.replicas import Replicas
+from fsldep.space import CONTEXT_VECTORS, Space
 from fsldep.triples import Batch
 
 log = logging.getLogger(__name__)
@@ -46,7 +49,7 @@ class BackgroundModel(LightningModule, ABC):
         backend: str,
         tile_size: int,
         shared_negatives: int,
-        batch_size: int,
+        batch_size: int | None,
         threads: int | None,
     ) -> None:
         super().__init__()
@@ -56,8 +59,9 @@ class BackgroundModel(LightningModule, ABC):
         self.rate = number("model.rate", rate)
         self.rowwise = one_of("model.adagrad", adagrad, ["rowwise", "elementwise"]) == "rowwise"
         self.backend = one_of("model.backend", backend, BACKENDS)
-        self.batch_size = whole("model.batch_size", batch_size)
+        self.batch_size = None if batch_size is None else whole("model.batch_size", batch_size)
         self.threads = None if threads is None else whole("model.threads", threads)
+        self.reading: dict[str, float] = {}  # the latest loss and speed
         self.feed_settings: dict[str, Any] = {
             "subsample": None if subsample is None else number("model.subsample", subsample),
             "tile_size": whole("model.tile_size", tile_size),
@@ -78,44 +82,72 @@ class BackgroundModel(LightningModule, ABC):
     def data(self) -> TripleDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
 
+    def backend_on(self, device: torch.device) -> str:
+        shared = self.feed_settings["shared_negatives"]
+        return choose_backend(self.backend, device, dim=self.dim, shared_negatives=shared)
+
     def setup(self, stage: str) -> None:
-        device = self.trainer.strategy.root_device
-        backend, threads = choose_backend(self.backend, device), self.threads
-        threads = threads or torch.get_num_threads()
+        trainer, corpus = self.trainer, self.data.corpus
+        device, ranks = trainer.strategy.root_device, trainer.world_size
+        with torch.device("meta"):
+            planned = self.make_tables(len(corpus.vocabulary), self.data.feed)
+        check_fits(planned, device, ranks=ranks, local_ranks=trainer.num_devices)
+        self.tables = self.make_tables(len(corpus.vocabulary), self.data.feed)
+
+        backend, threads = self.backend_on(device), self.threads or torch.get_num_threads()
+        batch_size = self.batch_size or default_batch_size(corpus.store.token_count // ranks)
+        self.kernel = make_kernel(backend, threads=threads, batch_size=batch_size)
         torch.set_num_threads(threads)
-        self.kernel = make_kernel(backend, threads=threads, batch_size=self.batch_size)
-        self.tables = self.make_tables(len(self.data.corpus.vocabulary), self.data.feed)
-        where = f"{threads} CPU thread(s)" if device.type == "cpu" else device
+        where = f"{threads} CPU thread(s)" if device.type == "cpu" else str(device)
+        where += f" in each of {ranks} ranks" if ranks > 1 else ""
         log.info("Training %s with the %s back end on %s", self.name, backend, where)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return _KernelSteps(self.parameters(), {})
 
+    def on_train_start(self) -> None:
+        self.replicas = Replicas(self.tables) if self.trainer.world_size > 1 else None
+
     def on_train_epoch_start(self) -> None:
-        self.epoch_triples, self._started = 0, time.perf_counter()
+        self.meter = Meter(self.device, self.replicas)
 
     def training_step(self, batch: Batch, index: int) -> None:
-        triples = len(batch.targets)
         optimizer: Any = self.optimizers()
         loss = optimizer.step(lambda: self.kernel(self.tables, batch, self.negatives))
-        if not triples:
+        if self.replicas:
+            self.replicas.synchronise()
+        self.meter.add(loss, len(batch.targets))
+        trainer: Any = self.trainer
+        last = index + 1 == trainer.num_training_batches or self.global_step == trainer.max_steps
+        if last or self.global_step % trainer.log_every_n_steps == 0:
+            self._report(self.meter.read())
+
+    def _report(self, reading: dict[str, float]) -> None:
+        """Not through `self.log`, which would make every later step wait for the device."""
+        if not reading or not self.trainer.is_global_zero:
             return
-        loss = float(loss) / triples
+        self.reading, loss = reading, reading["train/loss"]
         if not loss < _DIVERGED * (1 + self.negatives) * math.log(2):
             raise FsldepError(
                 f"Training diverged at step {self.global_step}, with a loss of {loss:.3g}, so no "
                 f"space was written. Lower model.rate, which is {self.rate:g}."
             )
-        self.epoch_triples += triples
-        speed = self.epoch_triples / (time.perf_counter() - self._started)
-        self.log_dict({"train/loss": loss, "train/triples_per_second": speed}, prog_bar=True)
+        for logger in self.loggers:
+            logger.log_metrics(reading | {"epoch": self.current_epoch}, self.global_step)
 
     def on_train_epoch_end(self) -> None:
-        if not self.epoch_triples:
+        if self.trainer.is_global_zero and not self.reading:
             raise FsldepError(
                 "The corpus gave no triples: too few words in the vocabulary stand together. "
                 "Lower data.min_count, set model.subsample=null, or use more text."
             )
+
+    def full_matrices(self) -> np.ndarray | None:
+        if (stored := self.tables.matrices) is None:
+            return None
+        weight = torch.from_numpy(_copy(stored))
+        identities = torch.eye(self.dim).expand(len(weight), -1, -1)
+        return transform(identities, weight, self.tables.bands).numpy()
 
     def space(self) -> Space:
         """A copy of what has been learned so far."""
@@ -124,7 +156,7 @@ class BackgroundModel(LightningModule, ABC):
             vocabulary=corpus.vocabulary,
             vectors=_copy(tables.targets),
             context_vectors=_copy(tables.contexts) if CONTEXT_VECTORS in self.parts else None,
-            matrices=_copy(tables.matrices) if tables.matrices and MATRICES in self.parts else None,
+            matrices=self.full_matrices(),
             labels=corpus.store.labels,
             heldout=corpus.heldout,
             model=self.name,

@@ -5,28 +5,40 @@ from typing import Any
 import torch
 
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.errors import flag, number
+from fsldep.errors import FsldepError, flag, number, one_of
 from fsldep.feed.arcs import ArcFeed
 from fsldep.feed.base import Feed
 from fsldep.kernels import Table, Tables
 from fsldep.models.base import BackgroundModel
 from fsldep.space import CONTEXT_VECTORS, MATRICES
 
+_BANDS = {"full": 0, "diagonal": 1, "block_diagonal": 2}
+
 
 class DependencyMatrix(BackgroundModel):
     """u = v_t T_d v_c (Eq. 9) if `tied`, else u = e_t T_d o_c (Eq. 2).
 
-    Each direction of each label has its own matrix T_d, which starts as the identity.
+    Each direction of each label has its own matrix T_d, which starts as the identity. The paper's
+    footnote names two sparse forms: `diagonal`, and the 2 x 2 blocks of Bertolini et al. 2021.
+    `fixed_signs` is Zobnin and Elistratova's diagonal of 1s and -1s, which is not trained.
     """
 
     name = "depmatrix"
 
-    def __init__(self, *, tied: bool, matrix_rate: float, **shared: Any) -> None:
+    def __init__(
+        self, *, tied: bool, relation: str, fixed_signs: bool, matrix_rate: float, **shared: Any
+    ) -> None:
         super().__init__(**shared)
         self.save_hyperparameters(logger=False)
         self.tied = flag("model.tied", tied)
+        self.bands = _BANDS[one_of("model.relation", relation, _BANDS)]
+        self.fixed_signs = flag("model.fixed_signs", fixed_signs)
         self.matrix_rate = number("model.matrix_rate", matrix_rate)
         self.parts = frozenset({MATRICES} if tied else {MATRICES, CONTEXT_VECTORS})
+        if fixed_signs and relation != "diagonal":
+            raise FsldepError("model.fixed_signs=true needs model.relation=diagonal.")
+        if relation == "block_diagonal" and self.dim % 2:
+            raise FsldepError(f"block_diagonal needs an even model.dim, not {self.dim}.")
 
     def make_feed(self, corpus: TrainingCorpus) -> ArcFeed:
         return ArcFeed(corpus, **self.feed_settings)
@@ -34,5 +46,12 @@ class DependencyMatrix(BackgroundModel):
     def make_tables(self, word_count: int, feed: Feed) -> Tables:
         targets = self.vector_table(word_count)
         contexts = targets if self.tied else self.vector_table(word_count)
-        identities = torch.eye(self.dim).repeat(feed.label_count, 1, 1)
-        return Tables(targets, contexts, Table(identities, rate=self.matrix_rate, rowwise=False))
+        start = torch.eye(self.dim)
+        if self.bands:
+            start = torch.zeros(self.bands, self.dim)
+            start[0] = 1
+        if self.fixed_signs:
+            start[0, (self.dim + 1) // 2 :] = -1
+        rate = 0.0 if self.fixed_signs else self.matrix_rate
+        matrices = Table(start.repeat(feed.label_count, 1, 1), rate=rate, rowwise=False)
+        return Tables(targets, contexts, matrices, self.bands)

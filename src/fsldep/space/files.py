@@ -2,14 +2,12 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from fsldep.corpus.heldout import Heldout
 from fsldep.errors import FsldepError
-from fsldep.files import atomic, read_json, stored, write_json
+from fsldep.files import atomic, read_arrays, read_json, stored, write_arrays, write_json
 from fsldep.sentence import Sentences
 from fsldep.space.space import Space
 from fsldep.vocabulary import Vocabulary
@@ -37,7 +35,7 @@ def save(space: Space, folder: Path) -> None:
     with atomic(folder) as scratch:
         write_json(scratch / "space.json", manifest)
         write_json(scratch / "vocabulary.json", counted, indent=None)
-        (scratch / "vectors.safetensors").write_bytes(safetensors.numpy.save(arrays))
+        write_arrays(scratch / "vectors.safetensors", arrays)
         space.heldout.sentences.save(scratch / "heldout.safetensors")
 
 
@@ -50,7 +48,7 @@ def load(path: str | PathLike[str]) -> Space:
         raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
     with stored(folder, "space", FORMAT, "Restore it from a copy, or train again.") as manifest:
         counted = read_json(folder / "vocabulary.json")
-        arrays: dict[str, Any] = safetensors.numpy.load_file(folder / "vectors.safetensors")
+        arrays, _ = read_arrays(folder / "vectors.safetensors")
         if not len(counted["words"]) == len(counted["counts"]) == len(arrays["vectors"]):
             raise ValueError("its words and vectors differ in number")
         return Space(
@@ -63,6 +61,6 @@ def load(path: str | PathLike[str]) -> Space:
             heldout=Heldout(
                 manifest["heldout_words"], Sentences.load(folder / "heldout.safetensors")
             ),
-            **{name: arrays.get(name) for name in _ARRAYS},
+            **arrays,
             **{name: manifest[name] for name in _DESCRIPTION},
         )

@@ -1,0 +1,226 @@
+"""Check the Triton back end on a GPU, and write what it finds as JSON.
+
+    python benchmarks/gpu_check.py [--out gpu_check.json] [--store PREPARED_CORPUS]
+
+It runs from a checkout with nothing installed but torch, Lightning, Triton, Numba and NumPy, and
+exits with 1 if a check fails. With `--interpret` it rehearses itself on the CPU at a tiny size,
+where only the comparison with autograd means anything.
+"""
+
+import argparse
+import copy
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(ROOT / "src"))
+
+import torch
+import yaml
+from lightning import Trainer
+from synthetic import purity, synthetic_store
+
+from fsldep.corpus.store import Store
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.datamodule import TripleDataModule
+from fsldep.kernels import Tables, make_kernel
+from fsldep.models import BackgroundModel, DependencyMatrix, DependencySkipGram, SkipGram
+from fsldep.triples import Batch
+
+MODELS = {model.name: model for model in (SkipGram, DependencySkipGram, DependencyMatrix)}
+CASES: list[tuple[str, dict[str, Any]]] = [
+    ("depmatrix", {}),
+    ("skipgram", {}),
+    ("depskipgram", {"dim": 300}),
+    ("depmatrix", {"dim": 300, "tied": False, "adagrad": "elementwise"}),
+    ("depmatrix", {"dim": 512}),
+    ("depmatrix", {"relation": "diagonal"}),
+    ("depmatrix", {"relation": "block_diagonal"}),
+]
+TOLERANCES = {"ieee": 1e-3, "tf32": 2e-2}  # on the error of an update, relative to its size
+SHAPES = [(64, 64, 8), (64, 64, 4), (64, 128, 8), (128, 64, 8), (32, 64, 4)]  # rows, width, warps
+BATCH = 32768
+
+
+def defaults(name: str) -> dict[str, Any]:
+    files = [ROOT / "conf" / "model" / f"{each}.yaml" for each in ("_shared", name)]
+    shared, own = (yaml.safe_load(file.read_text()) for file in files)
+    return {key: v for key, v in (shared | own).items() if key not in ("defaults", "_target_")}
+
+
+class Check:
+    def __init__(self, corpus: TrainingCorpus, device: str, batch_size: int) -> None:
+        self.corpus, self.device, self.batch_size = corpus, device, batch_size
+        tiny = {"subsample": None, "context_min_count": 1}
+        self.overrides = {"depskipgram": tiny} if device == "cpu" else {}
+
+    def make(self, name: str, **changes: Any) -> tuple[BackgroundModel, TripleDataModule]:
+        torch.manual_seed(0)
+        model = MODELS[name](**defaults(name) | self.overrides.get(name, {}) | changes)
+        feed = model.make_feed(self.corpus)
+        return model, TripleDataModule(self.corpus, feed, block_tokens=None, loaders=None, seed=0)
+
+    def state(self, name: str, steps: int, **changes: Any) -> tuple[Tables, Batch]:
+        """Tables away from their start, and real tiles for at most so many Adagrad steps."""
+        model, data = self.make(name, **changes)
+        tables = model.make_tables(len(self.corpus.vocabulary), data.feed).to(self.device)
+        for table in tables.distinct():
+            table.weight.data += 0.1 * torch.randn_like(table.weight)
+            table.squares += 1
+        packed = next(iter(data.loader()))
+        batch = data.triples(packed)
+        count = steps * max(1, self.batch_size // batch.tile_size)
+        tensors = [*batch[:2], *(each[:count] for each in batch[2:-1])]
+        return tables, Batch(*(each.to(self.device) for each in tensors), batch.tile_size)
+
+    def kernel(self, backend: str) -> Any:
+        return make_kernel(backend, threads=1, batch_size=self.batch_size)
+
+    def against_autograd(
+        self, name: str, changes: dict[str, Any], precision: str
+    ) -> dict[str, Any]:
+        start, batch = self.state(name, 2, **changes)
+        ours, reference = copy.deepcopy(start), copy.deepcopy(start)
+        loss = replace(self.kernel("triton"), precision=precision)(ours, batch, 15)
+        errors = [abs(loss / self.kernel("torch")(reference, batch, 15) - 1)]
+        states = (tables.state_dict().values() for tables in (start, ours, reference))
+        errors += [
+            (a - b).norm() / (b - before).norm() for before, a, b in zip(*states, strict=True)
+        ]
+        error = float(torch.stack(errors).max())
+        case = {"model": name, **changes, "precision": precision}
+        return case | {"error": error, "passed": error < TOLERANCES[precision]}
+
+    def run(self, backend: str, epochs: int) -> dict[str, Any]:
+        """Through Lightning. The speed is the last epoch's, so it leaves out compiling."""
+        model, data = self.make("depmatrix", backend=backend)
+        Trainer(
+            accelerator="cpu" if backend == "numba" else self.device,
+            devices=1,
+            max_epochs=epochs,
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        ).fit(model, datamodule=data)
+        result = {key.removeprefix("train/"): value for key, value in model.reading.items()}
+        if self.corpus.store.fingerprint == "synthetic":
+            result["purity"] = purity(model.space())
+        return result
+
+    def kernel_speeds(self) -> dict[str, Any]:
+        """The step alone, against the time to read and write each triple's rows once."""
+        tables, batch = self.state("depmatrix", 1000)
+        triples, (tiles, shared) = int(batch.sizes.sum()), batch.negatives.shape
+
+        def rate(kernel: Any) -> float:
+            return triples / seconds(lambda: kernel(tables, batch, 15))
+
+        triton = {
+            f"rows={r} width={w} warps={n}": rate(
+                replace(self.kernel("triton"), rows=r, width=w, warps=n)
+            )
+            for r, w, n in SHAPES
+        }
+        source = torch.empty(2**28, device=self.device)
+        copied = torch.empty_like(source)
+        bandwidth = 2 * source.nbytes / seconds(lambda: copied.copy_(source))
+        moved = 2 * tables.targets.weight[0].nbytes * (2 * triples + tiles * shared)
+        return {
+            "triton": triton,
+            "torch": rate(self.kernel("torch")),
+            "bandwidth_floor": triples * bandwidth / moved,
+            "bytes_per_second": bandwidth,
+        }
+
+    def never_waits(self) -> bool:
+        tables, batch = self.state("depmatrix", 2)
+        kernel = self.kernel("triton")
+        kernel(tables, batch, 15)
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            kernel(tables, batch, 15)
+        except RuntimeError:
+            return False
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        return True
+
+
+def seconds(work: Any, repeats: int = 20) -> float:
+    work()
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(repeats):
+        work()
+    torch.cuda.synchronize()
+    return (time.perf_counter() - start) / repeats
+
+
+def check_all(check: Check, out: Path, interpret: bool) -> bool:
+    report: dict[str, Any] = {"torch": torch.__version__, "tokens": check.corpus.store.token_count}
+    started = time.perf_counter()
+
+    def record(key: str, value: Any) -> Any:
+        """Write as we go, so that a crash or a time limit loses nothing."""
+        report.update({key: value, "seconds": time.perf_counter() - started})
+        out.write_text(json.dumps(report, indent=1) + "\n")
+        print(key, json.dumps(value), flush=True)
+        return value
+
+    record("device", "Triton's interpreter" if interpret else torch.cuda.get_device_name())
+    cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
+    passed = all(
+        c["passed"] for c in record("autograd", [check.against_autograd(*c) for c in cases])
+    )
+    epochs = 1 if interpret else 3
+    runs = {
+        name: record(name + "_run", check.run(name, epochs))
+        for name in ("triton", "torch", "numba")
+    }
+    if not interpret:
+        ours, cpu = runs["triton"], runs["numba"]
+        alike = (
+            ours["loss"] < 1.05 * cpu["loss"]
+            and ours.get("purity", 1) > cpu.get("purity", 0) - 0.02
+        )
+        passed &= record("same_quality", alike) & record("never_waits", check.never_waits())
+        record(
+            "speedup_over_torch", ours["triples_per_second"] / runs["torch"]["triples_per_second"]
+        )
+        record("kernel_triples_per_second", check.kernel_speeds())
+    return record("passed", passed)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--out", type=Path, default=Path("gpu_check.json"))
+    parser.add_argument("--store", type=Path, help="default: 40M made-up tokens")
+    parser.add_argument("--interpret", action="store_true")
+    arguments = parser.parse_args()
+    tiny = arguments.interpret
+    os.environ["TRITON_INTERPRET"] = str(int(tiny))
+    if not tiny and not torch.cuda.is_available():
+        sys.exit("error: PyTorch sees no GPU. To rehearse on the CPU, add --interpret.")
+    with tempfile.TemporaryDirectory() as scratch:
+        size = (500, 200) if tiny else (40_000_000, 50_000)
+        store = (
+            Store(arguments.store)
+            if arguments.store
+            else synthetic_store(Path(scratch) / "store", *size)
+        )
+        corpus = TrainingCorpus(store, min_count=1 if tiny else 20, lowercase=True, heldout_words=0)
+        check = Check(corpus, "cpu" if tiny else "cuda", 256 if tiny else BATCH)
+        sys.exit(0 if check_all(check, arguments.out, tiny) else 1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Compare ways to merge eight replicas, and count the bytes that merging sends.
+
+    python benchmarks/replicas.py trainer.max_epochs=2 [OVERRIDE ...]
+
+The replicas take turns in one process, on the blocks that eight ranks would get.
+"""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from omegaconf import DictConfig
+from settings import settings
+from torch import Tensor
+
+from fsldep.apps.config import build
+from fsldep.apps.corpus import load_corpus
+from fsldep.apps.ranks import Ranks
+from fsldep.apps.run import user_errors
+from fsldep.corpus.download import fetch
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.datamodule import TripleDataModule
+from fsldep.evaluation.similarity import FILES, Similarity
+from fsldep.kernels import NumbaKernel
+from fsldep.replicas import merge
+
+RANKS = 8
+
+Rule = Callable[[Tensor, Tensor], Tensor]  # as `merge`
+RULES: dict[str, tuple[int, Rule]] = {
+    "one rank": (1, lambda total, energies: total),
+    "mean": (RANKS, lambda total, energies: total / RANKS),
+    "sum": (RANKS, lambda total, energies: total),
+    "merge": (RANKS, merge),
+}
+
+
+@torch.no_grad()
+def simulate(
+    config: DictConfig, corpus: TrainingCorpus, ranks: int, rule: Rule
+) -> tuple[Tensor, float, float]:
+    """The vectors, the last tenth of an epoch's loss, and the mean bytes reduced in a step."""
+    torch.manual_seed(config.seed)
+    model, kernel = build(config.model), NumbaKernel(torch.get_num_threads())
+    feed = model.make_feed(corpus)
+    data = TripleDataModule(corpus, feed, block_tokens=config.data.block_tokens, loaders=0, seed=0)
+    agreed = model.make_tables(len(corpus.vocabulary), feed)
+    local = copy.deepcopy(agreed)
+    pairs = list(zip(agreed.distinct(), local.distinct(), strict=True))
+    loaders = [data.loader(rank, ranks) for rank in range(ranks)]
+    losses, sent = [], []
+    for epoch in range(config.trainer.max_epochs):
+        for loader in loaders:
+            loader.sampler.set_epoch(epoch)
+        for blocks in zip(*loaders, strict=True):
+            sums = [[0, 0, 0] for _ in pairs]  # of changes, their squared lengths, and squares
+            for block in blocks:
+                local.load_state_dict(agreed.state_dict())
+                batch = data.triples(block)
+                losses.append(float(kernel(local, batch, model.negatives)) / len(batch.targets))
+                for (old, new), running in zip(pairs, sums, strict=True):
+                    change = new.weight.sub_(old.weight).flatten(1)
+                    running[0] += change
+                    running[1] += change.norm(dim=1).square()
+                    running[2] += new.squares - old.squares
+            sent.append(0)
+            for (old, _), (total, energies, gains) in zip(pairs, sums, strict=True):
+                old.weight += rule(total, energies).view_as(old.weight)
+                old.squares += gains
+                row_bytes = old.weight[0].nbytes + old.squares[0].nbytes
+                sent[-1] += energies.nbytes + int(energies.count_nonzero()) * row_bytes
+    last = losses[-len(losses) // (10 * config.trainer.max_epochs) :]
+    return agreed.targets.weight.detach(), sum(last) / len(last), sum(sent) / len(sent)
+
+
+def main() -> None:
+    config = settings("depmatrix")
+    corpus = load_corpus(config, Ranks.detect())
+    tests = [Similarity(fetch("similarity"), corpus.vocabulary, name=name) for name in FILES]
+    for name, (ranks, rule) in RULES.items():
+        vectors, loss, sent = simulate(config, corpus, ranks, rule)
+        scores = ", ".join(f"{t.name} {t.score(vectors.numpy())[t.name]:.3f}" for t in tests)
+        print(f"{name}: loss {loss:.3f}, {scores}, {sent / 1e6:.1f} MB a step", flush=True)
+
+
+if __name__ == "__main__":
+    with user_errors():
+        main()

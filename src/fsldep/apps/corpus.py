@@ -1,0 +1,55 @@
+"""The corpus that the config's `data` group describes."""
+
+import logging
+
+from omegaconf import DictConfig
+
+from fsldep.apps.config import path_setting
+from fsldep.apps.ranks import Ranks
+from fsldep.corpus.prepare import builtin_corpus, prepare
+from fsldep.corpus.store import Store, is_store
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.errors import FsldepError, flag, whole
+
+log = logging.getLogger(__name__)
+
+
+def load_corpus(config: DictConfig, ranks: Ranks) -> TrainingCorpus:
+    """The first rank prepares the store, and the others wait for it."""
+    data = config.data
+    min_count = whole("data.min_count", data.min_count)
+    lowercase = flag("data.lowercase", data.lowercase)
+    heldout_words = whole("data.heldout_words", data.heldout_words, minimum=0)
+    folder = ranks.from_first(_prepare(config).folder.absolute() if ranks.rank == 0 else None)
+    if not is_store(folder):
+        raise FsldepError(
+            f"Rank {ranks.rank} cannot see the prepared corpus in {folder}. Set FSLDEP_CACHE to a "
+            "folder that all nodes share."
+        )
+    store = Store(folder)
+    corpus = TrainingCorpus(
+        store, min_count=min_count, lowercase=lowercase, heldout_words=heldout_words
+    )
+    log.info(
+        f"{store.token_count:,} tokens, {store.sentence_count:,} sentences, "
+        f"{len(corpus.vocabulary):,} words in the vocabulary"
+    )
+    return corpus
+
+
+def _prepare(config: DictConfig) -> Store:
+    data = config.data
+    workers = None if data.workers is None else whole("data.workers", data.workers)
+    if data.builtin and data.path is None:
+        path = builtin_corpus(data.builtin)
+    else:
+        path = path_setting(config, "data.path", "FILE_OR_FOLDER")
+    return prepare(
+        path,
+        format=data.format,
+        encoding=str(data.encoding),
+        min_words=data.min_words,
+        parser=str(data.parser),
+        language=str(data.language),
+        workers=workers,
+    )

@@ -1,0 +1,94 @@
+"""The Lightning Trainer of a run."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.plugins.io import TorchCheckpointIO
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from omegaconf import DictConfig, OmegaConf
+
+from fsldep.apps.config import build, plain
+from fsldep.apps.ranks import Ranks
+from fsldep.errors import FsldepError, whole
+from fsldep.files import atomic
+from fsldep.replicas import ReplicaStrategy
+
+
+def local_devices(settings: DictConfig, ranks: Ranks) -> list[torch.device]:
+    """This node's device for each rank. A launcher's number of processes overrides the config's."""
+    whole("trainer.max_epochs", settings.max_epochs)
+    whole("trainer.log_every_n_steps", settings.log_every_n_steps)
+    if settings.num_nodes not in (None, ranks.nodes):
+        raise FsldepError(
+            f"trainer.num_nodes is {settings.num_nodes}, but the job has {ranks.nodes} node(s). "
+            "Start it on several with torchrun or srun (see docs/scaling.md)."
+        )
+    devices = _devices(settings, ranks)
+    try:
+        probe = Trainer(
+            accelerator=settings.accelerator,
+            devices=devices,
+            plugins=[LightningEnvironment()],
+            barebones=True,
+        )
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise FsldepError(
+            f"trainer.accelerator={settings.accelerator} with trainer.devices={devices} cannot "
+            f"run here, where PyTorch sees {torch.cuda.device_count()} GPU(s). {error}"
+        ) from error
+    return getattr(probe.strategy, "parallel_devices", None) or [probe.strategy.root_device]
+
+
+def make_trainer(
+    settings: DictConfig,
+    ranks: Ranks,
+    folder: Path,
+    loggers: list[Logger],
+    callbacks: list[Callback],
+) -> Trainer:
+    if settings.enable_progress_bar:
+        callbacks = [*callbacks, _ProgressBar()]
+    if settings.enable_checkpointing:
+        last = ModelCheckpoint(folder / "checkpoints", "last", enable_version_counter=False)
+        callbacks = [*callbacks, last]
+    return build(
+        settings,
+        devices=_devices(settings, ranks),
+        num_nodes=ranks.nodes,
+        strategy=ReplicaStrategy() if ranks.count > 1 else "auto",
+        plugins=[ranks.environment, _AtomicCheckpoints()],
+        default_root_dir=folder,
+        logger=loggers or False,
+        callbacks=callbacks,
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+    )
+
+
+def _devices(settings: DictConfig, ranks: Ranks) -> Any:
+    if ranks.count == 1 or OmegaConf.is_list(settings.devices):
+        return plain(settings)["devices"]
+    return ranks.count // ranks.nodes
+
+
+class _ProgressBar(TQDMProgressBar):
+    def get_metrics(self, trainer: Trainer, model: Any) -> dict[str, Any]:
+        if not model.reading:
+            return {}
+        loss, speed = model.reading["train/loss"], model.reading["train/triples_per_second"]
+        return {"loss": f"{loss:.3f}", "triples/s": f"{speed:,.0f}"}
+
+
+class _AtomicCheckpoints(TorchCheckpointIO):
+    """Lightning's own writer moves a file from the temporary folder, which may be another disk."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None
+    ) -> None:
+        with atomic(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)
