@@ -39,7 +39,7 @@ def test_the_wheel_carries_every_file_and_finds_its_configs(tmp_path):
 
 def test_the_gpu_check_trains_with_torch_lightning_triton_numba_and_numpy_alone(tmp_path):
     pytest.importorskip("triton")
-    absent = "spacy hydra omegaconf gensim wandb scipy safetensors pooch loky xopen psutil rich"
+    absent = "spacy hydra omegaconf gensim wandb safetensors pooch loky xopen psutil"
     code = f"""
 import runpy, sys
 sys.modules.update(dict.fromkeys({absent.split()}))

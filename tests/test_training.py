@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import toy
-from conftest import METHODS, MODELS, ROOT, SMALL_CRW, config, metrics, run
+from conftest import METHODS, MODELS, ROOT, SMALL_CRW, config, metrics, prepared, run
 from omegaconf import OmegaConf
 
 import fsldep
@@ -151,6 +151,24 @@ def test_missing_benchmarks_cost_one_line_each_and_the_rest_run(
     assert len(skipped) == 5
     assert all("$FSLDEP_DATA/" in line for line in skipped)
     assert "dep_additive/heldout/1/mrr" in metrics(tmp_path)
+
+
+def test_labels_unlike_the_parsers_are_pointed_out_once(small, toy_file, tmp_path, capsys):
+    other = tmp_path / "other.conllu"
+    other.write_text(toy_file.read_text().replace("det", "article"))
+    run("train", *small, f"data.path={other}", f"out={tmp_path}")
+    assert capsys.readouterr().out.count("labels that the corpus lacks") == 1
+
+
+def test_a_store_in_another_language_gets_its_stop_words_and_no_english_test(
+    small, toy_file, tmp_path
+):
+    run("train", *small, f"data.path={prepared(toy_file, language='fr').folder}", f"out={tmp_path}")
+    stop_words = fsldep.load(tmp_path).vocabulary.stop_words
+    assert "nous" in stop_words
+    assert "the" not in stop_words
+    assert "additive/heldout/1/mrr" in metrics(tmp_path)
+    assert "additive/dn/mrr" not in metrics(tmp_path)
 
 
 def test_the_sample_learns_real_words(tmp_path, monkeypatch, capsys):

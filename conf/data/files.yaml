@@ -4,7 +4,7 @@ format: auto  # or text, conllu, mediawiki, wikiextractor
 encoding: utf-8
 min_words: 1  # shorter lines of raw text are left out
 parser: en_core_web_sm  # a spaCy model's name or folder; it parses the benchmarks too
-language: en  # chooses the stop words
+language: null  # a code such as fr, which chooses the stop words; null: the parser's
 workers: null  # processes that prepare the corpus; null: one for each core
 
 lowercase: true

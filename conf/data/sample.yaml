@@ -7,3 +7,6 @@ defaults:
 data:
   builtin: sample
   min_words: 8
+
+evaluation:
+  benchmarks: [dn, chimera, similarity, heldout]  # CRW is ten times as much text to parse

@@ -6,12 +6,23 @@ from omegaconf import DictConfig
 
 from fsldep.apps.config import path_setting
 from fsldep.apps.ranks import Ranks
+from fsldep.corpus.parser import Parser
 from fsldep.corpus.prepare import builtin_corpus, prepare
 from fsldep.corpus.store import Store, is_store
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError, flag, whole
 
 log = logging.getLogger(__name__)
+
+
+def parser_and_language(config: DictConfig) -> tuple[Parser, str]:
+    """The config's or, where data.path is a prepared store, those that it was made with."""
+    data = config.data
+    if data.path and is_store(path := path_setting(config, "data.path", "FILE_OR_FOLDER")):
+        store = Store(path)
+        return Parser(store.parser), store.language
+    parser = Parser(str(data.parser))
+    return parser, str(data.language or parser.language()).lower()
 
 
 def load_corpus(config: DictConfig, ranks: Ranks) -> TrainingCorpus:
@@ -44,12 +55,13 @@ def _prepare(config: DictConfig) -> Store:
         path = builtin_corpus(data.builtin)
     else:
         path = path_setting(config, "data.path", "FILE_OR_FOLDER")
+    parser, language = parser_and_language(config)
     return prepare(
         path,
         format=data.format,
         encoding=str(data.encoding),
         min_words=data.min_words,
-        parser=str(data.parser),
-        language=str(data.language),
+        parser=parser.name,
+        language=language,
         workers=workers,
     )

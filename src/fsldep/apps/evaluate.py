@@ -30,8 +30,8 @@ def evaluate(config: DictConfig, folder: Path) -> None:
     methods = make_methods(config, space.parts, space.model)
     suite, parser = make_suite(config), Parser(str(config.data.parser or space.parser))
     with logged_run(config, folder) as loggers:
-        suite.locate(space.language, parser)
-        suite.load(space.vocabulary, space.heldout, parser)
+        suite.locate(parser, space.language)
+        suite.load(space.vocabulary, space.heldout)
         scores = suite.score(space, methods)
         log_results(loggers, space, scores, step=0)
         write_json(folder / "metrics.json", scores)

@@ -12,11 +12,10 @@ from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig, OmegaConf
 
 from fsldep.apps.config import build, make_methods, make_suite, plain
-from fsldep.apps.corpus import load_corpus
+from fsldep.apps.corpus import load_corpus, parser_and_language
 from fsldep.apps.ranks import Ranks, launch
 from fsldep.apps.run import logged_run, quieten_lightning, start_job, user_errors
 from fsldep.apps.trainer import local_devices, make_trainer
-from fsldep.corpus.parser import Parser
 from fsldep.datamodule import TripleDataModule
 from fsldep.errors import whole
 from fsldep.evaluation.callback import BenchmarkCallback
@@ -61,7 +60,6 @@ class Training:
         self.benchmarks = BenchmarkCallback(
             make_suite(config),
             make_methods(config, self.model.parts, self.model.name),
-            Parser(str(config.data.parser)),
             config.evaluation.every_n_epochs,
         )
         size, loaders = config.data.block_tokens, config.data.loaders
@@ -83,7 +81,7 @@ class Training:
         """Only the first rank evaluates and writes."""
         benchmarks = self.benchmarks
         with logged_run(self.config, self.folder) as loggers:
-            benchmarks.suite.locate(str(self.config.data.language), benchmarks.parser)
+            benchmarks.suite.locate(*parser_and_language(self.config))
             self._fit(loggers, [benchmarks])
             save(self.model.space(), self.folder / "space")
             write_json(self.folder / "metrics.json", benchmarks.scores)

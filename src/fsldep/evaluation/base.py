@@ -6,7 +6,7 @@ from typing import Protocol
 
 from fsldep.corpus.readers import open_text
 from fsldep.errors import FsldepError
-from fsldep.fewshot import FewShotMethod
+from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.space import Space
 
 Scores = dict[str, float]
@@ -15,6 +15,7 @@ Scores = dict[str, float]
 class Benchmark(Protocol):
     """One split of a test, read and parsed for one vocabulary."""
 
+    contexts: Contexts
     coverage: Scores  # how much of the test that vocabulary allows
 
     def score(self, space: Space, method: FewShotMethod) -> Scores:

@@ -6,7 +6,6 @@ import numpy as np
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
 
-from fsldep.corpus.parser import Parser
 from fsldep.errors import whole
 from fsldep.evaluation.base import Scores
 from fsldep.evaluation.suite import Suite
@@ -20,17 +19,15 @@ _PROBES = 20
 class BenchmarkCallback(Callback):
     """Scores the space every `every_n_epochs` epochs (0: never), and after the last step."""
 
-    def __init__(
-        self, suite: Suite, methods: Sequence[FewShotMethod], parser: Parser, every_n_epochs: int
-    ) -> None:
-        self.suite, self.methods, self.parser = suite, methods, parser
+    def __init__(self, suite: Suite, methods: Sequence[FewShotMethod], every_n_epochs: int) -> None:
+        self.suite, self.methods = suite, methods
         self.every_n_epochs = whole("evaluation.every_n_epochs", every_n_epochs, minimum=0)
         self.scores: Scores = {}
         self._scored_step = -1
 
     def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
         assert isinstance(model, BackgroundModel)
-        self.suite.load(model.data.corpus.vocabulary, model.data.corpus.heldout, self.parser)
+        self.suite.load(model.data.corpus.vocabulary, model.data.corpus.heldout)
 
     def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
         if self.every_n_epochs and (trainer.current_epoch + 1) % self.every_n_epochs == 0:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from fsldep.corpus.download import UnavailableError, fetch
 from fsldep.corpus.heldout import Heldout
 from fsldep.corpus.parser import Parser
@@ -15,7 +17,7 @@ from fsldep.evaluation.dn import DefinitionalNonce
 from fsldep.evaluation.heldout import HeldoutWords, chance_mrr
 from fsldep.evaluation.similarity import FILES, Similarity
 from fsldep.fewshot import FewShotMethod
-from fsldep.space import Space
+from fsldep.space import MATRICES, Space
 from fsldep.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
@@ -52,8 +54,10 @@ class Suite:
         self.folders: dict[str, Path] = {}
         self.fewshot: list[tuple[str, Benchmark]] = []  # with the prefix of their keys
         self.similarities: list[Similarity] = []
+        self._labels_checked = False
 
-    def locate(self, language: str, parser: Parser) -> None:
+    def locate(self, parser: Parser, language: str) -> None:
+        self.parser = parser
         wanted = [name for name in self.names if name != "heldout"]
         if wanted and language != "en":
             log.warning("Skipping %s: they are English, and the corpus is not.", ", ".join(wanted))
@@ -68,7 +72,8 @@ class Suite:
         if self.folders.keys() - {"similarity"}:
             parser.identity()
 
-    def load(self, vocabulary: Vocabulary, heldout: Heldout, parser: Parser) -> None:
+    def load(self, vocabulary: Vocabulary, heldout: Heldout) -> None:
+        parser = self.parser
         if folder := self.folders.get("similarity"):
             self.similarities = [Similarity(folder, vocabulary, name=name) for name in FILES]
         for prefix, dev in self.splits.items():
@@ -90,11 +95,26 @@ class Suite:
         scores["chance_mrr"] = chance_mrr(len(space.words))
         for similarity in self.similarities:
             scores |= similarity.score(space.vectors) | _under("coverage/", similarity.coverage)
+        if any(MATRICES in method.needs for method in methods):
+            self._check_labels(space)
         for prefix, test in self.fewshot:
             scores |= _under(f"{prefix}coverage/", test.coverage)
             for method in methods:
                 scores |= _under(f"{prefix}{method.name}/", test.score(space, method))
         return scores
+
+    def _check_labels(self, space: Space) -> None:
+        """A corpus in Universal Dependencies, say, has no matrices for spaCy's commonest labels."""
+        for _, test in [] if self._labels_checked else self.fewshot[:1]:
+            labels, arcs = test.contexts.labels, test.contexts.arc
+            lacking = np.array([label not in space.labels for label in labels], bool)[arcs // 2]
+            if lacking.sum() > 0.15 * len(lacking):
+                log.warning(
+                    f"{lacking.mean():.0%} of the arcs from {self.parser.name} have labels that "
+                    "the corpus lacks, so dm_additive's scores mean little outside heldout. Set "
+                    "data.parser to a model with the corpus's labels."
+                )
+        self._labels_checked = True
 
 
 def _under(prefix: str, scores: Scores) -> Scores:
