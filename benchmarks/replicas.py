@@ -6,7 +6,6 @@ The replicas take turns in one process, on the blocks that eight ranks would get
 """
 
 import copy
-from collections.abc import Callable
 
 import torch
 from omegaconf import DictConfig
@@ -22,25 +21,16 @@ from fsldep.corpus.training import TrainingCorpus
 from fsldep.datamodule import TripleDataModule
 from fsldep.evaluation.similarity import FILES, Similarity
 from fsldep.kernels import NumbaKernel
-from fsldep.replicas import merge
+from fsldep.replicas import merge, weigh
 
-RANKS = 8
-
-Rule = Callable[[Tensor, Tensor], Tensor]  # as `merge`
-RULES: dict[str, tuple[int, Rule]] = {
-    "one rank": (1, lambda total, energies: total),
-    "mean": (RANKS, lambda total, energies: total / RANKS),
-    "sum": (RANKS, lambda total, energies: total),
-    "merge": (RANKS, merge),
-}
+RULES = {"one rank": 1, "mean": 8, "sum": 8, "merge": 8}  # and their numbers of ranks
 
 
 @torch.no_grad()
-def simulate(
-    config: DictConfig, corpus: TrainingCorpus, ranks: int, rule: Rule
-) -> tuple[Tensor, float, float]:
+def simulate(config: DictConfig, corpus: TrainingCorpus, rule: str) -> tuple[Tensor, float, float]:
     """The vectors, the last tenth of an epoch's loss, and the mean bytes reduced in a step."""
     torch.manual_seed(config.seed)
+    ranks = RULES[rule]
     model, kernel = build(config.model), NumbaKernel(torch.get_num_threads())
     feed = model.make_feed(corpus)
     data = TripleDataModule(corpus, feed, block_tokens=config.data.block_tokens, loaders=0, seed=0)
@@ -60,12 +50,19 @@ def simulate(
                 losses.append(float(kernel(local, batch, model.negatives)) / len(batch.targets))
                 for (old, new), running in zip(pairs, sums, strict=True):
                     change = new.weight.sub_(old.weight).flatten(1)
+                    if rule == "merge":
+                        weigh(change, old.squares.flatten(1), new.squares.flatten(1))
                     running[0] += change
                     running[1] += change.norm(dim=1).square()
                     running[2] += new.squares - old.squares
             sent.append(0)
             for (old, _), (total, energies, gains) in zip(pairs, sums, strict=True):
-                old.weight += rule(total, energies).view_as(old.weight)
+                if rule == "merge":
+                    limits = None if old is agreed.matrices else energies
+                    total = merge(
+                        total, limits, old.squares.flatten(1), (old.squares + gains).flatten(1)
+                    )
+                old.weight += total.view_as(old.weight) / (ranks if rule == "mean" else 1)
                 old.squares += gains
                 row_bytes = old.weight[0].nbytes + old.squares[0].nbytes
                 sent[-1] += energies.nbytes + int(energies.count_nonzero()) * row_bytes
@@ -77,8 +74,8 @@ def main() -> None:
     config = settings("depmatrix")
     corpus = load_corpus(config, Ranks.detect())
     tests = [Similarity(fetch("similarity"), corpus.vocabulary, name=name) for name in FILES]
-    for name, (ranks, rule) in RULES.items():
-        vectors, loss, sent = simulate(config, corpus, ranks, rule)
+    for name in RULES:
+        vectors, loss, sent = simulate(config, corpus, name)
         scores = ", ".join(f"{t.name} {t.score(vectors.numpy())[t.name]:.3f}" for t in tests)
         print(f"{name}: loss {loss:.3f}, {scores}, {sent / 1e6:.1f} MB a step", flush=True)
 

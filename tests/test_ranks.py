@@ -15,7 +15,7 @@ from conftest import ROOT, metrics, prepared
 
 import fsldep
 from fsldep.corpus import store
-from fsldep.replicas import merge
+from fsldep.replicas import merge, weigh
 
 # The real app, but each rank also leaves its final weights where the test can compare them.
 SPY = """
@@ -85,10 +85,28 @@ def wait_for(path):
         time.sleep(0.1)
 
 
-def test_merging_averages_like_changes_and_adds_unrelated_ones():
-    changes = torch.tensor([[[1.0, 0], [1, 0], [1, 0], [1, 0]], [[1, 0], [0, 1], [0, 0], [-1, 0]]])
-    merged = merge(changes.sum(0), changes.square().sum((0, 2)))
-    assert merged.tolist() == [[1, 0], [1, 1], [1, 0], [0, 0]]
+def merged(changes, old, gains, limit):
+    """`changes` is (ranks, dim) and `gains` (ranks,), for one row."""
+    old, gains = torch.tensor([[old]]), torch.tensor(gains)[:, None]
+    weighed = weigh(torch.tensor(changes), old, old + gains)
+    energies = weighed.square().sum()[None] if limit else None
+    return merge(weighed.sum(0, keepdim=True), energies, old, old + gains.sum())[0].tolist()
+
+
+def test_a_row_that_one_rank_changed_keeps_that_change():
+    assert merged([[3.0, 4], [0, 0]], 9.0, [16.0, 0], limit=True) == pytest.approx([3, 4])
+
+
+def test_merged_steps_shrink_as_if_one_rank_had_taken_them_all():
+    # With unit gradients, Adagrad has moved by about 2 sqrt(n) after n steps.
+    assert merged([[2 * 25**0.5]] * 4, 0.0, [25.0] * 4, limit=False) == pytest.approx(
+        [2 * 100**0.5]
+    )
+
+
+def test_like_changes_to_a_vector_are_limited_and_unrelated_ones_add_up():
+    assert merged([[1.0, 0]] * 4, 1.0, [0.0] * 4, limit=True) == pytest.approx([2, 0])
+    assert merged([[1.0, 0], [0, 1]], 1.0, [0.0] * 2, limit=True) == pytest.approx([1, 1])
 
 
 def test_a_sweep_on_two_local_ranks(start, small, tmp_path):

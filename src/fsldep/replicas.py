@@ -1,5 +1,6 @@
 """Several ranks: each trains its own copy of the tables, and they merge after every step."""
 
+import copy
 from datetime import timedelta
 
 import torch
@@ -7,7 +8,7 @@ import torch.distributed as dist
 from lightning.pytorch.strategies import DDPStrategy
 from torch import Tensor
 
-from fsldep.kernels import Tables
+from fsldep.kernels.base import EPSILON, Table, Tables
 
 # Ranks may wait days while the first one parses. A heartbeat, not this limit, detects failures.
 PATIENCE = timedelta(days=30)
@@ -20,15 +21,28 @@ class ReplicaStrategy(DDPStrategy):
         pass
 
 
-def merge(total: Tensor, energies: Tensor) -> Tensor:
-    """One change for each row, from the sum of the ranks' changes and of their squared lengths.
+def weigh(changes: Tensor, old_squares: Tensor, new_squares: Tensor) -> Tensor:
+    """Undo Adagrad's scaling of one rank's changes, in place.
 
-    Ranks that move a row in unrelated directions have each learned something, and a mean would
-    throw most of it away. Ranks that move it the same way have learned the same thing, and a sum
-    would overshoot. The scale here is 1 in the first case, and 1 / ranks in the second.
+    While a row's squares grow from a to b, its steps are divided by about (sqrt a + sqrt b) / 2.
     """
-    lengths = total.square().sum(1)
-    return total * torch.where(lengths > energies, energies / lengths, 1)[:, None]
+    return changes.mul_(old_squares.sqrt() + new_squares.sqrt())
+
+
+def merge(
+    total: Tensor, energies: Tensor | None, old_squares: Tensor, new_squares: Tensor
+) -> Tensor:
+    """Each row's change, from the ranks' summed `weigh` and the squares of all of them together.
+
+    That is about what one rank would have done with all the gradients. But a frequent word
+    settles within a step, and ranks that each move it to the same place would overshoot. So with
+    `energies`, the ranks' summed squared lengths, the total is kept no longer than it would be if
+    their changes were unrelated. Matrices move slowly, and need no such limit.
+    """
+    if energies is not None:
+        lengths = total.square().sum(1)
+        total = total * torch.where(lengths > energies, energies / lengths, 1).sqrt()[:, None]
+    return total / (old_squares.sqrt() + new_squares.sqrt() + EPSILON)
 
 
 class Replicas:
@@ -37,32 +51,30 @@ class Replicas:
     def __init__(self, tables: Tables) -> None:
         on_gpu = tables.targets.weight.is_cuda
         self.group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=PATIENCE)
-        self.live = [
-            (table.weight.detach().flatten(1), table.squares.flatten(1))
-            for table in tables.distinct()
-        ]
-        for pair in self.live:
-            for tensor in pair:
-                dist.broadcast(tensor, 0, self.group)
-        self.agreed = [(weight.clone(), squares.clone()) for weight, squares in self.live]
+        for tensor in tables.state_dict().values():
+            dist.broadcast(tensor, 0, self.group)
+        self.tables, self.agreed = tables, copy.deepcopy(tables)
 
+    @torch.no_grad()
     def synchronise(self) -> None:
-        for live, agreed in zip(self.live, self.agreed, strict=True):
-            self._synchronise(*live, *agreed)
+        for live, agreed in zip(self.tables.distinct(), self.agreed.distinct(), strict=True):
+            self._merge_into(agreed, live)
+            live.weight.copy_(agreed.weight)
+            live.squares.copy_(agreed.squares)
 
     def sum(self, values: Tensor) -> Tensor:
         dist.all_reduce(values, group=self.group)
         return values
 
-    def _synchronise(
-        self, weight: Tensor, squares: Tensor, agreed_weight: Tensor, agreed_squares: Tensor
-    ) -> None:
-        # The live tables hold the changes for a moment, which spares a third copy.
-        changes, gains = weight.sub_(agreed_weight), squares.sub_(agreed_squares)
+    def _merge_into(self, agreed: Table, live: Table) -> None:
+        weight, squares = agreed.weight.flatten(1), agreed.squares.flatten(1)
+        own_squares = live.squares.flatten(1)
+        # The live table holds the changes for a moment, which spares a third copy.
+        changes = weigh(live.weight.flatten(1).sub_(weight), squares, own_squares)
         energies = self.sum(torch.linalg.vector_norm(changes, dim=1).square())
         rows = energies.nonzero()[:, 0]  # the same on every rank
         if len(rows):
-            agreed_weight.index_add_(0, rows, merge(self.sum(changes[rows]), energies[rows]))
-            agreed_squares.index_add_(0, rows, self.sum(gains[rows]))
-        weight.copy_(agreed_weight)
-        squares.copy_(agreed_squares)
+            old = squares[rows]
+            squares[rows] = new = old + self.sum(own_squares[rows] - old)
+            limits = None if live is self.tables.matrices else energies[rows]
+            weight.index_add_(0, rows, merge(self.sum(changes[rows]), limits, old, new))

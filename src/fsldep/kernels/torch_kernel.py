@@ -48,6 +48,10 @@ class TorchKernel:
         return total
 
 
+def _gather(table: Table, rows: Tensor) -> Tensor:
+    return table.weight.detach().index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
 @torch.enable_grad()
 def _update(tables: Tables, batch: Batch, tiles: slice, negatives: int) -> Tensor:
     offsets = torch.arange(batch.tile_size, device=batch.targets.device)
@@ -60,7 +64,7 @@ def _update(tables: Tables, batch: Batch, tiles: slice, negatives: int) -> Tenso
     ]
     if tables.matrices is not None:
         lookups.append((tables.matrices, batch.labels[tiles]))
-    gathered = [table.weight.detach()[rows].requires_grad_() for table, rows in lookups]
+    gathered = [_gather(table, rows).requires_grad_() for table, rows in lookups]
 
     targets, contexts, noise, *matrices = gathered
     queries = transform(targets, matrices[0], tables.bands) if matrices else targets
