@@ -29,6 +29,7 @@ from fsldep.evaluation.similarity import Similarity
 from fsldep.models import BackgroundModel
 
 PLAIN_BATCH = 1024
+ROUNDS = 5
 
 
 def timed_fit(model: LightningModule, data: Any, max_steps: int = -1) -> float:
@@ -51,7 +52,8 @@ def epoch(name: str, corpus: TrainingCorpus) -> tuple[BackgroundModel, float, fl
     config = settings(name)
     model = build(config.model)
     feed = model.make_feed(corpus)
-    data = TripleDataModule(corpus, feed, block_tokens=config.data.block_tokens, loaders=0, seed=0)
+    stream = {"block_tokens": config.data.block_tokens, "loaders": config.data.loaders}
+    data = TripleDataModule(corpus, feed, **stream, seed=0)
     timed_fit(build(config.model), data, max_steps=1)  # Numba compiles once for each install
     seconds = timed_fit(model, data)
     rate = model.meter.epoch_triples / seconds
@@ -59,7 +61,7 @@ def epoch(name: str, corpus: TrainingCorpus) -> tuple[BackgroundModel, float, fl
     return model, seconds, rate
 
 
-def matmul_rate(side: int = 2048, repeats: int = 20) -> float:
+def matmul_rate(side: int = 2048, repeats: int = 30) -> float:
     """Float32 operations a second on all cores: NumPy's or PyTorch's, whichever is faster."""
     seconds = []
     for matrix in (torch.rand(side, side).numpy(), torch.rand(side, side)):
@@ -76,13 +78,16 @@ def main() -> None:
     men = Similarity(fetch("similarity"), corpus.vocabulary, name="men")
     print(f"{platform.machine()}, {threads} threads, {corpus.store.token_count:,} tokens")
 
-    peak = matmul_rate()
-    model, _, rate = epoch("depmatrix", corpus)
-    peak = max(peak, matmul_rate())
+    # The two take turns, since a shared machine's speed drifts.
+    peaks, rates = [], []
+    for _ in range(ROUNDS):
+        peaks.append(matmul_rate())
+        model, _, rate = epoch("depmatrix", corpus)
+        rates.append(rate)
+    peak, rate = statistics.median(peaks), statistics.median(rates)
     useful = rate * 6 * model.dim * (model.dim + model.feed_settings["shared_negatives"])
-    print(
-        f"  {useful / 1e9:.0f} GFLOP/s, {useful / peak:.0%} of a large product's {peak / 1e9:.0f}"
-    )
+    print(f"  median {rate:,.0f} triples/s, which is {useful / 1e9:.0f} GFLOP/s")
+    print(f"  a large matrix product: {peak / 1e9:.0f} GFLOP/s; we reach {useful / peak:.0%}")
     plain = PlainDependencyMatrix(len(corpus.vocabulary), model.data.feed.label_count, model.dim)
     batches = list(plain_batches(model.data, PLAIN_BATCH, model.negatives))
     timed_fit(plain, iter(batches), max_steps=3)

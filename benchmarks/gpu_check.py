@@ -28,7 +28,7 @@ from synthetic import purity, synthetic_store
 
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.datamodule import TripleDataModule
+from fsldep.datamodule import Blocks, TripleDataModule
 from fsldep.kernels import Tables, make_kernel
 from fsldep.models import BackgroundModel, DependencyMatrix, DependencySkipGram, SkipGram
 from fsldep.triples import Batch
@@ -69,12 +69,11 @@ class Check:
     def state(self, name: str, steps: int, **changes: Any) -> tuple[Tables, Batch]:
         """Tables away from their start, and real tiles for at most so many Adagrad steps."""
         model, data = self.make(name, **changes)
-        tables = model.make_tables(len(self.corpus.vocabulary), data.feed).to(self.device)
+        tables = model.make_tables(self.corpus, data.feed).to(self.device)
         for table in tables.distinct():
             table.weight.data += 0.1 * torch.randn_like(table.weight)
             table.squares += 1
-        packed = next(iter(data.loader()))
-        batch = data.triples(packed)
+        batch = data.triples(Blocks(self.corpus, 2**21, seed=0)[0, 0])
         count = steps * max(1, self.batch_size // batch.tile_size)
         tensors = [*batch[:2], *(each[:count] for each in batch[2:-1])]
         return tables, Batch(*(each.to(self.device) for each in tensors), batch.tile_size)

@@ -71,7 +71,7 @@ def plain_batches(
     data: TripleDataModule, size: int, negatives: int
 ) -> Iterator[tuple[Tensor, ...]]:
     """The first block's triples, shuffled, in whole batches."""
-    batch = data.triples(next(iter(data.loader())))
+    batch = next(iter(data.loader()))
     order = batch.starts.argsort()
     labels = batch.labels[order].repeat_interleave(batch.sizes[order])
     noise = batch.negatives.flatten()

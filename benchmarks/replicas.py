@@ -34,7 +34,7 @@ def simulate(config: DictConfig, corpus: TrainingCorpus, rule: str) -> tuple[Ten
     model, kernel = build(config.model), NumbaKernel(torch.get_num_threads())
     feed = model.make_feed(corpus)
     data = TripleDataModule(corpus, feed, block_tokens=config.data.block_tokens, loaders=0, seed=0)
-    agreed = model.make_tables(len(corpus.vocabulary), feed)
+    agreed = model.make_tables(corpus, feed)
     local = copy.deepcopy(agreed)
     pairs = list(zip(agreed.distinct(), local.distinct(), strict=True))
     loaders = [data.loader(rank, ranks) for rank in range(ranks)]
@@ -42,11 +42,10 @@ def simulate(config: DictConfig, corpus: TrainingCorpus, rule: str) -> tuple[Ten
     for epoch in range(config.trainer.max_epochs):
         for loader in loaders:
             loader.sampler.set_epoch(epoch)
-        for blocks in zip(*loaders, strict=True):
+        for batches in zip(*loaders, strict=True):
             sums = [[0, 0, 0] for _ in pairs]  # of changes, their squared lengths, and squares
-            for block in blocks:
+            for batch in batches:
                 local.load_state_dict(agreed.state_dict())
-                batch = data.triples(block)
                 losses.append(float(kernel(local, batch, model.negatives)) / len(batch.targets))
                 for (old, new), running in zip(pairs, sums, strict=True):
                     change = new.weight.sub_(old.weight).flatten(1)

@@ -1,9 +1,9 @@
 """Write the tables of docs/results.md: Preda and Emerson's Table 1 beside ours.
 
-    python scripts/paper_table.py RUNS [OVERRIDE ...]
+    python scripts/paper_table.py RUNS
 
 It trains each model on wiki38m into RUNS/MODEL, unless that run is there already, and scores the
-space again with the printed few-shot constants. Overrides go to both train.py and evaluate.py.
+space with the tuned and with the printed few-shot constants.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import re
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -35,12 +36,15 @@ PAPER = {
 Scores = dict[str, float]
 
 
-def scores_of(script: str, out: Path, *overrides: str) -> Scores:
-    if not (out / "metrics.json").exists():
-        command = [sys.executable, str(ROOT / script), *overrides, f"out='{out}'"]
-        if code := subprocess.run(command).returncode:
-            sys.exit(code)
-    return json.loads((out / "metrics.json").read_text(encoding="utf-8"))
+def run(script: str, *overrides: str) -> None:
+    if code := subprocess.run([sys.executable, str(ROOT / script), *overrides]).returncode:
+        sys.exit(code)
+
+
+def scores_of(space: Path, *overrides: str) -> Scores:
+    with tempfile.TemporaryDirectory() as out:
+        run("evaluate.py", f"space='{space}'", f"out='{out}'", "evaluation.dev=false", *overrides)
+        return json.loads((Path(out) / "metrics.json").read_text(encoding="utf-8"))
 
 
 def cell(scores: Scores, key: str) -> str:
@@ -84,19 +88,15 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("runs", type=Path)
-    parser.add_argument("overrides", nargs="*")
     parser.add_argument("--page", type=Path, default=ROOT / "docs" / "results.md")
     arguments = parser.parse_args()
 
     tuned, printed = {}, {}
     for model in dict.fromkeys(model for model, _ in PAPER):
-        run, again = arguments.runs / model, arguments.runs / f"{model}-printed"
-        tuned[model] = scores_of(
-            "train.py", run, f"model={model}", "data=wiki38m", *arguments.overrides
-        )
-        printed[model] = scores_of(
-            "evaluate.py", again, f"space='{run}'", "experiment=paper", *arguments.overrides
-        )
+        folder = arguments.runs / model
+        if not (folder / "space").exists():
+            run("train.py", f"model={model}", "data=wiki38m", f"out='{folder}'")
+        tuned[model], printed[model] = scores_of(folder), scores_of(folder, "experiment=paper")
 
     before, _, after = arguments.page.read_text(encoding="utf-8").split("<!-- tables -->")
     parts = [before, f"\n\n{tables(tuned, printed)}\n\n", after]

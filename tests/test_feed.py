@@ -4,15 +4,19 @@ import numpy as np
 import pytest
 import torch
 from conftest import MODELS, config, corpus_of
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fsldep.apps.config import build
 from fsldep.datamodule import Blocks, TripleDataModule
 from fsldep.feed.arcs import ArcFeed
 from fsldep.feed.blocks import blocks_in_order, read_packed, unpack
 from fsldep.feed.labelled import LabelledContextFeed
+from fsldep.feed.noise import Noise
 from fsldep.feed.prepositions import PrepositionFolder
 from fsldep.feed.windows import WindowFeed
 from fsldep.sentence import Sentence, directed_labels
+from fsldep.vocabulary import noise_distribution
 
 PLAIN = {"subsample": None, "tile_size": 4, "shared_negatives": 3}
 SPACY = Sentence(
@@ -76,6 +80,14 @@ def test_subsampling_and_negatives_follow_equations_3_and_5(tmp_path):
     assert (batch.negatives == 1).float().mean() == pytest.approx(1 / (1 + 16**0.75), abs=0.01)
 
 
+@given(st.lists(st.integers(1, 10**6), min_size=1, max_size=40))
+def test_the_alias_table_is_exactly_equation_5(counts):
+    noise = Noise(np.array(counts))
+    kept = noise.chances.clamp(max=1).numpy()
+    shares = kept + np.bincount(noise.aliases, 1 - kept, len(counts))
+    assert shares / len(counts) == pytest.approx(noise_distribution(np.array(counts)), abs=1e-6)
+
+
 @pytest.mark.parametrize("parse", [SPACY, UD])
 def test_prepositions_fold_alike_in_both_schemes(tmp_path, parse):
     corpus = corpus_of(tmp_path, [parse])
@@ -102,7 +114,7 @@ def test_an_epoch_holds_each_arc_once_in_a_new_order(toy_corpus, ranks, loaders)
         assert len(loader) == len(data.loader(0, ranks))
         for epoch, seen in enumerate(epochs):
             loader.sampler.set_epoch(epoch)
-            seen += [triple for block in loader for triple in triples(data.triples(block))]
+            seen += [triple for batch in loader for triple in triples(batch)]
     assert epochs[0] != epochs[1]
     assert Counter(epochs[0]) == Counter(epochs[1]) == Counter(triples(feed(whole(toy_corpus))))
 

@@ -12,4 +12,4 @@ min_count: 5
 heldout_words: 1000  # the most words in the heldout test; 0 trains on every sentence
 
 block_tokens: null  # in one Lightning step of one rank; null: by corpus, device and ranks
-loaders: null  # DataLoader processes; null: 3 for a GPU, none for the CPU
+loaders: null  # DataLoader processes; null: 3 for a GPU, or 1 for every 6 threads

@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 _target_: fsldep.models.DependencySkipGram
-context_min_count: 5  # rarer pairs of a word and a label are left out
+context_min_count: 10  # rarer pairs of a word and a label are left out
 fold_prepositions: true  # "saw -prep-> with -pobj-> lens" becomes "saw -prep_with-> lens"

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import LightningDataModule
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from fsldep.corpus.training import TrainingCorpus
@@ -14,13 +15,17 @@ from fsldep.feed.blocks import read_packed, unpack
 from fsldep.triples import Batch, Packed
 
 _PASSAGES_PER_BLOCK = 128
-_GPU_LOADERS = 3
 
 
 def default_block_tokens(corpus_tokens: int, ranks: int, on_gpu: bool) -> int:
     """Large enough to hide Lightning's overhead, and small enough that replicas merge often."""
     steps = 64 if ranks > 1 else 8  # an epoch, at least
     return max(2**12, min(corpus_tokens // (steps * ranks), 2**21 if on_gpu else 2**18))
+
+
+def default_loaders(on_gpu: bool) -> int:
+    """On the CPU, one loader keeps up with about six training threads."""
+    return 3 if on_gpu else min(4, (torch.get_num_threads() + 4) // 6)
 
 
 class Blocks(Dataset[Packed]):
@@ -62,8 +67,23 @@ class EpochKeys(Sampler[tuple[int, int]]):
         return ((self.epoch, number) for number in self.numbers)
 
 
+class TripleMaker(nn.Module):
+    """From tokens on the host to triples on this module's device."""
+
+    rows: Tensor
+
+    def __init__(self, corpus: TrainingCorpus, feed: Feed) -> None:
+        super().__init__()
+        self.feed = feed
+        self.register_buffer("rows", torch.from_numpy(corpus.rows))
+
+    def forward(self, packed: Packed) -> Batch:
+        tokens, starts = (each.to(self.rows.device, non_blocking=True) for each in packed[:2])
+        return self.feed(unpack(Packed(tokens, starts, packed.seed), self.rows))
+
+
 class TripleDataModule(LightningDataModule):
-    """The loader moves compact blocks of tokens, and `feed` makes triples of them on the device."""
+    """Triples are made while the last batch trains: on a GPU by the GPU, else by the loaders."""
 
     def __init__(
         self,
@@ -75,40 +95,36 @@ class TripleDataModule(LightningDataModule):
         seed: int,
     ) -> None:
         super().__init__()
-        self.corpus, self.feed, self._rows = corpus, feed, torch.from_numpy(corpus.rows)
+        self.corpus, self.feed, self.triples = corpus, feed, TripleMaker(corpus, feed)
         self.block_tokens, self.loaders, self.seed = block_tokens, loaders, seed
         self._stream: torch.cuda.Stream | None = None
 
-    def train_dataloader(self) -> DataLoader[Packed]:
+    def train_dataloader(self) -> DataLoader[Any]:
         assert self.trainer is not None
         device = self.trainer.strategy.root_device
-        self.feed, self._rows = self.feed.to(device), self._rows.to(device)
         if device.type == "cuda":
+            self.triples.to(device)
             self._stream = torch.cuda.Stream(device)
         return self.loader(self.trainer.global_rank, self.trainer.world_size)
 
-    def loader(self, rank: int = 0, ranks: int = 1) -> DataLoader[Packed]:
+    def loader(self, rank: int = 0, ranks: int = 1) -> DataLoader[Any]:
         on_gpu, tokens = self._stream is not None, self.corpus.store.token_count
         size = self.block_tokens or default_block_tokens(tokens, ranks, on_gpu)
         blocks = Blocks(self.corpus, size, self.seed, ranks)
-        workers = _GPU_LOADERS * on_gpu if self.loaders is None else self.loaders
+        workers = default_loaders(on_gpu) if self.loaders is None else self.loaders
         return DataLoader(
             blocks,
             batch_size=None,
             sampler=EpochKeys(range(rank, blocks.count, ranks)),
+            collate_fn=None if on_gpu else self.triples,
             num_workers=workers,
             persistent_workers=workers > 0,
             pin_memory=on_gpu,
         )
 
-    def triples(self, packed: Packed) -> Batch:
-        device = self._rows.device
-        tokens, starts = (each.to(device, non_blocking=True) for each in packed[:2])
-        return self.feed(unpack(Packed(tokens, starts, packed.seed), self._rows))
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, _: int) -> Batch:
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, index: int) -> Batch:
         if self._stream is None:
-            return self.triples(batch)
+            return super().transfer_batch_to_device(batch, device, index)
         # The feed must read a few sizes back. On a stream of its own it waits only for itself,
         # while the GPU goes on with the training that is already queued.
         with torch.cuda.stream(self._stream):

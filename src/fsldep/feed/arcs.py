@@ -7,7 +7,7 @@ import torch
 from torch import Generator, Tensor
 
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.feed.base import Feed
+from fsldep.feed.base import Feed, pick
 from fsldep.sentence import PUNCTUATION_LABEL
 from fsldep.triples import Block
 
@@ -22,9 +22,9 @@ def arc_triples(block: Block, usable: Tensor, kept: Tensor) -> tuple[Tensor, Ten
     `usable` marks the tokens whose arc to their head counts.
     """
     heads = torch.arange(len(kept), device=kept.device) + block.heads
-    dependents = (usable & kept & kept.index_select(0, heads) & (block.heads != 0)).nonzero()[:, 0]
-    above, below = block.words[heads[dependents]], block.words[dependents]
-    labels = 2 * block.labels[dependents]
+    dependents = (usable & kept & pick(kept, heads) & (block.heads != 0)).nonzero()[:, 0]
+    above, below = pick(block.words, pick(heads, dependents)), pick(block.words, dependents)
+    labels = 2 * pick(block.labels, dependents)
     return torch.cat([above, below]), torch.cat([below, above]), torch.cat([labels, labels + 1])
 
 
@@ -41,7 +41,8 @@ class ArcFeed(Feed):
         self.constant("is_arc", is_arc_label(labels))
 
     def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
-        usable = self.is_arc.index_select(0, block.labels)
+        usable = pick(self.is_arc, block.labels)
         targets, contexts, labels = arc_triples(block, usable, kept)
-        order = labels.argsort(stable=True)
-        return targets[order], contexts[order], torch.bincount(labels, minlength=self.label_count)
+        order = labels.short().argsort(stable=True)
+        counts = torch.bincount(labels, minlength=self.label_count)
+        return pick(targets, order), pick(contexts, order), counts

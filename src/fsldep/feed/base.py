@@ -6,15 +6,15 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fsldep.feed.noise import Noise
 from fsldep.triples import Batch, Block
-from fsldep.vocabulary import Vocabulary, noise_distribution
+from fsldep.vocabulary import Vocabulary
 
 
 class Feed(nn.Module, ABC):
     """Turns a Block into a Batch. The result depends on the block alone, seed included."""
 
     keep_chances: Tensor
-    noise_cumulative: Tensor
 
     def __init__(
         self,
@@ -29,10 +29,10 @@ class Feed(nn.Module, ABC):
         super().__init__()
         self.context_count, self.label_count = len(context_counts), label_count
         self.tile_size, self.shared_negatives = tile_size, shared_negatives
-        # The appended chance is the one that UNKNOWN, which is -1, looks up.
-        chances = np.append(vocabulary.subsampling_weights(subsample), 0).astype(np.float32)
+        # By word + 1, so that UNKNOWN, which is -1, finds the 0.
+        chances = np.append(0, vocabulary.subsampling_weights(subsample)).astype(np.float32)
         self.constant("keep_chances", chances)
-        self.constant("noise_cumulative", noise_distribution(context_counts).cumsum()[:-1])
+        self.noise = Noise(context_counts)
 
     def constant(self, name: str, value: np.ndarray) -> None:
         """Keep an array that follows the feed to its device but stays out of checkpoints."""
@@ -49,7 +49,7 @@ class Feed(nn.Module, ABC):
         device = block.words.device
         random = Generator(device).manual_seed(block.seed)
         draws = torch.rand(len(block.words), generator=random, device=device)
-        kept = draws < self.keep_chances[block.words]
+        kept = draws < pick(self.keep_chances, block.words + 1)
         targets, contexts, counts = self.triples(block, kept, random)
 
         tile_counts = (counts + self.tile_size - 1) // self.tile_size
@@ -59,10 +59,14 @@ class Feed(nn.Module, ABC):
         order = torch.randperm(len(labels), generator=random, device=device)
 
         shape = (len(labels), self.shared_negatives)
-        draws = torch.rand(shape, generator=random, device=device, dtype=torch.float64)
-        negatives = torch.searchsorted(self.noise_cumulative, draws, out_int32=True)
+        negatives = self.noise(shape[0] * shape[1], random).view(shape)
         tiles = (starts_of(sizes)[order], sizes[order], labels[order], negatives)
         return Batch(targets, contexts, *tiles, self.tile_size)
+
+
+def pick(values: Tensor, indices: Tensor) -> Tensor:
+    """values[indices], several times faster on the CPU. No index may be negative."""
+    return values.index_select(0, indices)
 
 
 def starts_of(lengths: Tensor) -> Tensor:

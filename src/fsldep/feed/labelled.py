@@ -9,7 +9,7 @@ from torch import Generator, Tensor
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.feed.arcs import arc_triples, is_arc_label
-from fsldep.feed.base import Feed
+from fsldep.feed.base import Feed, pick
 from fsldep.feed.blocks import blocks_in_order
 from fsldep.feed.prepositions import PrepositionFolder
 from fsldep.triples import Block
@@ -52,11 +52,11 @@ class LabelledContextFeed(Feed):
         contexts = self.context_rows[words, labels]
         known = (contexts >= 0).nonzero()[:, 0]
         order = known[torch.randperm(len(known), generator=random, device=known.device)]
-        return targets[order], contexts[order], order.new_full((1,), len(order))
+        return pick(targets, order), pick(contexts, order), order.new_full((1,), len(order))
 
 
 def _arcs(
     block: Block, kept: Tensor, folder: PrepositionFolder | None, is_arc: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
     block = folder(block) if folder else block
-    return arc_triples(block, is_arc.index_select(0, block.labels), kept)
+    return arc_triples(block, pick(is_arc, block.labels), kept)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.feed.base import pick
 from fsldep.feed.blocks import blocks_in_order
 from fsldep.triples import Block
 
@@ -60,7 +61,8 @@ class PrepositionFolder(nn.Module):
         """Where each prepositional phrase has its preposition, its noun and its governor."""
         labels = block.labels
         heads = torch.arange(len(labels), device=labels.device) + block.heads
-        objects = (self.is_object[labels] & self.is_preposition[labels[heads]]).nonzero()[:, 0]
-        cases = (self.is_case[labels] & self.is_oblique[labels[heads]]).nonzero()[:, 0]
+        above = pick(labels, heads)
+        objects = (pick(self.is_object, labels) & pick(self.is_preposition, above)).nonzero()[:, 0]
+        cases = (pick(self.is_case, labels) & pick(self.is_oblique, above)).nonzero()[:, 0]
         prepositions, nouns = torch.cat([heads[objects], cases]), torch.cat([objects, heads[cases]])
         return prepositions, nouns, heads[heads[torch.cat([objects, cases])]]

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from fsldep.feed.base import Feed, starts_of
+from fsldep.feed.base import Feed, pick, starts_of
 from fsldep.triples import Block
 from fsldep.vocabulary import Vocabulary
 
@@ -19,11 +19,11 @@ class WindowFeed(Feed):
 
     def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
         survivors = kept.nonzero()[:, 0]
-        words, sentences = block.words[survivors], block.first.cumsum(0)[survivors]
+        words, sentences = pick(block.words, survivors), pick(block.first.cumsum(0), survivors)
         lengths = torch.bincount(sentences)
         positions = torch.arange(len(words), device=words.device)
-        before = positions - starts_of(lengths)[sentences]
-        after = lengths[sentences] - before - 1
+        before = positions - pick(starts_of(lengths), sentences)
+        after = pick(lengths, sentences) - before - 1
         reach = torch.randint(
             1, self.window + 1, words.shape, generator=random, device=words.device
         )
@@ -33,7 +33,7 @@ class WindowFeed(Feed):
         counts = before + after
         centres = torch.repeat_interleave(counts)
         offsets = torch.arange(len(centres), device=words.device, dtype=torch.int32)
-        offsets -= (starts_of(counts) + before).index_select(0, centres)
+        offsets -= pick(starts_of(counts) + before, centres)
         offsets += offsets >= 0  # step over the target itself
-        targets, contexts = words.index_select(0, centres), words.index_select(0, offsets + centres)
+        targets, contexts = pick(words, centres), pick(words, offsets + centres)
         return targets, contexts, counts.sum(0, keepdim=True)

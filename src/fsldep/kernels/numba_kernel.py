@@ -11,6 +11,8 @@ from fsldep.kernels.base import Table, Tables
 from fsldep.kernels.numba_tiles import Arrays, train_tiles
 from fsldep.triples import Batch
 
+_SHARES = 12
+
 
 @dataclass(frozen=True)
 class NumbaKernel:
@@ -27,9 +29,10 @@ class NumbaKernel:
             batch.tile_size,
             negatives,
         )
+        # Several shares each, so that a thread that has lost its core holds up no other.
+        shares = 1 if self.threads == 1 else _SHARES * self.threads
         with ThreadPoolExecutor(self.threads) as pool:
-            shares = range(self.threads)
-            losses = pool.map(lambda share: train_tiles(*arguments, share, self.threads), shares)
+            losses = pool.map(lambda share: train_tiles(*arguments, share, shares), range(shares))
             return torch.tensor(sum(losses), dtype=torch.float64)
 
 

@@ -16,9 +16,11 @@ compiled: Any = numba.njit(nogil=True, cache=True, fastmath=_FLAGS, error_model=
 def multiply(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
     """out = left @ right. `out` and `right` may have spare rows."""
     width = right.shape[1]
-    for row in range(0, len(left), BLOCK_ROWS):
-        for column in range(0, width & -16, 16):
+    # Columns outermost, so that a strip of `right` stays in the first-level cache.
+    for column in range(0, width & -16, 16):
+        for row in range(0, len(left), BLOCK_ROWS):
             block_16(out, left, right, row, column)
+    for row in range(0, len(left), BLOCK_ROWS):
         for column in range(width & -16, width & -4, 4):
             block_4(out, left, right, row, column)
         for column in range(width & -4, width):

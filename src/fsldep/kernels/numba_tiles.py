@@ -42,10 +42,10 @@ def train_tiles(
     noise: np.ndarray,
     tile_size: int,
     negatives: int,
-    thread: int,
-    threads: int,
+    share: int,
+    shares: int,
 ) -> float:
-    """Train on every `threads`th tile from `thread` on, and return the summed loss."""
+    """Train on every `shares`th tile from `share` on, and return the summed loss."""
     target_vectors, context_vectors = target_table.weight, context_table.weight
     dim, shared = target_vectors.shape[1], noise.shape[1]
     has_matrices = len(matrix_table.weight) > 0
@@ -78,7 +78,7 @@ def train_tiles(
     )
 
     total = 0.0
-    for tile in range(thread, len(starts), threads):
+    for tile in range(share, len(starts), shares):
         start, size, label = starts[tile], sizes[tile], labels[tile]
         if size == 0:
             continue

@@ -71,8 +71,10 @@ class BackgroundModel(LightningModule, ABC):
     @abstractmethod
     def make_feed(self, corpus: TrainingCorpus) -> Feed: ...
 
-    def make_tables(self, word_count: int, feed: Feed) -> Tables:
-        return Tables(self.vector_table(word_count), self.vector_table(feed.context_count))
+    def make_tables(self, corpus: TrainingCorpus, feed: Feed) -> Tables:
+        return Tables(
+            self.vector_table(len(corpus.vocabulary)), self.vector_table(feed.context_count)
+        )
 
     def vector_table(self, rows: int) -> Table:
         weight = torch.empty(rows, self.dim).normal_(std=0.1 / math.sqrt(self.dim))
@@ -90,9 +92,9 @@ class BackgroundModel(LightningModule, ABC):
         trainer, corpus = self.trainer, self.data.corpus
         device, ranks = trainer.strategy.root_device, trainer.world_size
         with torch.device("meta"):
-            planned = self.make_tables(len(corpus.vocabulary), self.data.feed)
+            planned = self.make_tables(corpus, self.data.feed)
         check_fits(planned, device, ranks=ranks, local_ranks=trainer.num_devices)
-        self.tables = self.make_tables(len(corpus.vocabulary), self.data.feed)
+        self.tables = self.make_tables(corpus, self.data.feed)
 
         backend, threads = self.backend_on(device), self.threads or torch.get_num_threads()
         batch_size = self.batch_size or default_batch_size(corpus.store.token_count // ranks)

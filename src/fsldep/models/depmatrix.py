@@ -1,5 +1,6 @@
 """The Dependency Matrix model (Czarnowska et al. 2019; Preda and Emerson 2022)."""
 
+import math
 from typing import Any
 
 import torch
@@ -13,6 +14,13 @@ from fsldep.models.base import BackgroundModel
 from fsldep.space import CONTEXT_VECTORS, MATRICES
 
 _BANDS = {"full": 0, "diagonal": 1, "block_diagonal": 2}
+_PRINTED_RATE = 0.025
+
+
+def default_matrix_rate(corpus_tokens: int, bands: int) -> float:
+    """Full matrices that move far from the identity make worse vectors. Adagrad moves them by the
+    root of the number of steps, so this keeps that distance the same for any corpus."""
+    return min(_PRINTED_RATE, 6 / math.sqrt(corpus_tokens)) if not bands else _PRINTED_RATE
 
 
 class DependencyMatrix(BackgroundModel):
@@ -26,14 +34,20 @@ class DependencyMatrix(BackgroundModel):
     name = "depmatrix"
 
     def __init__(
-        self, *, tied: bool, relation: str, fixed_signs: bool, matrix_rate: float, **shared: Any
+        self,
+        *,
+        tied: bool,
+        relation: str,
+        fixed_signs: bool,
+        matrix_rate: float | None,
+        **shared: Any,
     ) -> None:
         super().__init__(**shared)
         self.save_hyperparameters(logger=False)
         self.tied = flag("model.tied", tied)
         self.bands = _BANDS[one_of("model.relation", relation, _BANDS)]
         self.fixed_signs = flag("model.fixed_signs", fixed_signs)
-        self.matrix_rate = number("model.matrix_rate", matrix_rate)
+        self.matrix_rate = None if matrix_rate is None else number("model.matrix_rate", matrix_rate)
         self.parts = frozenset({MATRICES} if tied else {MATRICES, CONTEXT_VECTORS})
         if fixed_signs and relation != "diagonal":
             raise FsldepError("model.fixed_signs=true needs model.relation=diagonal.")
@@ -43,15 +57,16 @@ class DependencyMatrix(BackgroundModel):
     def make_feed(self, corpus: TrainingCorpus) -> ArcFeed:
         return ArcFeed(corpus, **self.feed_settings)
 
-    def make_tables(self, word_count: int, feed: Feed) -> Tables:
-        targets = self.vector_table(word_count)
-        contexts = targets if self.tied else self.vector_table(word_count)
+    def make_tables(self, corpus: TrainingCorpus, feed: Feed) -> Tables:
+        targets = self.vector_table(len(corpus.vocabulary))
+        contexts = targets if self.tied else self.vector_table(len(corpus.vocabulary))
         start = torch.eye(self.dim)
         if self.bands:
             start = torch.zeros(self.bands, self.dim)
             start[0] = 1
         if self.fixed_signs:
             start[0, (self.dim + 1) // 2 :] = -1
-        rate = 0.0 if self.fixed_signs else self.matrix_rate
-        matrices = Table(start.repeat(feed.label_count, 1, 1), rate=rate, rowwise=False)
+        rate = self.matrix_rate or default_matrix_rate(corpus.store.token_count, self.bands)
+        weight = start.repeat(feed.label_count, 1, 1)
+        matrices = Table(weight, rate=0.0 if self.fixed_signs else rate, rowwise=False)
         return Tables(targets, contexts, matrices, self.bands)
