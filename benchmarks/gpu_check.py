@@ -14,6 +14,7 @@ import os
 import sys
 import tempfile
 import time
+import traceback
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -96,9 +97,9 @@ class Check:
         case = {"model": name, **changes, "precision": precision}
         return case | {"error": error, "passed": error < TOLERANCES[precision]}
 
-    def run(self, backend: str, epochs: int) -> dict[str, Any]:
+    def run(self, name: str, backend: str, epochs: int) -> dict[str, Any]:
         """Through Lightning. The speed is the last epoch's, so it leaves out compiling."""
-        model, data = self.make("depmatrix", backend=backend)
+        model, data = self.make(name, backend=backend)
         Trainer(
             accelerator="cpu" if backend == "numba" else self.device,
             devices=1,
@@ -118,8 +119,8 @@ class Check:
         tables, batch = self.state("depmatrix", 1000)
         triples, (tiles, shared) = int(batch.sizes.sum()), batch.negatives.shape
 
-        def rate(kernel: Any) -> float:
-            return triples / seconds(lambda: kernel(tables, batch, 15))
+        def rate(kernel: Any) -> Any:
+            return attempt(lambda: triples / seconds(lambda: kernel(tables, batch, 15)))
 
         triton = {
             f"rows={r} width={w} warps={n}": rate(
@@ -152,6 +153,14 @@ class Check:
         return True
 
 
+def attempt(work: Any, *arguments: Any) -> Any:
+    """The result, or the failure as data: time on a GPU is scarce, so the other checks go on."""
+    try:
+        return work(*arguments)
+    except Exception:
+        return {"failure": traceback.format_exc()}
+
+
 def seconds(work: Any, repeats: int = 20) -> float:
     work()
     torch.cuda.synchronize()
@@ -174,26 +183,23 @@ def check_all(check: Check, out: Path, interpret: bool) -> bool:
         return value
 
     record("device", "Triton's interpreter" if interpret else torch.cuda.get_device_name())
-    cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
-    passed = all(
-        c["passed"] for c in record("autograd", [check.against_autograd(*c) for c in cases])
-    )
     epochs = 1 if interpret else 3
-    runs = {
-        name: record(name + "_run", check.run(name, epochs))
-        for name in ("triton", "torch", "numba")
-    }
+    plans = [("depmatrix", backend) for backend in ("torch", "numba", "triton")]
+    plans += [] if interpret else [("skipgram", "triton"), ("depskipgram", "triton")]
+    runs = [record("_".join(plan), attempt(check.run, *plan, epochs)) for plan in plans]
+    passed = all("failure" not in run for run in runs)
+    if passed and not interpret:
+        plain, cpu, ours = runs[:3]
+        record("speedup_over_torch", ours["triples_per_second"] / plain["triples_per_second"])
+        as_pure = ours.get("purity", 1) > cpu.get("purity", 0) - 0.02
+        passed = record("same_quality", as_pure and ours["loss"] < 1.05 * cpu["loss"])
+
+    cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
+    results = record("autograd", [attempt(check.against_autograd, *case) for case in cases])
+    passed &= all(result.get("passed") for result in results)
     if not interpret:
-        ours, cpu = runs["triton"], runs["numba"]
-        alike = (
-            ours["loss"] < 1.05 * cpu["loss"]
-            and ours.get("purity", 1) > cpu.get("purity", 0) - 0.02
-        )
-        passed &= record("same_quality", alike) & record("never_waits", check.never_waits())
-        record(
-            "speedup_over_torch", ours["triples_per_second"] / runs["torch"]["triples_per_second"]
-        )
-        record("kernel_triples_per_second", check.kernel_speeds())
+        passed &= record("never_waits", attempt(check.never_waits)) is True
+        record("kernel_triples_per_second", attempt(check.kernel_speeds))
     return record("passed", passed)
 
 

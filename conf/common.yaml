@@ -16,6 +16,9 @@ hydra:
     dir: ${out}
   sweep:
     dir: ${out}
+  callbacks:
+    make_folder:
+      _target_: fsldep.apps.run.MakeFolder
   output_subdir: null  # a run writes its resolved config.yaml itself
   job_logging:
     formatters:

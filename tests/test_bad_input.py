@@ -85,6 +85,10 @@ def test_a_diverged_run_stops_and_exports_nothing(small, tmp_path, backend, rate
     assert not {"space", "metrics.json", "checkpoints"} & {p.name for p in tmp_path.iterdir()}
 
 
+def test_an_out_that_is_a_file(toy_file):
+    assert "Choose another out" in refusal("train", f"out={toy_file}")
+
+
 def test_a_finished_run_is_not_overwritten(small, runs):
     before = metrics(runs["skipgram"])
     assert "already holds a run" in refusal("train", *small, f"out={runs['skipgram']}")

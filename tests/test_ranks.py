@@ -158,13 +158,14 @@ def test_an_error_on_the_first_rank_ends_all_with_one_message(start, small):
     assert text.count("error:") == text.count("diverged") == 1
 
 
-def test_a_killed_local_rank_ends_the_job_and_spares_the_checkpoint(start, small, tmp_path):
+@pytest.mark.parametrize("cause", [signal.SIGKILL, signal.SIGTERM])
+def test_a_killed_local_rank_ends_the_job_and_spares_the_checkpoint(start, small, tmp_path, cause):
     endless = ["trainer.max_epochs=100000", "trainer.enable_progress_bar=false"]
     job = start(ROOT / "train.py", *small, *endless, "trainer.devices=2", "out=run")
     checkpoint = tmp_path / "run" / "checkpoints" / "last.ckpt"
     wait_for(checkpoint)
     ranks = [child for child in job.children() if "spawn_main" in " ".join(child.cmdline())]
-    ranks[1].kill()
+    ranks[1].send_signal(cause)
     job.wait(timeout=60)
     assert "error:" in output(job, code=1)
     assert not any(rank.is_running() for rank in ranks)

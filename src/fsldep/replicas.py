@@ -26,13 +26,13 @@ def weigh(changes: Tensor, old_squares: Tensor, new_squares: Tensor) -> Tensor:
 
     While a row's squares grow from a to b, its steps are divided by about (sqrt a + sqrt b) / 2.
     """
-    return changes.mul_(old_squares.sqrt() + new_squares.sqrt())
+    return changes.mul_(old_squares.sqrt().add_(new_squares.sqrt()))
 
 
 def merge(
     total: Tensor, energies: Tensor | None, old_squares: Tensor, new_squares: Tensor
 ) -> Tensor:
-    """Each row's change, from the ranks' summed `weigh` and the squares of all of them together.
+    """Turn the ranks' summed `weigh` into each row's change, in place, by their joint squares.
 
     That is about what one rank would have done with all the gradients. But a frequent word
     settles within a step, and ranks that each move it to the same place would overshoot. So with
@@ -41,8 +41,8 @@ def merge(
     """
     if energies is not None:
         lengths = total.square().sum(1)
-        total = total * torch.where(lengths > energies, energies / lengths, 1).sqrt()[:, None]
-    return total / (old_squares.sqrt() + new_squares.sqrt() + EPSILON)
+        total *= torch.where(lengths > energies, energies / lengths, 1).sqrt()[:, None]
+    return total.div_(old_squares.sqrt().add_(new_squares.sqrt()).add_(EPSILON))
 
 
 class Replicas:

@@ -6,8 +6,10 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -27,6 +29,24 @@ def user_errors() -> Iterator[None]:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+class MakeFolder(Callback):
+    """Make `out` before Hydra does, which would fail with a traceback."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        self._make(config.hydra.run.dir)
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        self._make(config.hydra.sweep.dir)
+
+    def _make(self, folder: object) -> None:
+        try:
+            Path(str(folder)).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            sys.exit(
+                f"error: Cannot make the folder {folder} ({error.strerror}). Choose another out."
+            )
 
 
 def start_job(config: DictConfig) -> Path:

@@ -1,5 +1,7 @@
 """The Lightning Trainer of a run."""
 
+import signal
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,7 @@ def make_trainer(
     loggers: list[Logger],
     callbacks: list[Callback],
 ) -> Trainer:
+    callbacks = [*callbacks, _PlainSigterm()]
     if settings.enable_progress_bar:
         callbacks = [*callbacks, _ProgressBar()]
     if settings.enable_checkpointing:
@@ -76,7 +79,19 @@ def _devices(settings: DictConfig, ranks: Ranks) -> Any:
     return ranks.count // ranks.nodes
 
 
+class _PlainSigterm(Callback):
+    """Lightning's handler would exit with 0, or deadlock ranks by broadcasting in mid-step."""
+
+    def on_train_start(self, trainer: Trainer, model: Any) -> None:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 class _ProgressBar(TQDMProgressBar):
+    def on_exception(self, trainer: Trainer, model: Any, exception: BaseException) -> None:
+        if self._train_progress_bar is not None:
+            self._train_progress_bar.close()  # so that the message gets a line of its own
+
     def get_metrics(self, trainer: Trainer, model: Any) -> dict[str, Any]:
         if not model.reading:
             return {}

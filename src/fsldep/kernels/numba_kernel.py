@@ -33,7 +33,7 @@ class NumbaKernel:
         shares = 1 if self.threads == 1 else _SHARES * self.threads
         with ThreadPoolExecutor(self.threads) as pool:
             losses = pool.map(lambda share: train_tiles(*arguments, share, shares), range(shares))
-            return torch.tensor(sum(losses), dtype=torch.float64)
+            return torch.tensor(sum(losses))
 
 
 def _arrays(table: Table | None) -> Arrays:

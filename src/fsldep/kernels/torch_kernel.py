@@ -41,7 +41,7 @@ class TorchKernel:
     batch_size: int  # triples in one Adagrad step, rounded to whole tiles
 
     def __call__(self, tables: Tables, batch: Batch, negatives: int) -> Tensor:
-        total = torch.zeros((), dtype=torch.float64, device=batch.targets.device)
+        total = torch.zeros((), device=batch.targets.device)
         count = max(1, self.batch_size // batch.tile_size)
         for start in range(0, len(batch.starts), count):
             total += _update(tables, batch, slice(start, start + count), negatives)

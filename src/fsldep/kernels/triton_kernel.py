@@ -76,7 +76,7 @@ class TritonKernel:
                     size,
                     _MATRIX_BLOCK,
                 )
-        return losses.sum(dtype=torch.float64)
+        return losses.sum()
 
     def _vectors(self, name: str, table: Table) -> triton_tiles.Vectors:
         like = table.weight.new_empty(0, dtype=torch.int32)

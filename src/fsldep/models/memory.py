@@ -9,9 +9,9 @@ from fsldep.kernels import Tables
 
 
 def check_fits(tables: Tables, device: torch.device, *, ranks: int, local_ranks: int) -> None:
-    """`tables` may be on the meta device. Replicas keep a second copy, and send up to a third."""
+    """`tables` may be on the meta device. Replicas need a second copy, and two more to merge."""
     tensors = [tensor for table in tables.distinct() for tensor in (table.weight, table.squares)]
-    size, copies = sum(tensor.nbytes for tensor in tensors), 3 if ranks > 1 else 1
+    size, copies = sum(tensor.nbytes for tensor in tensors), 4 if ranks > 1 else 1
     needs = {}
     if device.type == "cuda":
         needs[f"free on {device}"] = (size * copies, torch.cuda.mem_get_info(device)[0])

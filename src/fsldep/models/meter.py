@@ -14,7 +14,7 @@ class Meter:
     def __init__(self, device: torch.device, replicas: Replicas | None) -> None:
         self.replicas, self.started = replicas, time.perf_counter()
         self.epoch_triples = 0  # as of the last reading
-        self._loss, self._triples = torch.zeros((), dtype=torch.float64, device=device), 0
+        self._loss, self._triples = torch.zeros((), device=device), 0
 
     def add(self, loss: Tensor, triples: int) -> None:
         self._loss += loss
@@ -25,6 +25,6 @@ class Meter:
         sums = torch.stack([self._loss, torch.full_like(self._loss, self._triples)])
         loss, triples = (self.replicas.sum(sums) if self.replicas else sums).tolist()
         self._loss, self._triples = torch.zeros_like(self._loss), 0
-        self.epoch_triples += int(triples)
+        self.epoch_triples += round(triples)
         speed = self.epoch_triples / (time.perf_counter() - self.started)
         return {"train/loss": loss / triples, "train/triples_per_second": speed} if triples else {}
