@@ -1,5 +1,6 @@
 """Run the benchmarks during training, and send their scores to the loggers."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -39,9 +40,10 @@ class BenchmarkCallback(Callback):
 
     def _score(self, trainer: Trainer, model: LightningModule, epoch: int) -> None:
         assert isinstance(model, BackgroundModel)
-        space = model.space()
+        space, start = model.space(), time.perf_counter()
         self.scores, self._scored_step = self.suite.score(space, self.methods), trainer.global_step
-        log_results(trainer.loggers, space, self.scores | {"epoch": epoch}, trainer.global_step)
+        about = {"epoch": epoch, "evaluation_seconds": time.perf_counter() - start}
+        log_results(trainer.loggers, space, self.scores | about, trainer.global_step)
 
 
 def log_results(loggers: Iterable[Logger], space: Space, scores: Scores, step: int) -> None:
