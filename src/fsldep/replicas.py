@@ -26,7 +26,7 @@ def weigh(changes: Tensor, old_squares: Tensor, new_squares: Tensor) -> Tensor:
 
     While a row's squares grow from a to b, its steps are divided by about (sqrt a + sqrt b) / 2.
     """
-    return changes.mul_(old_squares.sqrt().add_(new_squares.sqrt()))
+    return changes.mul_(new_squares.sqrt().add_(old_squares.sqrt()))
 
 
 def merge(
