@@ -14,8 +14,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from lightning import LightningModule, Trainer
+from lightning import LightningModule
 from peers import PlainDependencyMatrix, gensim_epoch, plain_batches
+from quiet import quiet_trainer
 from settings import settings
 
 from fsldep.apps.config import build
@@ -33,15 +34,7 @@ ROUNDS = 5
 
 
 def timed_fit(model: LightningModule, data: Any, max_steps: int = -1) -> float:
-    trainer = Trainer(
-        accelerator="cpu",
-        max_epochs=1,
-        max_steps=max_steps,
-        logger=False,
-        enable_checkpointing=False,
-        enable_model_summary=False,
-        enable_progress_bar=False,
-    )
+    trainer = quiet_trainer("cpu", max_epochs=1, max_steps=max_steps)
     start = time.perf_counter()
     trainer.fit(model, data)
     return time.perf_counter() - start

@@ -24,7 +24,7 @@ sys.path.insert(0, str(ROOT / "src"))
 
 import torch
 import yaml
-from lightning import Trainer
+from quiet import quiet_trainer
 from synthetic import purity, synthetic_store
 
 from fsldep.corpus.store import Store
@@ -100,15 +100,8 @@ class Check:
     def run(self, name: str, backend: str, epochs: int) -> dict[str, Any]:
         """Through Lightning. The speed is the last epoch's, so it leaves out compiling."""
         model, data = self.make(name, backend=backend)
-        Trainer(
-            accelerator="cpu" if backend == "numba" else self.device,
-            devices=1,
-            max_epochs=epochs,
-            logger=False,
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            enable_progress_bar=False,
-        ).fit(model, datamodule=data)
+        accelerator = "cpu" if backend == "numba" else self.device
+        quiet_trainer(accelerator, max_epochs=epochs).fit(model, datamodule=data)
         result = {key.removeprefix("train/"): value for key, value in model.reading.items()}
         if self.corpus.store.fingerprint == "synthetic":
             result["purity"] = purity(model.space())

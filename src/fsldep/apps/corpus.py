@@ -31,13 +31,14 @@ def load_corpus(config: DictConfig, ranks: Ranks) -> TrainingCorpus:
     min_count = whole("data.min_count", data.min_count)
     lowercase = flag("data.lowercase", data.lowercase)
     heldout_words = whole("data.heldout_words", data.heldout_words, minimum=0)
-    folder = ranks.from_first(_prepare(config).folder.absolute() if ranks.rank == 0 else None)
+    prepared = _prepare(config) if ranks.rank == 0 else None
+    folder = ranks.from_first(prepared.folder.absolute() if prepared else None)
     if not is_store(folder):
         raise FsldepError(
             f"Rank {ranks.rank} cannot see the prepared corpus in {folder}. Set FSLDEP_CACHE to a "
             "folder that all nodes share."
         )
-    store = Store(folder)
+    store = prepared or Store(folder)
     corpus = TrainingCorpus(
         store, min_count=min_count, lowercase=lowercase, heldout_words=heldout_words
     )

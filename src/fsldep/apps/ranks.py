@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -104,7 +105,7 @@ class _Heartbeat(threading.Thread):
                 return
             if (states == _FAILED).any():
                 os._exit(1)  # that rank says why
-            threading.Event().wait(0.5)
+            time.sleep(0.5)
 
 
 def launch(count: int, work: Callable[..., None], *arguments: Any) -> None:

@@ -105,16 +105,18 @@ class Suite:
 
     def _check_labels(self, space: Space) -> None:
         """A corpus in Universal Dependencies, say, has no matrices for spaCy's commonest labels."""
-        for _, test in [] if self._labels_checked else self.fewshot[:1]:
-            labels, arcs = test.contexts.labels, test.contexts.arc
-            lacking = np.array([label not in space.labels for label in labels], bool)[arcs // 2]
-            if lacking.sum() > 0.15 * len(lacking):
-                log.warning(
-                    f"{lacking.mean():.0%} of the arcs from {self.parser.name} have labels that "
-                    "the corpus lacks, so dm_additive's scores mean little outside heldout. Set "
-                    "data.parser to a model with the corpus's labels."
-                )
+        if self._labels_checked or not self.fewshot:
+            return
         self._labels_checked = True
+        contexts = self.fewshot[0][1].contexts
+        unknown = np.array([label not in space.labels for label in contexts.labels], bool)
+        lacking = unknown[contexts.arc // 2]
+        if lacking.sum() > 0.15 * len(lacking):
+            log.warning(
+                f"{lacking.mean():.0%} of the arcs from {self.parser.name} have labels that "
+                "the corpus lacks, so dm_additive's scores mean little outside heldout. Set "
+                "data.parser to a model with the corpus's labels."
+            )
 
 
 def _under(prefix: str, scores: Scores) -> Scores:

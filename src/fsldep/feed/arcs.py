@@ -7,7 +7,8 @@ import torch
 from torch import Generator, Tensor
 
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.feed.base import Feed, pick
+from fsldep.feed.base import Feed
+from fsldep.feed.indexing import pick
 from fsldep.sentence import PUNCTUATION_LABEL
 from fsldep.triples import Block
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fsldep.feed.indexing import pick, starts_of
 from fsldep.feed.noise import Noise
 from fsldep.triples import Batch, Block
 from fsldep.vocabulary import Vocabulary
@@ -62,12 +63,3 @@ class Feed(nn.Module, ABC):
         negatives = self.noise(shape[0] * shape[1], random).view(shape)
         tiles = (starts_of(sizes)[order], sizes[order], labels[order], negatives)
         return Batch(targets, contexts, *tiles, self.tile_size)
-
-
-def pick(values: Tensor, indices: Tensor) -> Tensor:
-    """values[indices], several times faster on the CPU. No index may be negative."""
-    return values.index_select(0, indices)
-
-
-def starts_of(lengths: Tensor) -> Tensor:
-    return lengths.cumsum(0, dtype=lengths.dtype) - lengths

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.feed.indexing import pick, starts_of
 from fsldep.triples import Block, Packed
 
 
 def read_packed(corpus: TrainingCorpus, passages: np.ndarray, seed: int) -> Packed:
     tokens, lengths = corpus.read(passages)
-    return Packed(torch.from_numpy(tokens), torch.from_numpy(lengths.cumsum() - lengths), seed)
+    return Packed(torch.from_numpy(tokens), starts_of(torch.from_numpy(lengths)), seed)
 
 
 def unpack(packed: Packed, rows: Tensor) -> Block:
@@ -20,7 +21,7 @@ def unpack(packed: Packed, rows: Tensor) -> Block:
     tokens = packed.tokens
     first = torch.zeros_like(tokens, dtype=torch.bool).index_fill_(0, packed.starts, True)
     words, heads, labels = tokens.int(), (tokens >> 32).short(), (tokens >> 48).int()
-    return Block(rows.index_select(0, words), heads, labels, first, packed.seed)
+    return Block(pick(rows, words), heads, labels, first, packed.seed)
 
 
 def blocks_in_order(corpus: TrainingCorpus) -> Iterator[Block]:

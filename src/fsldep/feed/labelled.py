@@ -9,8 +9,9 @@ from torch import Generator, Tensor
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.feed.arcs import arc_triples, is_arc_label
-from fsldep.feed.base import Feed, pick
+from fsldep.feed.base import Feed
 from fsldep.feed.blocks import blocks_in_order
+from fsldep.feed.indexing import pick
 from fsldep.feed.prepositions import PrepositionFolder
 from fsldep.triples import Block
 from fsldep.vocabulary import UNKNOWN

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
+from fsldep.feed.indexing import pick
 from fsldep.vocabulary import noise_distribution
 
 
@@ -31,7 +32,5 @@ class Noise(nn.Module):
     def forward(self, count: int, random: Generator) -> Tensor:
         device = self.chances.device
         ids = torch.randint(len(self.chances), (count,), generator=random, device=device).int()
-        keep = torch.rand(count, generator=random, device=device) < self.chances.index_select(
-            0, ids
-        )
-        return torch.where(keep, ids, self.aliases.index_select(0, ids))
+        keep = torch.rand(count, generator=random, device=device) < pick(self.chances, ids)
+        return torch.where(keep, ids, pick(self.aliases, ids))

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.feed.base import pick
 from fsldep.feed.blocks import blocks_in_order
+from fsldep.feed.indexing import pick
 from fsldep.triples import Block
 
 _FOLDED = 50  # the commonest prepositions get a label each; the others stay words

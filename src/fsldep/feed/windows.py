@@ -5,7 +5,8 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from fsldep.feed.base import Feed, pick, starts_of
+from fsldep.feed.base import Feed
+from fsldep.feed.indexing import pick, starts_of
 from fsldep.triples import Block
 from fsldep.vocabulary import Vocabulary
 
