@@ -5,6 +5,7 @@ import json
 import math
 import os
 import shutil
+import sys
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -17,6 +18,7 @@ import numpy as np
 from fsldep.errors import FsldepError
 
 _SCRATCH = ".*.????????.partial"
+_FileKey = tuple[int, int] | str  # a file's device and inode, or else the resolved path
 
 
 @contextmanager
@@ -146,9 +148,61 @@ def stored(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[
         raise FsldepError(f"The {kind} in {folder} is damaged ({error}). {remedy}") from error
 
 
-def check_new(path: Path | None, suffixes: Sequence[str], *, overwrite: bool) -> None:
-    """Of a file that will be written once some long work is done."""
-    if path and {".htm": ".html"}.get(suffix := path.suffix.lower(), suffix) not in suffixes:
+def check_new(path: Path | None, suffixes: Sequence[str] = (), *, overwrite: bool) -> None:
+    """Refuse an output file that exists, unless `overwrite` is set, or that ends in none of the
+    `suffixes`, if any are given. None stands for an output that was not asked for."""
+    if path is None:
+        return
+    suffix = path.suffix.lower()
+    if suffixes and {".htm": ".html"}.get(suffix, suffix) not in suffixes:
         raise FsldepError(f"End the name {path.name!r} in {' or '.join(suffixes)}.")
-    if path and (path.is_dir() or (path.exists() and not overwrite)):
-        raise FsldepError(f"{path} exists. Choose another name, or add --overwrite.")
+    real = Path(os.path.realpath(path))  # since missing/../old.txt would replace old.txt
+    if real.is_dir():
+        raise FsldepError(f"{path} exists, and is a folder. Choose another name.")
+    if real.exists() and not overwrite:
+        raise FsldepError(f"{path} exists. Choose another name, or set overwrite (--overwrite).")
+
+
+def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that would replace an input or another output, by any name or link.
+
+    An input that is a folder stands for all the files that it holds now, so a new file may be
+    written there. The input `-` is standard input. Entries that are None are skipped.
+    """
+    planned: dict[_FileKey, Path] = {}
+    for output in filter(None, outputs):
+        key = _identify_file(output)
+        if key in planned:
+            raise FsldepError(
+                f"The outputs {planned[key]} and {output} are the same file. Rename one of them."
+            )
+        planned[key] = output
+    if all(isinstance(key, str) for key in planned):
+        return  # none exists yet, so there is no need to list a large corpus
+    for source in filter(None, inputs):
+        for file in [source, *source.rglob("*")] if source.is_dir() else [source]:
+            key = _identify_stdin() if str(file) == "-" else _identify_file(file)
+            if key in planned:
+                what = "the input" if file == source else "a part of the input"
+                raise FsldepError(
+                    f"The output {planned[key]} would replace {what} {source}. Choose another name."
+                )
+
+
+def _identify_file(path: Path) -> _FileKey:
+    """A key that all names of a file share. A path within an archive has the archive's key."""
+    real = Path(os.path.realpath(path))
+    for candidate in (real, *real.parents):
+        if os.path.isfile(candidate):
+            status = candidate.stat()
+            return status.st_dev, status.st_ino
+    return str(real)
+
+
+def _identify_stdin() -> _FileKey:
+    """The key of the file that the shell has redirected to standard input, if there is one."""
+    try:
+        status = os.fstat(sys.stdin.fileno())
+    except (OSError, ValueError):  # it is closed, or is an object in memory
+        return "-"
+    return status.st_dev, status.st_ino

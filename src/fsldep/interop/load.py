@@ -1,5 +1,7 @@
 """Open a space of any kind. Another tool's vectors are converted once, into the cache."""
 
+import glob
+import importlib.metadata
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +19,7 @@ from fsldep.interop.table import DEFAULT_PARSER
 from fsldep.interop.vector_files import archive_of, reader_for
 from fsldep.parsing.installed import is_installed
 from fsldep.parsing.interface import check_labels, parser_named
+from fsldep.parsing.neural.manifest import parser_folder
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.space import FittedFolder, VectorSpace
 from fsldep.space.ready import with_ready_fit
@@ -62,10 +65,41 @@ def load_any(
         raise FsldepError(f"A limit is for other tools' vectors, and {path} is a saved space.")
     else:
         space = spaces.load(path)
+    space = replace(space, source=_locate_source(source))
     if not parser:
         return space
     check_labels(chosen := parser_named(str(parser)), space.labels, "the space")
     return replace(space, parser=chosen.name)
+
+
+def list_inputs(source: str | PathLike[str], parser: str | None = None) -> list[Path]:
+    """The files and folders that `load_any` will read, which no output may replace."""
+    path = _locate_source(source)
+    arrays = path.parent.glob(f"{glob.escape(path.name)}.*.npy")  # gensim's, beside its file
+    return [path, *arrays, *([_locate_parser(str(parser))] if parser else [])]
+
+
+def list_space_inputs(space: VectorSpace) -> list[Path]:
+    """The same for a space in memory, with its parser and any copy in the cache."""
+    paths = [_locate_parser(space.parser)]
+    for origin in filter(None, [space.source, space.folder]):
+        paths += list_inputs(origin)
+    return paths
+
+
+def _locate_source(source: str | PathLike[str]) -> Path:
+    """The file, archive or folder that holds the vectors. Of a run, that is its folder `space`."""
+    if str(source).startswith(SPACY):
+        return _locate_parser(str(source).removeprefix(SPACY))
+    path = Path(source).expanduser().absolute()
+    return path / "space" if (path / "space").is_dir() else archive_of(path) or path
+
+
+def _locate_parser(name: str) -> Path:
+    """The folder of a spaCy pipeline, installed or not, or of a trained parser."""
+    if is_installed(name):
+        return Path(str(importlib.metadata.distribution(name).locate_file(name)))
+    return parser_folder(name) or Path(name).expanduser().absolute()
 
 
 def _stamp(path: Path) -> list[object]:

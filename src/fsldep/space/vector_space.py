@@ -47,7 +47,8 @@ class VectorSpace:
     corpus: str  # the store's fingerprint
     fingerprint: str = ""  # of the words and vectors as first made; fitted methods are tied to it
     fitted: Mapping[str, Fitted] = field(default_factory=dict, repr=False)  # by method
-    folder: Path | None = None  # where it was loaded from
+    folder: Path | None = None  # where it was loaded from, which may be a copy in the cache
+    source: Path | None = None  # the user's vector file, archive or folder; never stored
     inferred: int = 0  # so many of the last words were added by few-shot inference
 
     def __post_init__(self) -> None:
