@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from fsldep.core.files import check_apart, check_new
 from fsldep.errors import FsldepError
 
 
@@ -34,8 +35,8 @@ def _benchmark(arguments: Namespace) -> None:
     from fsldep.diagnostics.gpu_check import check_gpu
 
     out = arguments.out or Path("gpu_check.json")
-    if out.exists() and not arguments.overwrite:
-        raise FsldepError(f"{out} already exists. Choose another --out, or add --overwrite.")
+    check_apart([out], [arguments.store])
+    check_new(out, overwrite=arguments.overwrite)
     out.parent.mkdir(parents=True, exist_ok=True)
     if not check_gpu(out, arguments.store, interpret=arguments.interpret):
         raise FsldepError(f"A check failed. {out} says which.")

@@ -6,21 +6,25 @@ from collections import Counter
 
 from fsldep.api.space import load, new_folder
 from fsldep.apps.output import draw, print_json, print_table
-from fsldep.core.files import check_new
+from fsldep.core.files import check_apart, check_new
 from fsldep.core.settings import Chance, checked
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
 from fsldep.inference.requests import read_words
+from fsldep.interop.load import list_inputs, list_space_inputs
 
 _SHOWN, _NEIGHBOURS = 20, 5
 
 
 def main(arguments: Namespace) -> None:
+    inputs = [arguments.corpus, arguments.words, *list_inputs(arguments.space, arguments.parser)]
+    check_apart([arguments.out, arguments.map], inputs)
     out = new_folder(arguments.out)
     least = checked("--min-confidence", arguments.min_confidence, Chance)
     check_new(arguments.map, (".svg", ".png", ".html"), overwrite=arguments.overwrite)
     words = read_words(arguments.words) if arguments.words else None
     space = load(arguments.space, **arguments.loading)
+    check_apart([arguments.map], list_space_inputs(space))  # whose own parser is known only now
     found = space.harvest(
         arguments.corpus,
         words,
@@ -56,6 +60,6 @@ def main(arguments: Namespace) -> None:
     if extended is space:
         raise FsldepError(f"No word was added, so nothing was written ({summary}).")
     if arguments.map:
-        draw(space, placed, arguments.map)
+        draw(space, placed, arguments.map, overwrite=arguments.overwrite)
     added = len(placed) - known
     print(f"Added {added:,} words ({summary}). The extended space is in {out}", file=sys.stderr)

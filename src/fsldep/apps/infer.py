@@ -5,11 +5,12 @@ from argparse import Namespace
 
 from fsldep.api import load, read_conllu
 from fsldep.apps.output import draw, print_json, print_one, print_table
-from fsldep.core.files import check_new
+from fsldep.core.files import check_apart, check_new
 from fsldep.core.settings import Count, checked
 from fsldep.errors import FsldepError
 from fsldep.inference.requests import read_requests
 from fsldep.inference.uses import Request
+from fsldep.interop.load import list_inputs, list_space_inputs
 
 
 def main(arguments: Namespace) -> None:
@@ -25,9 +26,13 @@ def main(arguments: Namespace) -> None:
     else:
         parsed = read_conllu(arguments.conllu) if arguments.conllu else []
         requests = [Request(arguments.word, [*arguments.sentences, *parsed])]
+    outputs = [arguments.picture, arguments.map]
+    inputs = [arguments.input, arguments.conllu, *list_inputs(arguments.space, arguments.parser)]
+    check_apart(outputs, inputs)
     check_new(arguments.picture, (".html", ".svg"), overwrite=arguments.overwrite)
     check_new(arguments.map, (".svg", ".png", ".html"), overwrite=arguments.overwrite)
     space = load(arguments.space, **arguments.loading)
+    check_apart(outputs, list_space_inputs(space))  # whose own parser is known only now
     results = space.infer_many(requests, arguments.method, inflections=arguments.inflections)
 
     if arguments.json:
@@ -39,8 +44,8 @@ def main(arguments: Namespace) -> None:
     if not arguments.input:
         results[0].require_vector()
         if arguments.picture:
-            results[0].explain().save(arguments.picture)
+            results[0].explain().save(arguments.picture, overwrite=arguments.overwrite)
     elif all(result.vector is None for result in results):
         sys.exit("error: No word got a vector. Their statuses say why.")
     if arguments.map:
-        draw(space, results, arguments.map)
+        draw(space, results, arguments.map, overwrite=arguments.overwrite)

@@ -66,6 +66,7 @@ def print_one(result: Result, count: int, *, raw: bool, explain: bool) -> None:
         print(f"\n{result.explain()}")
 
 
-def draw(space: Space, results: Sequence[Result], path: Path) -> None:
-    """A map of the most confident."""
-    space.map(sorted(results, key=lambda each: -each.confidence)[:_DRAWN]).save(path)
+def draw(space: Space, results: Sequence[Result], path: Path, *, overwrite: bool) -> None:
+    """Save a map of the most confident results."""
+    most_confident = sorted(results, key=lambda each: -each.confidence)[:_DRAWN]
+    space.map(most_confident).save(path, overwrite=overwrite)

@@ -6,7 +6,7 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from fsldep.core.files import atomic
+from fsldep.core.files import atomic, check_apart, check_new
 from fsldep.core.settings import Count, Natural, checked
 from fsldep.corpus.annotate import conllu_jobs
 from fsldep.corpus.readers import Reader
@@ -24,8 +24,8 @@ def main(arguments: Namespace) -> None:
         raise FsldepError(
             f"There is no parser in {arguments.parser}. Give a folder from `fsldep train-parser`."
         )
-    if out and out.exists() and not arguments.overwrite:
-        raise FsldepError(f"{out} exists. Choose another name, or add --overwrite.")
+    check_apart([out], [arguments.input, Path(parser.name)])
+    check_new(out, overwrite=arguments.overwrite)
     if out and arguments.input.is_dir() and out.resolve().is_relative_to(arguments.input.resolve()):
         raise FsldepError(f"{out} would become a part of the corpus. Put it outside that folder.")
     with tempfile.TemporaryDirectory() as spool:

@@ -193,7 +193,7 @@ def _identify_file(path: Path) -> _FileKey:
     """A key that all names of a file share. A path within an archive has the archive's key."""
     real = Path(os.path.realpath(path))
     for candidate in (real, *real.parents):
-        if os.path.isfile(candidate):
+        if candidate.is_file():
             status = candidate.stat()
             return status.st_dev, status.st_ino
     return str(real)

@@ -15,11 +15,12 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize
 from scipy.spatial.distance import pdist, squareform
 
-from fsldep.core.files import atomic, check_new
+from fsldep.core.files import atomic, check_apart, check_new
 from fsldep.errors import FsldepError
 from fsldep.inference.explain import svg
 from fsldep.inference.explain.figure import printable
 from fsldep.inference.result import Result
+from fsldep.interop.load import list_space_inputs
 from fsldep.space import unit
 
 MAX_WORDS, MAX_POINTS = 30, 400
@@ -33,6 +34,7 @@ class WordMap:
     labels: list[str]
     places: np.ndarray  # (labels, 2) in inches
     links: list[list[int]]  # for each new word, which come first, its neighbours
+    inputs: Sequence[Path] = ()  # the space's files, which `save` never replaces
 
     @classmethod
     def of(cls, results: Sequence[Result], neighbours: int) -> "WordMap":
@@ -52,7 +54,8 @@ class WordMap:
         labels = [*(f"{each.word} ({each.confidence:.2f})" for each in placed), *known]
         labels = [printable(label) for label in labels]
         places = _spread(_layout(unit(np.array(vectors))), np.array([*map(len, labels)]))
-        return cls(labels, places, [[known[word] for word in words] for words in near])
+        links = [[known[word] for word in words] for words in near]
+        return cls(labels, places, links, list_space_inputs(space))
 
     def figure(self) -> Figure:
         margin = [max(map(len, self.labels)) * _LETTER / 2 + 0.2, 0.4]
@@ -76,9 +79,16 @@ class WordMap:
     def svg(self) -> str:
         return inline_svg(self.figure())
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write the picture to `path`, which ends in .svg, .png or .html."""
-        check_new(path := Path(path).expanduser(), SUFFIXES, overwrite=True)
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the picture to a file.
+
+        Args:
+            path: It ends in .svg, .png or .html.
+            overwrite: Whether an existing file may be replaced.
+        """
+        path = Path(path).expanduser()
+        check_apart([path], self.inputs)
+        check_new(path, SUFFIXES, overwrite=overwrite)
         suffix = path.suffix.lower()
         with atomic(path) as scratch:
             if suffix == ".png":

@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from xopen import xopen
 
-from fsldep.core.files import atomic
+from fsldep.core.files import atomic, check_apart, check_new
 from fsldep.errors import FsldepError, one_of
 from fsldep.interop import word2vec
 from fsldep.interop.libraries import gensim_models
+from fsldep.interop.load import list_space_inputs
 from fsldep.interop.pipeline import write_pipeline
 from fsldep.space import VectorSpace
 
@@ -30,28 +31,36 @@ def export(
     overwrite: bool,
     pipeline: str | None = None,
 ) -> int:
-    """Returns the number of keys. The file appears only once it is whole. A folder is never
-    replaced."""
+    """Write the vectors to `path`, which appears only once it is whole. Returns the number of
+    keys. Neither a folder nor a file that the space was read from is ever replaced."""
+    inputs = list_space_inputs(space)
+    format = check_export(path, format, inputs, overwrite=overwrite, pipeline=pipeline)
+    write = partial(write_pipeline, base=pipeline) if pipeline else _WRITERS[format]
+    # The libraries compress by a file's suffix, so the scratch file has the real name.
+    with atomic(path) as scratch, TemporaryDirectory(prefix=".", dir=path.parent) as folder:
+        count = write(space, named := Path(folder).absolute() / path.name)
+        named.replace(scratch)
+    return count
+
+
+def check_export(
+    path: Path, format: str | None, inputs: list[Path], *, overwrite: bool, pipeline: str | None
+) -> str:
+    """Refuse an export that cannot be done, or would replace an input. Returns its format."""
+    check_apart([path], inputs)
     plain = Path(path.name.lower().removesuffix(".gz"))
     if not (format := format or _SUFFIXES.get(plain.suffix)):
         raise FsldepError(
             f"The name {path.name!r} gives no format. End it in {', '.join(_SUFFIXES)}, or set "
             f"the format to one of: {', '.join(_WRITERS)}."
         )
-    write = _WRITERS[one_of("format", format, _WRITERS)]
-    if pipeline:
-        if format != "spacy":
-            raise FsldepError(f"A pipeline is for the format spacy, not {format}.")
-        write = partial(write_pipeline, base=str(pipeline))
-    if path.is_dir() or (path.exists() and format == "spacy"):
+    one_of("format", format, _WRITERS)
+    if pipeline and format != "spacy":
+        raise FsldepError(f"A pipeline is for the format spacy, not {format}.")
+    if format == "spacy" and path.exists():
         raise FsldepError(f"{path} exists. Choose another name, or remove it.")
-    if path.exists() and not overwrite:
-        raise FsldepError(f"{path} exists. Choose another name, or set overwrite (--overwrite).")
-    # The libraries compress by a file's suffix, so the scratch file has the real name.
-    with atomic(path) as scratch, TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        count = write(space, named := Path(folder).absolute() / path.name)
-        named.replace(scratch)
-    return count
+    check_new(path, overwrite=overwrite)
+    return format
 
 
 def _write_word2vec(space: VectorSpace, path: Path, *, binary: bool) -> int:

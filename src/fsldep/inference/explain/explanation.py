@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fsldep.core.files import atomic, check_new
+from fsldep.core.files import atomic, check_apart, check_new
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.inference.explain import svg, terminal
 from fsldep.inference.explain.figure import Figure
+from fsldep.interop.load import list_space_inputs
 from fsldep.space import VectorSpace, unit
 
 REACH = 40  # tokens on each side of the word that are measured and drawn
@@ -22,6 +23,7 @@ class Explanation:
     word: str
     method: str
     figures: list[Figure]
+    inputs: Sequence[Path] = ()  # the space's files, which `save` never replaces
 
     @property
     def contributions(self) -> list[list[tuple[str, float]]]:
@@ -35,9 +37,16 @@ class Explanation:
     def svg(self) -> str:
         return svg.draw(self._title, self.figures)
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a standalone picture to `path`, which ends in .html or .svg."""
-        check_new(path := Path(path).expanduser(), (".html", ".svg"), overwrite=True)
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a standalone picture to a file.
+
+        Args:
+            path: It ends in .html or .svg.
+            overwrite: Whether an existing file may be replaced.
+        """
+        path = Path(path).expanduser()
+        check_apart([path], self.inputs)
+        check_new(path, (".html", ".svg"), overwrite=overwrite)
         text = self.svg() if path.suffix.lower() == ".svg" else svg.page(self._title, self.svg())
         with atomic(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
@@ -70,4 +79,4 @@ def explain(
         measured.append((parse, shown, slots, np.where(used & (moves > 1e-5), moves, 0)))
     all_moves = sum(moves.sum() for *_, moves in measured) or 1
     figures = [Figure.of(*each[:3], (each[3] / all_moves).tolist()) for each in measured]
-    return Explanation(word, method.name, figures)
+    return Explanation(word, method.name, figures, list_space_inputs(space))
