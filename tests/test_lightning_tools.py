@@ -1,11 +1,12 @@
 """Lightning's own callbacks, plugins and checkpoints. An epoch of the toy corpus has five steps."""
 
 import csv
+import shutil
 
 import numpy as np
 import pytest
 import torch
-from conftest import MODELS, ROOT, config, metrics, quickly, refusal, run
+from conftest import MODELS, ROOT, config, files_in, metrics, quickly, refusal, run
 from hydra.utils import get_class
 from spies import spy
 
@@ -59,6 +60,24 @@ def test_the_best_epoch_is_kept_and_gives_a_space_with_its_score(app, tmp_path):
     assert saved(tmp_path)["global_step"] == 10
     best = DependencyMatrix.load_from_checkpoint(tmp_path / "checkpoints" / "best.ckpt").space()
     assert fsldep.Space.of(best).infer("wug", "The wug chases a cat.", "dm_additive").vector.any()
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["moved", "copied"])
+def test_a_run_in_another_folder_keeps_its_best_checkpoints(small, tmp_path, copied):
+    """The loss falls, so every later epoch is worse for one callback and better for the other."""
+    latest = "_target_:lightning.pytorch.callbacks.ModelCheckpoint,monitor:train/loss"
+    app = ["train", *small, "benchmark=[]", "fewshot=additive", "callbacks=best_checkpoint"]
+    app += ["callbacks.best_checkpoint.monitor=train/loss"]
+    app += [f"+trainer.callbacks=[{{{latest},save_top_k:2}}]"]
+    old, new = tmp_path / "old", tmp_path / "new"
+    run(*app, f"out={old}")
+    (shutil.copytree if copied else shutil.move)(old, new)
+    originals = files_in(old)
+    run(*app, f"out={new}", "resume=true", "trainer.max_epochs=3")
+    assert saved(new, "best")["global_step"] == 5
+    kept = {path.stem for path in (new / "checkpoints").iterdir()}
+    assert kept == {"best", "last", "epoch=1-step=10", "epoch=2-step=15"}
+    assert files_in(old) == originals and old.exists() == copied
 
 
 @pytest.mark.parametrize("model", MODELS)

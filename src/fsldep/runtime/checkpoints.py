@@ -3,11 +3,12 @@
 import logging
 import math
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Trainer
+from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
@@ -19,6 +20,8 @@ from fsldep.runtime.settings import CheckpointSettings
 from fsldep.runtime.signals import Signals
 
 log = logging.getLogger(__name__)
+
+_PATH_KEYS = ("best_model_path", "kth_best_model_path", "last_model_path")  # in Lightning's state
 
 
 class Checkpoints(ModelCheckpoint):
@@ -100,6 +103,33 @@ class Checkpoints(ModelCheckpoint):
     def _deliver(self, received: int) -> None:
         log.info("\nInterrupted, with %d steps saved. To go on, add resume=true.", self._saved_step)
         self.signals.deliver(received)
+
+
+class FollowMovedCheckpoints(Callback):
+    """Lets each ModelCheckpoint keep its best scores when its folder was moved or copied.
+
+    Lightning forgets them if the saved `dirpath` is not the present one, and then lets any epoch
+    replace the best. So this points the saved paths to the present folder, if the files are there.
+    """
+
+    def on_load_checkpoint(self, trainer: Trainer, model: Any, checkpoint: dict[str, Any]) -> None:
+        for saver in trainer.checkpoint_callbacks:
+            state = checkpoint["callbacks"].get(saver.state_key, {})
+            if not isinstance(saver, ModelCheckpoint) or not state.get("dirpath"):
+                continue
+            if state["dirpath"] == saver.dirpath:
+                continue
+            move = partial(_move_path, old=str(state["dirpath"]), new=str(saver.dirpath))
+            moved = {key: move(state[key]) for key in _PATH_KEYS}
+            scores = {move(path): score for path, score in state["best_k_models"].items()}
+            files = filter(None, [*moved.values(), *scores])
+            if any(saver.file_exists(file, trainer) for file in files):
+                state |= moved | {"best_k_models": scores, "dirpath": saver.dirpath}
+
+
+def _move_path(path: str, *, old: str, new: str) -> str:
+    """The same place in the folder `new`. A path outside `old` gives Lightning's "" for none."""
+    return new + path.removeprefix(old) if path.startswith(old) else ""
 
 
 class AtomicCheckpoints(TorchCheckpointIO):

@@ -18,7 +18,7 @@ from omegaconf import DictConfig
 from fsldep.errors import FsldepError
 from fsldep.models.replicas import ReplicaStrategy
 from fsldep.runtime.callbacks import FittingBar, PlainSignals, TrainingBar
-from fsldep.runtime.checkpoints import AtomicCheckpoints
+from fsldep.runtime.checkpoints import AtomicCheckpoints, FollowMovedCheckpoints
 from fsldep.runtime.config import build, plain
 from fsldep.runtime.devices import accelerator_for, devices_setting
 from fsldep.runtime.ranks import Ranks
@@ -61,6 +61,8 @@ def _trainer(
             defaults["default_root_dir"].absolute() / "checkpoints"
         )
     ours = _unless_given([PlainSignals(), *callbacks], theirs, ProgressBar)
+    if savers:
+        ours.append(FollowMovedCheckpoints())
     # Ours score before theirs look, and save after theirs have changed.
     first, last = ([c for c in ours if isinstance(c, Checkpoint) == late] for late in (False, True))
     given = [build(node) for node in _listed(settings.pop("plugins", None))]
