@@ -10,11 +10,14 @@ from fsldep.core.settings import shipped
 from fsldep.errors import FsldepError, one_of
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.space import VectorSpace
-from fsldep.space.fitted import damaged, not_fitted
+from fsldep.space.fitted import LOST, damaged, not_fitted, read_priorities
 
 log = logging.getLogger(__name__)
 
-# The best first, by the development splits (docs/results.md).
+EARLIER = "_earlier"  # ends the name of a default whose own name went to a fit that it beat
+
+# The methods that can be a default. The best come first, by the development splits
+# (docs/results.md), and that decides between fits of equal priority.
 _PREFERRED = (
     "dep_alacarte_spelling",
     "dep_alacarte_lm",
@@ -27,7 +30,16 @@ _PREFERRED = (
 
 
 def best_method(space: VectorSpace) -> str:
-    return next((name for name in _PREFERRED if name in space.fitted), "dep_additive")
+    """The name of the space's default method: its fit of the highest priority, if it has any."""
+    priorities = read_priorities(space.fitted)
+    names = [name for name in priorities if can_be_default(name) and priorities[name] != LOST]
+    names.sort(key=lambda name: (-priorities[name], _PREFERRED.index(name.removesuffix(EARLIER))))
+    return names[0] if names else "dep_additive"
+
+
+def can_be_default(name: str) -> bool:
+    """Only our own methods can, since a space must work where another's class is not imported."""
+    return name.removesuffix(EARLIER) in _PREFERRED
 
 
 def method_names() -> list[str]:

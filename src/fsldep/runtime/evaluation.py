@@ -19,7 +19,7 @@ from fsldep.evaluation.callback import log_results
 from fsldep.evaluation.reports.terminal import print_results
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import best_method, held_methods
+from fsldep.fewshot.registry import EARLIER, best_method, held_methods
 from fsldep.interop.load import load_any
 from fsldep.parsing.interface import check_labels, parser_named
 from fsldep.runtime.config import completed, path_setting
@@ -32,7 +32,7 @@ from fsldep.runtime.results import Objective, background_of, changed_since, fini
 from fsldep.runtime.scoring import make_methods, make_suite, scoring_settings
 from fsldep.runtime.settings import EvaluateSettings
 from fsldep.runtime.trainer import lightning_errors
-from fsldep.space import FittedFolder, VectorSpace
+from fsldep.space import Fitted, FittedFolder, VectorSpace
 from fsldep.space.ready import is_ready
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,10 @@ class Evaluation:
         self.space = space = space.trained
         self.methods = make_methods(config, space.parts, space.model, methods)
         if config.fewshot.get("skip_unsupported"):
-            self.methods += held_methods(space, skip=[method.name for method in self.methods])
+            skip = [method.name for method in self.methods]
+            if self.settings.refit:  # each is refitted under its first name
+                skip += [name for name in space.fitted if name.endswith(EARLIER)]
+            self.methods += held_methods(space, skip=skip)
         device = first_device(config.trainer)
         for method in self.methods:
             method.to(device)
@@ -117,7 +120,7 @@ class Evaluation:
             space = self._fit(loggers)
             self._record_identity()
             self.suite.load(space.vocabulary, space.heldout)
-            self._drop_unfair()
+            self._drop_unfair(space)
             scores, methods = self.suite.score(space, self.methods), self.methods
             log_results(loggers, space, scores, step=0)
             background = background_of(space)
@@ -125,10 +128,11 @@ class Evaluation:
         print_results(scores, methods)
         print(f"metrics.json is in {folder}")
 
-    def _drop_unfair(self) -> None:
+    def _drop_unfair(self, space: VectorSpace) -> None:
         """A fit that nobody asked for must not stop the scoring of a user's own benchmark."""
         for method in [*self.methods] if self.config.fewshot.get("skip_unsupported") else []:
-            if is_ready(self.space, method.name) and (cause := self.suite.seen(self.space, method)):
+            unasked = is_ready(space, method.name) or method.name.endswith(EARLIER)
+            if unasked and (cause := self.suite.seen(space, method)):
                 log.warning("Skipping %s, which %s.", method.name, cause)
                 self.methods.remove(method)
 
@@ -136,25 +140,31 @@ class Evaluation:
         write_json(self.folder / _IDENTITY, self._identity)
 
     def _fit(self, loggers: list[Logger]) -> VectorSpace:
-        space, settings = self.space, self.settings
-        earlier = FittedFolder(self.folder) if settings.resume else {}
+        """The space with the fits to score. Each new one is compared with the default of the space
+        as it is stored, which may lack some of this run's other fits."""
+        scored = stored = self.space
         for place, method in enumerate(self.methods):
             if not isinstance(method, LearnedMethod):
                 continue
-            own = (
-                space.holding(method.name, earlier[method.name]) if method.name in earlier else None
-            )
-            if own and self._holds(own, method):
-                self._add_to_folder(space := own, method.name)
-            elif settings.refit or not self._holds(space, method):
+            fits = self._finished_fits(method) if self.settings.resume else {}
+            if not fits and not self.settings.refit and self._holds(scored, method):
+                log.info("%s uses %s.", method.name, scored.origin_of(method.name))
+                self.methods[place] = as_held(scored, method)
+                continue
+            if not fits:
                 fitter = Fitter(self._store(method), self.suite, self.config, self.folder)
                 self._record_identity()
-                space = fitter.saved(method, space, loggers, self.folder)
-                self._add_to_folder(space, method.name)
-            else:
-                log.info("%s uses %s.", method.name, space.origin_of(method.name))
-                self.methods[place] = as_held(space, method)
-        return space
+                fits = fitter.fit_and_save(method, stored, loggers, self.folder)
+            scored = scored.holding(method.name, fits[method.name])
+            stored = self._add_to_folder(stored, method.name, fits)
+        return scored
+
+    def _finished_fits(self, method: LearnedMethod) -> dict[str, Fitted]:
+        """What this run had saved for a method before it was interrupted."""
+        saved, name = FittedFolder(self.folder), method.name
+        if name not in saved or not self._holds(self.space.holding(name, saved[name]), method):
+            return {}
+        return {each: saved[each] for each in (name + EARLIER, name) if each in saved}
 
     def _holds(self, space: VectorSpace, method: LearnedMethod) -> bool:
         """A corpus that the user names must be the fit's. An experiment's is for its background."""
@@ -189,17 +199,26 @@ class Evaluation:
             )
         return Store(folder).verified()
 
-    def _add_to_folder(self, space: VectorSpace, name: str) -> None:
-        if space.folder is None:  # it lives in memory alone
-            return
-        held, copy = FittedFolder(space.folder), FittedFolder(self.folder).path(name)
+    def _add_to_folder(self, space: VectorSpace, name: str, fits: dict[str, Fitted]) -> VectorSpace:
+        """Save the `fits` that fitting `name` gave, if allowed, and return the space as stored."""
+        copies = " and ".join(str(FittedFolder(self.folder).path(each)) for each in fits)
+        if space.folder is None:
+            log.info("The space is unchanged, as it has no folder. The fit is in %s", copies)
+            return space
+        held = FittedFolder(space.folder)
         if not self.keep or (name in held and not self.settings.refit):
-            log.info("The space is unchanged. To use this fit, copy %s to %s", copy, held.folder)
-            return
+            log.info("The space is unchanged. To use this fit, copy %s to %s", copies, held.folder)
+            return space
         try:
-            held.save(name, space.fitted[name])
-            log.info("%s is saved with the space, in %s", name, held.folder)
-            if best_method(space) == name:
-                log.info("It is now that space's default method. Delete the file to undo that.")
+            for each, fitted in fits.items():
+                held.save(each, fitted)
+                space = space.holding(each, fitted)
         except OSError as error:
-            log.warning("Cannot write to %s (%s). The fit is %s", held.folder, error.strerror, copy)
+            log.warning(
+                "Cannot write to %s (%s). The fit is %s", held.folder, error.strerror, copies
+            )
+            return space
+        log.info("%s is saved with the space, in %s", name, held.folder)
+        if best_method(space) == name:
+            log.info("It is now that space's default method. Delete the file to undo that.")
+        return space

@@ -1,5 +1,6 @@
 """The checkpoint of a learned method's fit, which exists only until the fit is saved."""
 
+import hashlib
 import logging
 import math
 import time
@@ -7,15 +8,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from lightning import Trainer
 from lightning.pytorch.callbacks import Checkpoint
 
+from fsldep.errors import FsldepError
 from fsldep.models.bookmark import ENTRY, FORMAT
 from fsldep.runtime.resume import SavedRun
 from fsldep.runtime.settings import CheckpointSettings
 from fsldep.runtime.signals import Signals
 
 log = logging.getLogger(__name__)
+
+_RESERVED = "the reserved words"
 
 
 class FitCheckpoints(Checkpoint):
@@ -25,12 +30,39 @@ class FitCheckpoints(Checkpoint):
         """`identity` is what a resumed fit must share with this one."""
         self.path, self.identity, self.signals = path, identity, Signals()
         self.seconds, self.steps = 60 * (settings.minutes or math.inf), settings.steps
+        self.resumed: SavedRun | None = None
 
-    def resumable(self) -> Path | None:
-        if not self.path.exists():
+    def resume(self) -> None:
+        """Go on from the checkpoint if there is one, and refuse one of another fit."""
+        if self.path.exists():
+            self.resumed = SavedRun.load(self.path)
+            self.resumed.check(self.identity)
+
+    @property
+    def can_reserve(self) -> bool:
+        """False for a resumed checkpoint that does not record its reserved words. Its fit held out
+        none of its corpus's words, and may have learned from any that were held out now."""
+        return self.resumed is None or _RESERVED in self.resumed.identity
+
+    def start(self, reserved: np.ndarray) -> Path | None:
+        """Record the rows that the fit reserves. Returns the checkpoint to go on from, if any.
+
+        A fit that went on with other reserved words would misreport what it had learned from.
+        """
+        if self.can_reserve:
+            digest = hashlib.sha256(np.packbits(reserved).tobytes()).hexdigest()[:8]
+            self.identity[_RESERVED] = f"{reserved.sum():,} ({digest})"
+        if self.resumed is None:
             return None
-        (saved := SavedRun.load(self.path)).check(self.identity)
-        log.info("Resuming the fit of %s after %d batches", self.path.stem, saved.place.batches)
+        before, now = self.resumed.identity.get(_RESERVED), self.identity.get(_RESERVED)
+        if before != now:
+            raise FsldepError(
+                f"Cannot resume {self.path}: {_RESERVED} have changed from {before} to {now}. Go "
+                "back to the earlier benchmarks, their files and the space's earlier fits, or "
+                "delete the checkpoint to fit from the start."
+            )
+        batches = self.resumed.place.batches
+        log.info("Resuming the fit of %s after %d batches", self.path.stem, batches)
         return self.path
 
     def on_train_start(self, trainer: Trainer, learner: Any) -> None:

@@ -1,5 +1,6 @@
 """Fit the learned methods of a run."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -8,26 +9,27 @@ from lightning import Trainer
 from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
+from fsldep.core.sentence import Sentence
 from fsldep.core.settings import flat, shipped
+from fsldep.corpus.heldout import Heldout
 from fsldep.corpus.store import Store
 from fsldep.evaluation.suite import Suite
+from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import fit
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import default_settings, held_method
-from fsldep.inference.calibration import calibrated, trials
 from fsldep.runtime.fit_checkpoints import FitCheckpoints
+from fsldep.runtime.selection import fit_and_select
 from fsldep.runtime.settings import CheckpointSettings
 from fsldep.runtime.trainer import fitting_trainer
 from fsldep.space import Fitted, FittedFolder, VectorSpace
 from fsldep.space.ready import is_ready
 
-_CALIBRATING = 400  # held-out words
-
 
 def holds(space: VectorSpace, method: LearnedMethod, seed: int | None, corpus: str = "") -> bool:
     """Whether the space has this very fit. With no seed or no corpus, any will do. A setting that
     is newer than the fit counts only if it is not at its default, and a fit that comes with
-    fsldep stands for the defaults."""
+    fsldep also stands for the defaults."""
     if method.name not in space.fitted:
         return False
     fitted = method.fitted(space)
@@ -36,7 +38,8 @@ def holds(space: VectorSpace, method: LearnedMethod, seed: int | None, corpus: s
     stored = {key: value for key, value in stored.items() if key in wanted}
     stored |= {} if is_ready(space, method.name) else flat(fitted.settings)
     same_corpus = corpus in ("", fitted.corpus or space.corpus)
-    return stored == wanted and same_corpus and seed in (None, fitted.seed)
+    same_settings = wanted in (stored, flat(fitted.settings))
+    return same_settings and same_corpus and seed in (None, fitted.seed)
 
 
 def as_held(space: VectorSpace, method: LearnedMethod) -> LearnedMethod:
@@ -59,6 +62,14 @@ class Fitter:
         self, method: LearnedMethod, space: VectorSpace, loggers: list[Logger], into: Path
     ) -> VectorSpace:
         """Fit a method or resume its fit, save it under `into`, and return the space with it."""
+        for name, fitted in self.fit_and_save(method, space, loggers, into).items():
+            space = space.holding(name, fitted)
+        return space
+
+    def fit_and_save(
+        self, method: LearnedMethod, space: VectorSpace, loggers: list[Logger], into: Path
+    ) -> dict[str, Fitted]:
+        """The same, but returns only the fits that it saved, as `fit_and_select` gives them."""
         config, path = self.config, self.folder / "fitting" / f"{method.name}.ckpt"
         identity: dict[str, Any] = {
             "the space": space.fingerprint,
@@ -68,31 +79,48 @@ class Fitter:
         saving = FitCheckpoints(path, CheckpointSettings.of(config, "checkpoint"), identity)
         callbacks = [saving] * bool(config.trainer.enable_checkpointing)
         trainer = fitting_trainer(config, into, loggers, callbacks=callbacks)
-        fitted = self._fit(method, space, trainer, saving.resumable() if config.resume else None)
-        space = space.holding(method.name, fitted)
-        if space.heldout.words:
-            space = calibrated(
-                space, method, trials(space, method, space.heldout.first(_CALIBRATING))
-            )
-        FittedFolder(into).save(method.name, space.fitted[method.name])
+        if config.resume:
+            saving.resume()
+
+        def run_fit(reserved: set[str], heldout: Heldout) -> Fitted:
+            checkpoint = saving.start(mark_reserved(space.vocabulary, reserved))
+            return self._fit(method, space, trainer, reserved, heldout.sentences, checkpoint)
+
+        fits = fit_and_select(
+            method,
+            space,
+            run_fit,
+            reserved=self.suite.reserved_words(space.heldout),
+            store=self.store if saving.can_reserve else None,
+        )
+        for name, fitted in fits.items():
+            FittedFolder(into).save(name, fitted)
         saving.finish()
-        return space
+        return fits
 
     def passing(self, method: LearnedMethod, space: VectorSpace) -> VectorSpace:
-        """The same for the vectors at an epoch's end, with nothing saved or logged."""
+        """The space at an epoch's end with a fit that is only scored: it is not saved or logged."""
         trainer = fitting_trainer(self.config, self.folder, [])
-        return space.holding(method.name, self._fit(method, space, trainer, None))
+        reserved = self.suite.reserved_words(space.heldout)
+        return space.holding(method.name, self._fit(method, space, trainer, reserved))
 
     def _fit(
-        self, method: LearnedMethod, space: VectorSpace, trainer: Trainer, checkpoint: Path | None
+        self,
+        method: LearnedMethod,
+        space: VectorSpace,
+        trainer: Trainer,
+        reserved: Collection[str],
+        unseen: Iterable[Sentence] = (),
+        checkpoint: Path | None = None,
     ) -> Fitted:
         return fit(
             method,
             space,
             self.store,
             trainer,
-            reserved=self.suite.reserved_words(space.heldout),
+            reserved=reserved,
             seed=self.config.seed or 0,
+            unseen=unseen,
             loaders=self.config.data.loaders,
             checkpoint=checkpoint,
         )

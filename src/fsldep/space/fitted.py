@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from fsldep.core.files import read_arrays, write_arrays
 from fsldep.errors import FsldepError
 
 FORMAT = 1
+LOST = -1  # the priority of a fit that did not beat the default
 
 
 class Fitted(NamedTuple):
@@ -25,6 +27,9 @@ class Fitted(NamedTuple):
     corpus: str = ""  # the fingerprint of the store that it was fitted on, if that was recorded
     origin: str = ""  # in words, unless a run fitted it
     calibration: Sequence[float] = ()  # of its confidence, if there were held-out words for that
+    # The fit with the highest is the space's default. One that beat the default is given a higher
+    # one than all the others, and 0 means that it was never compared.
+    priority: int = 0
 
 
 def fit_command(name: str, folder: Path | None, *, has_corpus: bool) -> str:
@@ -51,6 +56,7 @@ class FittedFolder(Mapping[str, Fitted]):
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "methods"
         self._read: dict[str, Fitted] = {}
+        self._priorities: dict[str, int] = {}
 
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"
@@ -71,11 +77,41 @@ class FittedFolder(Mapping[str, Fitted]):
             self._read[name] = _load(self.path(name))
         return self._read[name]
 
+    def priority(self, name: str) -> int:
+        """A fit's priority, for which its weights are not read."""
+        if name in self._read:
+            return self._read[name].priority
+        if name not in self._priorities:
+            self._priorities[name] = _read_priority(self.path(name))
+        return self._priorities[name]
+
     def save(self, name: str, fitted: Fitted) -> None:
         about: dict[str, Any] = fitted._asdict() | {"format": FORMAT}
         arrays = about.pop("weights") | {"targets": about.pop("targets")}
-        write_arrays(self.path(name), arrays, {"about": json.dumps(about)})
+        # It stands outside `about`, where a reader of format 1 refuses a key that it does not know.
+        priority = str(about.pop("priority"))
+        write_arrays(self.path(name), arrays, {"about": json.dumps(about), "priority": priority})
         self._read[name] = fitted
+
+
+def read_priorities(fits: Mapping[str, Fitted]) -> dict[str, int]:
+    """The priority of each of a space's fits, by name. No weights are read."""
+    if isinstance(fits, FittedFolder):
+        return {name: fits.priority(name) for name in fits}
+    if isinstance(fits, ChainMap):
+        return dict(ChainMap(*map(read_priorities, fits.maps)))
+    return {name: fitted.priority for name, fitted in fits.items()}
+
+
+def _read_priority(path: Path) -> int:
+    """0 for a damaged file, which is reported only if its method is used."""
+    from safetensors import SafetensorError, safe_open  # here, as training runs without it
+
+    try:
+        with safe_open(path, "numpy") as file:
+            return int((file.metadata() or {}).get("priority", 0))
+    except (SafetensorError, OSError, ValueError):
+        return 0
 
 
 def _load(path: Path) -> Fitted:
@@ -84,7 +120,8 @@ def _load(path: Path) -> Fitted:
         about = json.loads(text["about"])
         if about.pop("format") > FORMAT:
             raise FsldepError(f"{path} has a newer format than this fsldep reads. Upgrade fsldep.")
-        return Fitted(**about, targets=arrays.pop("targets"), weights=arrays)
+        priority = int(text.get("priority", 0))
+        return Fitted(**about, targets=arrays.pop("targets"), weights=arrays, priority=priority)
     except (ValueError, KeyError, TypeError) as error:
         raise FsldepError(
             f"The fitted method in {path} is damaged ({error}). Delete the file, and fit it again."

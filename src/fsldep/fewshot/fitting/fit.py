@@ -1,7 +1,7 @@
 """Fit one method."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.utilities import suggested_max_num_workers
 
+from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.store import Store
 from fsldep.errors import FsldepError
@@ -56,19 +57,20 @@ def fit(
     *,
     reserved: Collection[str],
     seed: int,
+    unseen: Iterable[Sentence] = (),
     loaders: int | None = None,
     checkpoint: Path | None = None,
     start: Fitted | None = None,
 ) -> Fitted:
     """`trainer` is new. The batches hold all the schedule's epochs, so one pass is the default.
-    A `checkpoint` is one that this very fit wrote, and `start` is a fit to go on from."""
+    A `checkpoint` is one that this very fit wrote, and `start` is a fit to go on from.
+    The sentences in `unseen` are not read, nor are the space's own held-out ones."""
     if trainer.world_size > 1:
         raise FsldepError("A method is fitted on one device. Give its Trainer devices=1.")
     if trainer.max_epochs is None:
         trainer.fit_loop.max_epochs = 1
-    examples = TargetSentences(
-        store, space.vocabulary, reserved, method.schedule, space.heldout.sentences
-    )
+    unseen = [*space.heldout.sentences, *unseen]
+    examples = TargetSentences(store, space.vocabulary, reserved, method.schedule, unseen)
     if len(examples.targets) < MIN_TARGETS:
         raise _too_few(
             method, len(examples.targets), f"{method.command(space)} data.path=MORE_TEXT"
