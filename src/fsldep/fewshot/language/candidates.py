@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fsldep.core.sentence import intern
-from fsldep.core.vocabulary import UNKNOWN, normalise
-from fsldep.fewshot.contexts import Contexts
+from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
+from fsldep.fewshot.contexts import Contexts, Text
 from fsldep.fewshot.inflections import stem
 from fsldep.space import VectorSpace
 
@@ -18,11 +18,26 @@ def _kin_keys(word: str, language: str) -> tuple[str, str]:
     return normalise(word, lowercase=True)[:_STEM], stem(word, language)
 
 
+def _may_lack_space(text: Text) -> bool:
+    """Whether the first slot begins the text or follows punctuation, such as a quotation mark.
+
+    A token without a leading space is then a word. Elsewhere it would end the word before it.
+    """
+    if not text.slots:
+        return False
+    return text.slots[0] == 0 or is_punctuation(text.tokens[text.slots[0] - 1])
+
+
 class Candidates:
     """The model's whole words that the space has, less its stop words."""
 
-    def __init__(self, words: Sequence[str], space: VectorSpace) -> None:
-        """`words` has one for each of the model's tokens."""
+    def __init__(
+        self, spaced_words: Sequence[str], unspaced_words: Sequence[str], space: VectorSpace
+    ) -> None:
+        """Both lists have an entry for each of the model's tokens: the word that it is after a
+        space, and the word that it is only without one. The entry is "" where there is none."""
+        words = [a or b for a, b in zip(spaced_words, unspaced_words, strict=True)]
+        self.is_spaced = np.array([bool(word) for word in spaced_words])  # by token
         self.language, self.words, vocabulary = space.language, space.words, space.vocabulary
         rows = vocabulary.ids(words)
         self.rows = np.where(vocabulary.is_stop_word[rows], UNKNOWN, rows)  # by token
@@ -40,11 +55,13 @@ class Candidates:
 
     def of(self, guesses: np.ndarray, contexts: Contexts) -> np.ndarray:
         """Each guess's row: (sentences, guesses). It is UNKNOWN for the target, its aliases and
-        its inflections, and throughout a sentence that has no slot."""
+        its inflections, for a word's ending, and throughout a sentence that has no slot."""
         names = contexts.names or [self.words[t] if t != UNKNOWN else "" for t in contexts.targets]
         distinct, name_of = np.unique(np.array(names, object), return_inverse=True)
         own, rows = self._keys(distinct.tolist())[name_of], self.rows[guesses]
         barred = rows == contexts.targets[:, None]
+        may_lack_space = np.array([_may_lack_space(text) for text in contexts.texts()])
+        barred |= ~(self.is_spaced[guesses] | may_lack_space[:, None])
         for column, keys in enumerate(self.keys.T):
             barred |= keys[guesses] == own[:, column % 2, None]
         slots = np.bincount(contexts.sentence, contexts.tree_distance == 0, len(contexts))

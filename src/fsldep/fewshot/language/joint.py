@@ -13,7 +13,7 @@ from fsldep.core.settings import Count, Fraction, Name, configured
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
 from fsldep.fewshot.contexts import Contexts
-from fsldep.fewshot.language.model import Precision
+from fsldep.fewshot.language.precision import Precision
 from fsldep.fewshot.language.reader import SlotReader
 from fsldep.fewshot.learned.dep_alacarte import DependencyALaCarte, Design, PathPooling
 from fsldep.fewshot.learned.network import Annotated, lookup, weighted_sums, with_blank
@@ -25,7 +25,7 @@ _SUMS, _CLUES = 2, 32
 class Notes(NamedTuple):
     states: Tensor  # (sentences, hidden)
     rows: Tensor  # (sentences, substitutes), or UNKNOWN
-    log_chances: Tensor
+    log_probabilities: Tensor
 
 
 class SlotPooling(PathPooling):
@@ -65,12 +65,12 @@ class SlotPooling(PathPooling):
         return torch.cat([code, weight, torch.maximum(usable, read)], 1)
 
     def _substitutes(self, notes: Notes, direction: Tensor) -> tuple[Tensor, Tensor]:
-        """(sentences, _SUMS, dim), and the log of the chance that the substitutes have together."""
+        """(sentences, _SUMS, dim), and the log of the substitutes' total probability."""
         blank = notes.rows.new_full((1,), UNKNOWN)
         rows, places = torch.cat([blank, notes.rows.flatten()]).unique(return_inverse=True)
         places, known = places[1:].view_as(notes.rows), notes.rows != UNKNOWN
         vectors = with_blank(normalize(lookup(self.vectors, rows[1:])) - self.centre)
-        chances = notes.log_chances.float().where(known, -30)
+        chances = notes.log_probabilities.float().where(known, -30)
         mass = chances.logsumexp(1, True)
         counts = lookup(with_blank(self.log_counts[rows[1:]] - 6), places)
         cosines = (direction @ vectors.T).gather(1, places)
@@ -89,7 +89,7 @@ class LanguageALaCarte(DependencyALaCarte):
 
     Args:
         model: A masked language model's name on the Hugging Face Hub, or its folder.
-        precision: Of the model's arithmetic. `auto` takes the device's fastest.
+        precision: Of the model's arithmetic. `auto` takes the fastest that stays close to float32.
         reach: The model reads so many tokens on each side of the slot.
         substitutes: So many of its likeliest words are weighed.
         state_dropout: The share of its state that is hidden in fitting.
@@ -128,5 +128,5 @@ class LanguageALaCarte(DependencyALaCarte):
     def notes(self, space: VectorSpace, contexts: Contexts, reserved: np.ndarray | None) -> Notes:
         found = self.reader.read(space, contexts, self.device, self.substitutes, reserved)
         return Notes(
-            *map(torch.from_numpy, (found.states, found.rows.astype(int), found.log_chances))
+            *map(torch.from_numpy, (found.states, found.rows.astype(int), found.log_probabilities))
         )

@@ -8,7 +8,8 @@ from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
 from fsldep.fewshot.contexts import Contexts
 from fsldep.fewshot.language.candidates import Candidates
-from fsldep.fewshot.language.model import LanguageModel, Precision, language_model
+from fsldep.fewshot.language.model import LanguageModel, language_model
+from fsldep.fewshot.language.precision import Precision
 from fsldep.fewshot.language.readings import readings
 from fsldep.space import VectorSpace
 
@@ -16,7 +17,7 @@ from fsldep.space import VectorSpace
 class Guessed(NamedTuple):
     states: np.ndarray  # (sentences, hidden)
     rows: np.ndarray  # (sentences, count) the likeliest substitutes first, and then UNKNOWN
-    log_chances: np.ndarray  # (sentences, count)
+    log_probabilities: np.ndarray  # (sentences, count)
 
 
 class SlotReader:
@@ -31,7 +32,8 @@ class SlotReader:
 
     def candidates(self, space: VectorSpace, device: str) -> Candidates:
         if self._known is None or self._known[0] is not space:
-            self._known = space, Candidates(self.model(device).words, space)
+            model = self.model(device)
+            self._known = space, Candidates(model.words, model.unspaced_words, space)
         if (self._known[1].rows == UNKNOWN).all():
             raise FsldepError(
                 f"The language model {self.name} knows none of the space's words. Choose a model "
@@ -50,8 +52,10 @@ class SlotReader:
         """Up to `count` substitutes for each of one or more sentences. None is a row that is
         marked in `reserved`."""
         candidates = self.candidates(space, device)
-        states, guesses, log_chances = readings(self.model(device), contexts, self.reach)
+        states, guesses, log_probabilities = readings(self.model(device), contexts, self.reach)
         rows = candidates.of(guesses, contexts)
         rows = rows if reserved is None else np.where(reserved[rows], UNKNOWN, rows)
         best = np.argsort(rows == UNKNOWN, axis=1, kind="stable")[:, :count]
-        return Guessed(states, *(np.take_along_axis(each, best, 1) for each in (rows, log_chances)))
+        return Guessed(
+            states, *(np.take_along_axis(each, best, 1) for each in (rows, log_probabilities))
+        )

@@ -8,18 +8,19 @@ from fsldep.core.vocabulary import UNKNOWN
 from fsldep.fewshot.additive import noise_means
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.fewshot.contexts import Contexts
-from fsldep.fewshot.language.model import GUESSES, Precision
+from fsldep.fewshot.language.model import GUESSES
+from fsldep.fewshot.language.precision import Precision
 from fsldep.fewshot.language.reader import SlotReader
 from fsldep.space import VectorSpace, unit
 
 
 class Substitutes(FewShotMethod):
     """The weighted mean of the unit vectors of the words that a language model would put in the
-    slot. A word with chance p and frequency rank r weighs (p r^rarity)^(1 / temperature).
+    slot. A word with probability p and frequency rank r weighs (p r^rarity)^(1 / temperature).
 
     Args:
         model: A masked language model's name on the Hugging Face Hub, or its folder.
-        precision: Of the model's arithmetic. `auto` takes the device's fastest.
+        precision: Of the model's arithmetic. `auto` takes the fastest that stays close to float32.
         reach: The model reads so many tokens on each side of the slot.
         rarity: How much rare words are favoured.
         temperature: Above 1, the unlikelier words count for more.
@@ -49,13 +50,12 @@ class Substitutes(FewShotMethod):
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         if not len(contexts):
             return np.zeros((0, space.vectors.shape[1]), np.float32)
-        _, rows, log_chances = self.reader.read(space, contexts, self.device, GUESSES)
+        _, rows, log_probabilities = self.reader.read(space, contexts, self.device, GUESSES)
         ranks = 1 + np.argsort(-space.vocabulary.counts, kind="stable").argsort()
-        odds = (
-            log_chances + self.rarity * np.log(ranks, dtype=np.float32)[rows]
-        ) / self.temperature
-        odds = np.where(rows == UNKNOWN, -1e30, odds)
-        weights = np.exp(odds - odds.max(1, keepdims=True)) * (rows != UNKNOWN)
+        log_ranks = np.log(ranks, dtype=np.float32)[rows]
+        logits = (log_probabilities + self.rarity * log_ranks) / self.temperature
+        logits = np.where(rows == UNKNOWN, -1e30, logits)
+        weights = np.exp(logits - logits.max(1, keepdims=True)) * (rows != UNKNOWN)
 
         # Only the rows that are used are read, so that a target's own vector never is.
         sentences, places = np.nonzero(weights)
@@ -68,7 +68,8 @@ class Substitutes(FewShotMethod):
 
     def _centres(self, space: VectorSpace, targets: np.ndarray) -> np.ndarray:
         """For each target, the mean unit vector of the model's other words."""
-        rows = np.setdiff1d(self.reader.candidates(space, self.device).rows, UNKNOWN)
+        candidates = self.reader.candidates(space, self.device)
+        rows = np.setdiff1d(candidates.rows[candidates.is_spaced], UNKNOWN)
         places = rows.searchsorted(targets).clip(max=len(rows) - 1)
         own, of = np.unique(np.where(rows[places] == targets, places, UNKNOWN), return_inverse=True)
         return noise_means(unit(space.vectors[rows]), np.ones(len(rows)), own)[of]
