@@ -223,9 +223,12 @@ def test_a_fit_that_goes_on_from_another_has_that_ones_targets_too(
 ):
     brief = {"epochs": 0.1, "pool_words": 0, "sentences": 2}
     monkeypatch.setattr(one_step, "shipped", lambda name: {"afresh": {}, "onward": {}})
-    first = foreign.fit(corpus, DependencyALaCarte(fit=brief))  # too brief to be the default
+    first = foreign.fit(corpus, DependencyALaCarte(fit=brief))
     words = {"dog", *sorted(toy.TOPIC_OF)[:50]}  # the first is a target of the toy DN
-    second = with_targets(first, "dep_alacarte", words, origin=ready.ORIGIN).fit(corpus)
+    start = with_targets(
+        first, "dep_alacarte", words, origin=ready.ORIGIN, priority=stored_fits.LOST
+    )
+    second = start.fit(corpus)
     assert not chosen_words(foreign, fits_read[-1]) & words
     assert words < {foreign.words[row] for row in second.fitted["dep_alacarte"].targets}
     second.save(tmp_path / "space")
