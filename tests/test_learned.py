@@ -207,14 +207,15 @@ def test_a_sentences_own_words_can_be_rivals_too():
 @torch.no_grad()
 def test_an_anchor_holds_the_spelling_and_leaves_a_word_with_none_alone(learned_run):
     space, sentences = fsldep.load(learned_run), [about("horses", 1)] * 16
-    fitted = space.fitted["dep_alacarte_spelling"]
+    anchored = "dep_alacarte_spelling"
+    fitted = space.fitted[anchored]
     loose = space.holding("loose", fitted._replace(settings=fitted.settings | {"anchor": 0}))
-    alone = space.infer("horses").vector
+    alone = space.infer("horses", method=anchored).vector
     assert (
-        space.infer("horses", sentences).vector @ alone
+        space.infer("horses", sentences, anchored).vector @ alone
         > loose.infer("horses", sentences, "loose").vector @ alone
     )
-    unspelled = [loose.infer("qqq", about("qqq"), name).vector for name in (None, "loose")]
+    unspelled = [loose.infer("qqq", about("qqq"), name).vector for name in (anchored, "loose")]
     assert unspelled[0] == pytest.approx(unspelled[1], abs=1e-5)
 
 
