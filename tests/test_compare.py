@@ -1,4 +1,4 @@
-"""`compare` and `change`, from a user's table to the results."""
+"""`compare`, from a user's table to the results."""
 
 import csv
 import dataclasses
@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import toy
-from conftest import command, metrics, run, space_of, write
+from conftest import command, space_of
 
 import fsldep
+from fsldep.space.fitted import LOST
 
 ANIMALS, VEHICLES, FRUIT = range(3)
+COLUMNS = ["word", "term", "comparison", "uses", "clusters", "effect", "debiased", "low", "high"]
+COLUMNS += ["p", "p_uncorrected", "p_controls"]
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +58,8 @@ def topics(words):
 
 
 def test_a_planted_difference_is_found_and_described(expected):
-    assert expected.columns.tolist() == "word term uses effect debiased low high p".split()  # noqa: SIM905
+    assert expected.columns.tolist() == COLUMNS
+    assert expected.comparison[:2].tolist() == ["party: R against D", "age: one unit more"]
     assert expected.uses.tolist() == [48, 48, 24, 24]
     assert expected[expected.p < 0.01][["word", "term"]].to_numpy().tolist() == [
         ["wug", "party[T.R]"]
@@ -73,13 +77,20 @@ def test_clusters_widen_what_copies_would_narrow(space, talks):
         for table in (copied[:24], copied)
     )
     assert clustered.p[0] == alone.p[0]
-    assert space.compare(copied, "dax", formula="party").debiased[0] > clustered.debiased[0]
+    independent = space.compare(copied, "dax", formula="party", cluster=False)
+    assert (independent.clusters[0], clustered.clusters[0]) == (96, 24)
+    assert independent.debiased[0] > clustered.debiased[0]
 
 
 def test_interactions_and_numbers_as_categories(space, talks):
     table = talks.assign(wave=np.arange(24) // 2 % 2).rename(columns={"party": "my party"})
     found = space.compare(table, "wug", formula="`my party` * C(wave)")
     assert found.term.tolist() == ["my party[T.R]", "C(wave)[T.1]", "my party[T.R]:C(wave)[T.1]"]
+    assert found.comparison.tolist() == [
+        "my party: R against D, where wave is 0",
+        "wave: 1 against 0, where my party is D",
+        "the interaction of (my party: R against D) and (wave: 1 against 0)",
+    ]
 
 
 def test_spelling_and_inflection_do_not_pass_for_a_difference(space, talks):
@@ -133,7 +144,8 @@ def test_contexts_recipe_by_hand():
         pd.DataFrame({"text": texts, "g": [0, 0, 0, 1, 1, 1]}),
         np.array([[1, 2], [0, 3]]),
     )
-    found = space.compare(table, "wug", formula="g", matrix=matrix, window=2, tokenised=True)
+    recipe = {"matrix": matrix, "window": 2, "tokenised": True, "cluster": False}
+    found = space.compare(table, "wug", formula="g", **recipe)
     apart = matrix @ (np.array([4, 5]) / 3 - np.array([1.5, 0.5]) / 2)
     assert (found.uses[0], found.effect[0]) == (5, pytest.approx(apart @ apart))
 
@@ -141,10 +153,10 @@ def test_contexts_recipe_by_hand():
 @pytest.mark.parametrize(
     ("word", "formula", "cluster", "values"),
     [
-        ("immigration", "party + gender", None, [10.139940, 8.668252, 6.908762, 5.154713]),
+        ("immigration", "party + gender", False, [10.139940, 8.668252, 6.908762, 5.154713]),
         ("immigration", "party + gender", "speech", [13.148759, 9.826003, 5.041783, 1.591308]),
-        ("immigration", "nominate_dim1", None, [12.555897, 10.780468]),
-        ("vulnerable", "party", None, [70.266830, 13.247974]),
+        ("immigration", "nominate_dim1", False, [12.555897, 10.780468]),
+        ("vulnerable", "party", False, [70.266830, 13.247974]),
     ],
 )
 def test_the_values_of_the_r_package_context_3(real_data, word, formula, cluster, values):
@@ -170,7 +182,9 @@ def test_the_values_of_the_r_package_context_3(real_data, word, formula, cluster
         ({}, {"report": "report.pdf"}, "End the name"),
         ({"party": "D"}, {}, "all its uses have the party 'D'"),
         ({"party": None}, {}, "Every row has an empty cell"),
-        ({"party": ["I"] + ["D"] * 23}, {}, "party 'I' is a group of one use"),
+        ({"party": ["I"] + ["D"] * 23}, {}, "party 'I' is a group of one cluster"),
+        ({}, {"formula": "0 + party"}, "has no intercept"),
+        ({}, {"controls": -1}, "controls is -1"),
         ({}, {"cluster": "party"}, "group of one cluster"),
         ({"age": ["1,200", "39.5"] * 12}, {"formula": "age"}, "no thousands separator"),
         ({"side": [0, 1] * 12}, {"formula": "party + side"}, "side is collinear with party"),
@@ -212,9 +226,7 @@ def test_the_command_keeps_users_text_as_text(runs, talks, tmp_path, capsys):
     given = ["compare", runs["skipgram"], tmp_path / "t.csv", "--words", "dax", "=sum", *files]
     command(*given, "--formula", "party", "--json")
     rows = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [list(row) for row in rows] == [
-        ["word", "term", "uses", "effect", "debiased", "low", "high", "p"]
-    ] * 2
+    assert [list(row) for row in rows] == [COLUMNS] * 2
     page = Page(tmp_path / "r.html")
     assert "svg" in page.tags
     assert not {"script", "img", "link"} & page.tags
@@ -229,62 +241,49 @@ def test_the_command_keeps_users_text_as_text(runs, talks, tmp_path, capsys):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.fixture(scope="module")
-def letters():
-    """Only the wug changes, in the last of three periods."""
-    rng = random.Random(0)
-    return pd.DataFrame(
-        {
-            "wave": wave,
-            "text": said(rng, VEHICLES if (word, wave) == ("wug", "w10") else topic, word),
-        }
-        for wave in ("w10", "w2", "w1")
-        for topic, word in enumerate(["wug", "dax", "fep", "zup"])
-        for _ in range(14)
+def test_the_report_leads_with_findings_and_quotes_whole_sentences(space, talks, tmp_path):
+    opening = "As " + "all of us here have long known, " * 4 + "the"
+    named = talks.assign(
+        party=talks.party.map({"D": "Democratic", "R": "Republican"}),
+        text=talks.text.str.replace("The", opening),
     )
+    found = space.compare(named, "wug", formula="party", report=tmp_path / "r.html")
+    text = Page(tmp_path / "r.html").text
+    lead = "'wug' differs (party: Republican against Democratic), but with"
+    assert 0 < text.index(lead) < text.index("clustered by speaker, which has 12 values")
+    assert "24 texts" in text
+    quotations = [each for group in found.attrs["groups"] for each in group["quotations"]]
+    assert (tmp_path / "r.html").read_text().count("<blockquote>") == len(quotations) == 6
+    for quotation in quotations:
+        row, sentence = named.iloc[quotation["row"] - 1], quotation["text"]
+        assert (sentence.count(opening), sentence.startswith(opening), sentence[-1]) == (1, 1, ".")
+        assert sentence.replace("[", "").replace("]", "") in row.text
+        assert (
+            f"{sentence}\nRow {quotation['row']}, party: {row.party}, speaker: {row.speaker}"
+            in text
+        )
 
 
-@pytest.mark.parametrize("words", [["dax", "wug", "fep", "zup"], ["wug"], None])
-def test_change_ranks_the_changed_word_first(space, letters, words):
-    found = space.change(letters, words, by="wave", min_count=40)
-    assert (found.word[0], found.uses[0], found.p[0] < 0.01) == ("wug", 42, True)
-    assert (found.p[1:] > 0.05).all()
-    course = found.attrs["courses"]["wug"]
-    assert list(course) == ["w1", "w2", "w10"]
-    assert abs(course["w2"]) < 0.1 < course["w10"] == pytest.approx(found["shift"][0], abs=0.1)
-    assert [topics(g["nearest"][:3]) for g in found.attrs["groups"][:3]] == [{0}, {0}, {1}]
+def test_an_output_never_replaces_the_table_or_the_words(runs, space, talks, tmp_path):
+    talks.to_csv(table := tmp_path / "t.csv", index=False)
+    (words := tmp_path / "words.csv").write_text("word\nwug\n")
+    (page := tmp_path / "t.html").symlink_to(table)
+    before = table.read_bytes(), words.read_bytes()
+    for name, groups in [("compare", "--formula"), ("change", "--by")]:
+        for out in (table, words):
+            given = [groups, "party", "--words", words, "--out", out, "--overwrite"]
+            with pytest.raises(SystemExit, match="would replace the input"):
+                command(name, runs["skipgram"], table, *given)
+    with pytest.raises(fsldep.FsldepError, match="would replace the input"):
+        space.compare(table, "wug", formula="party", report=page, overwrite=True)
+    assert (table.read_bytes(), words.read_bytes()) == before
 
 
-def test_the_change_command_draws_the_course(runs, letters, tmp_path, capsys):
-    letters.to_csv(tmp_path / "letters.csv")
-    words = write(tmp_path / "words.txt", "\ufeffwug\r\n\r\ndax\r\nnothing\r\n")
-    given = ["change", runs["skipgram"], tmp_path / "letters.csv", "--words", words, "--by"]
-    command(*given, "wave", "--report", tmp_path / "r.html", "--max-uses", 10)
-    assert "wug, w10 (10 uses)" in capsys.readouterr().out
-    assert "first period" in Page(tmp_path / "r.html").text
-    with pytest.raises(SystemExit, match="needs 2 to 50"):
-        command(*given, "text")
-
-
-@pytest.mark.parametrize("published", [True, False])
-def test_dwug_scores_graded_change(runs, tmp_path, published):
-    rng, folder, grades, uses = random.Random(0), tmp_path / "dwug", {}, []
-    for topic, word in enumerate(["wug_nn", "dax_nn", "fep_vb", "zup_nn"]):
-        grades[word] = topic / 3
-        for period, use in np.ndindex(2, 12):
-            text = '" ' + said(rng, 5 if period and use < 4 * topic else topic, word[:3] + "s")
-            uses.append((word, period + 1, text, start := text.index(word[:3]), start + 4))
-    table = pd.DataFrame(uses, columns=["lemma", "period", "text", "start", "end"])
-    graded = "lemma,change_graded\n" + "".join(f"{w},{g}\n" for w, g in grades.items())
-    if published:
-        write(folder / "stats/opt/stats_groupings.csv", graded.replace(",", "\t"))
-        for word in grades:
-            rows = [f"{w}\t{p}\t{t}\t{a}:{b}\n" for w, p, t, a, b in uses if w == word]
-            headings = "lemma\tgrouping\tcontext\tindexes_target_token\n"
-            write(folder / "data" / word / "uses.csv", headings + "".join(rows))
-    else:
-        write(folder / "change.csv", graded)
-        table.to_csv(folder / "uses.csv.gz", index=False)
-    chosen = ["benchmark=dwug", f"benchmark.dwug.path={folder}", "fewshot=dep_additive"]
-    run("evaluate", f"space={runs['skipgram']}", *chosen, f"out={tmp_path / 'out'}")
-    assert metrics(tmp_path / "out")["dep_additive/dwug/spearman"] == pytest.approx(1)
+def test_a_fit_that_lost_to_the_default_is_not_taken(learned_run, talks):
+    space = fsldep.load(learned_run)
+    won = space.fitted["dep_alacarte"]._replace(priority=1)
+    lost = space.holding("dep_alacarte", won._replace(priority=LOST))
+    spaces = [space.holding("dep_alacarte", won), lost, lost.holding("dep_alacarte_earlier", won)]
+    found = [each.compare(talks, "dax", formula="party", controls=0) for each in spaces]
+    methods = ["dep_alacarte", "dep_additive", "dep_alacarte_earlier"]
+    assert [each.attrs["method"] for each in found] == methods

@@ -114,6 +114,6 @@ def test_the_benchmark_needs_a_gpu_and_a_new_file(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="sees no GPU"):
         command("doctor", "--benchmark", "--out", out)
     out.write_text("mine")
-    with pytest.raises(SystemExit, match="already exists"):
+    with pytest.raises(SystemExit, match="exists"):
         command("doctor", "--benchmark", "--interpret", "--out", out)
     assert out.read_text() == "mine"

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from fsldep.analysis import regression
-from fsldep.analysis.regression import Regression, corrected_p_values, p_values
+from fsldep.analysis.regression import Regression, corrected_p_values, draw_signs, p_values
 
 
 def by_definition(design, vectors, clusters):
@@ -34,25 +33,55 @@ def simulated(random, clusters=60, share=0.5, effect=0.0, dim=20):
 
 
 @pytest.mark.parametrize("clustered", [True, False])
-def test_the_jackknife_is_that_of_fitting_again_without_each_cluster(clustered, monkeypatch):
+def test_the_sandwich_is_that_of_its_definition(clustered, monkeypatch):
     monkeypatch.setattr(regression, "_CELLS", 500)  # for several chunks
-    design, vectors, of = simulated(np.random.default_rng(0), clusters=15, effect=4)
+    design, vectors, of = simulated(np.random.default_rng(0), clusters=150, effect=4)
     design[:, 2], of = 1990 + 5 * design[:, 2], -of if clustered else np.arange(len(of))
-    found, count = Regression(design, vectors, of).effects(), len(np.unique(of))
-    effect, debiased = by_definition(design, vectors, of)
-    without = [
-        by_definition(design[of != c], vectors[of != c], of[of != c])[1] for c in np.unique(of)
-    ]
-    margin = stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * np.var(without, 0))
-    expected = [effect, debiased, debiased - margin, debiased + margin]
-    assert np.array(found) == pytest.approx(np.array(expected), rel=1e-5)
+    found = Regression(design, vectors, of).effects(sandwich=True)
+    assert np.array(found[:2]) == pytest.approx(
+        np.array(by_definition(design, vectors, of)), rel=1e-5
+    )
+
+
+@pytest.mark.parametrize("sandwich", [True, False])
+def test_a_small_groups_noise_is_taken_away_in_full(sandwich):
+    """The variance of a group's mean is its unbiased sample variance over its size."""
+    vectors, small = np.random.default_rng(0).normal(size=(30, 8)), np.arange(30) < 2
+    fitted = Regression(np.column_stack([np.ones(30), small]), vectors, np.arange(30))
+    found = fitted.effects(sandwich=sandwich)
+    noise = sum(each.var(0, ddof=1).sum() / len(each) for each in (vectors[small], vectors[~small]))
+    assert found.effect[1] - found.debiased[1] == pytest.approx(noise)
+
+
+def test_the_interval_is_about_as_wide_as_the_estimates_vary():
+    random = np.random.default_rng(0)
+    found = [Regression(*simulated(random, 100, effect=30)).effects() for _ in range(200)]
+    margin = np.mean([each.high[1] - each.debiased[1] for each in found])
+    assert margin == pytest.approx(2 * np.std([each.debiased[1] for each in found]), rel=0.2)
+
+
+def test_few_clusters_in_many_dimensions_give_no_false_findings():
+    """The intercept takes a part of each flipped term. Unless the statistic is standardised for
+    that, the observed one is nearly always among the largest."""
+    random, design = np.random.default_rng(0), np.column_stack([np.ones(12), np.arange(12) < 4])
+    fits = (Regression(design, random.normal(size=(12, 300)), np.arange(12)) for _ in range(200))
+    found = np.array([p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)])
+    assert (found <= 0.05).mean() <= 0.08
+
+
+def test_a_cluster_has_the_same_fair_signs_among_any_others():
+    signs = draw_signs(np.arange(200), 1000, 0)
+    assert np.array_equal(signs[:, [7, 150]], draw_signs(np.array([7, 150]), 1000, 0))
+    assert (signs[0] == 1).all()
+    assert np.abs(signs[1:].T @ signs[1:] / 1000 - np.eye(200)).max() < 0.16
+    assert not np.array_equal(signs, draw_signs(np.arange(200), 1000, 1))
 
 
 @pytest.mark.parametrize("share", [0.5, 0.1])
 def test_p_is_under_5_percent_about_as_often_where_there_is_no_effect(share):
     random = np.random.default_rng(0)
     fits = (Regression(*simulated(random, 100, share)) for _ in range(400))
-    chances = np.array([p_values(each.flipped([[1]], 199, seed)) for seed, each in enumerate(fits)])
+    chances = np.array([p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)])
     assert 0.02 <= (chances <= 0.05).mean() <= 0.09
 
 
@@ -65,7 +94,7 @@ def test_intervals_cover_the_truth(share, effect):
 
 def test_a_strong_effect_has_the_least_p_and_never_0():
     fitted = Regression(*simulated(np.random.default_rng(0), effect=30))
-    assert p_values(fitted.flipped([[1], [2]], 99, 0)).tolist() == [0.01, 0.01]
+    assert p_values(fitted.permute([[1], [2]], 99, 0)).tolist() == [0.01, 0.01]
 
 
 def test_the_correction_keeps_the_chance_of_any_false_find_and_spares_a_true_one():

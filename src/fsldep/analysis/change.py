@@ -3,25 +3,30 @@
 import logging
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 
-from fsldep.analysis.compare import Study, as_frame, skip
+from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.describe import describe
-from fsldep.analysis.regression import Regression, corrected_p_values
+from fsldep.analysis.regression import LEVEL, Regression, corrected_p_values, p_values
+from fsldep.analysis.study import Study, as_frame, require_results, skip
+from fsldep.analysis.style import Styles
 from fsldep.analysis.uses import Uses
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
-from fsldep.evaluation.change import centred, distances, period_means
+from fsldep.evaluation.change import distances
+from fsldep.space import unit
 
 log = logging.getLogger(__name__)
 
 MAX_PERIODS = 50
-MIN_USES = 3  # in a period
-_ENOUGH_WORDS, _OTHER_USES = 20, 500  # with fewer words, other words' uses give a period's centre
+MIN_CLUSTERS = 3  # in a period; with fewer in each of two, p could not reach .05
+COLUMNS = ["word", "shift", "low", "high", "p", "p_uncorrected", "uses", "clusters", "change"]
 _DESCRIBED = 100  # the first words of the ranking
+_NAMED = 20  # words in the finding
 
 
 def periods_of(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
@@ -37,88 +42,122 @@ def periods_of(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
     return [*map(as_text, levels)], pd.Index(levels).get_indexer(values.astype(object))
 
 
+class _Shift(NamedTuple):
+    """How far a word's mean vector moves between periods, beyond noise."""
+
+    shift: float
+    low: float  # of its 95% interval
+    high: float
+    course: list[float]  # the shift from its first period to each
+
+
 def change(
     study: Study, words: Sequence[Uses], names: list[str], periods: np.ndarray, max_uses: int
 ) -> pd.DataFrame:
     """`periods` has an index into `names` for each row."""
-    random, count = np.random.default_rng(study.seed), len(names)
-    found = list(study.embedded([_sampled(uses, periods, max_uses, random) for uses in words]))
-    centres = _centres(study, found, periods, count)
-    rows, statistics, kept, skipped = list[dict[str, Any]](), [], {}, dict[str, str]()
-    for place, (uses, vectors) in enumerate(found):
-        clusters = uses.rows if study.clusters is None else study.clusters[uses.rows]
+    (clustering,) = study.clusterings.values()
+    many = len(words) > _DESCRIBED  # then no one of them has much weight in a centre
+    styles = Styles(study, [] if many else [u.word for u in words], periods, len(names), clustering)
+    samples = [uses.among(uses.sample(periods[uses.rows], max_uses, study.seed)) for uses in words]
+    rows, skipped = [], dict[str, str]()
+    for uses, vectors in study.embed_uses(samples):
         own = periods[uses.rows]
-        present = [p for p in range(count) if len(np.unique(clusters[own == p])) >= MIN_USES]
-        if len(present) < 2:
-            unit = "texts" if study.clusters is None else "clusters"
-            cause = f"it has too few uses: two periods must each have it in {MIN_USES} {unit}"
-            skip(skipped, uses.word, cause, quietly=not 1 < len(words) <= _DESCRIBED)
+        counts = pd.Series(clustering.of(uses)).groupby(own).nunique()
+        if len(present := counts.index[counts >= MIN_CLUSTERS]) < 2:
+            cause = (
+                f"it has too few clusters for p to reach .05: two periods must each have it in "
+                f"{MIN_CLUSTERS}, and each {clustering.unit} is one"
+            )
+            skip(skipped, uses.word, cause, quietly=many or len(words) == 1)
             continue
-        usable = np.isin(own, present)
-        uses, own = uses.among(usable), own[usable]
-        plain, vectors = vectors[usable], centred(vectors[usable], own, centres)
-        rows.append({"word": uses.word} | _measured(vectors, own, present, count))
-        design = np.column_stack([np.ones(len(own)), own[:, None] == present[1:]])
-        asked = [[*range(1, len(present))]], study.permutations, [study.seed, place]
-        fits = (Regression(design, each, clusters[usable]) for each in (plain, vectors))
-        statistics.append([fitted.flipped(*asked)[0] for fitted in fits])
-        kept[uses.word] = uses, vectors, own, present
-    if skipped and len(words) > _DESCRIBED:
+        kept = np.isin(own, present)
+        rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles, clustering))
+    require_results(rows, skipped)
+    if skipped and many:
         log.warning(f"Left out {len(skipped):,} words with too few uses in two periods.")
-    # Centring takes away a period's style, but could pass one word's change on to the others. So a
-    # change must show both with it and without it.
-    chances = [corrected_p_values(np.array(each)) for each in zip(*statistics, strict=True)]
-    for row, *both in zip(rows, *chances, strict=True):
-        row["p"] = float(max(both))
-    rows.sort(key=lambda row: (row["p"] >= 0.05, -row["change"]))
-    courses = {row["word"]: {names[p]: d for p, d in row.pop("course").items()} for row in rows}
+
+    tests = np.array([row["statistics"] for row in rows]).swapaxes(0, 1)  # (2, words, permutations)
+    corrected = np.max([*map(corrected_p_values, tests)], 0)
+    for row, p, alone in zip(rows, corrected, np.max([*map(p_values, tests)], 0), strict=True):
+        row |= {"p": p, "p_uncorrected": alone}
+    rows.sort(key=lambda row: -row["shift"])
     groups = [
-        each for row in rows[:_DESCRIBED] for each in _described(study, names, *kept[row["word"]])
+        {"word": row["word"]} | each | {"differs": bool(row["p"] < LEVEL)}
+        for row in rows[:_DESCRIBED]
+        for each in _describe_periods(study, row["kept"], row["centred"], names, periods)
     ]
-    about = {"groups": groups, "courses": courses, "periods": names, "method": study.embed.name}
-    return as_frame(rows, skipped, **about)[["word", "change", "p", "uses", "shift"]]
+    return as_frame(
+        rows,
+        COLUMNS,
+        findings=[_state_finding(rows)],
+        design=study.describe_design(len(rows)),
+        groups=groups,
+        courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
+        periods=names,
+        skipped=skipped,
+        method=study.embed.name,
+    )
 
 
-def _sampled(uses: Uses, periods: np.ndarray, most: int, random: np.random.Generator) -> Uses:
-    order = random.permutation(len(uses.places))
-    earlier = pd.Series(order).groupby(periods[uses.rows[order]]).cumcount().to_numpy()
-    return uses.among(np.sort(order[earlier < most]))
-
-
-def _centres(
-    study: Study, found: list[tuple[Uses, np.ndarray]], periods: np.ndarray, count: int
-) -> np.ndarray:
-    """The mean of each period's uses. That of a few words would take their own change away."""
-    if len(found) < _ENOUGH_WORDS:
-        texts, vocabulary = study.texts, study.space.vocabulary
-        rows = [[row for row in texts.rows if periods[row] == p] for p in range(count)]
-        others = [u for own in rows for u in texts.random_uses(own, vocabulary, _OTHER_USES) if own]
-        found = list(study.embedded(others)) or found
-    own = np.concatenate([periods[uses.rows] for uses, _ in found])
-    return period_means(np.vstack([vectors for _, vectors in found]), own, count)
-
-
-def _measured(
-    vectors: np.ndarray, periods: np.ndarray, present: list[int], count: int
-) -> dict[str, Any]:
-    apart = distances(vectors, periods, count)[np.ix_(present, present)].astype(float)
-    sizes = np.bincount(periods)[present]
-    within = np.diagonal(apart) * sizes / (sizes - 1)  # where no use is paired with itself
-    shifts = apart - (within[:, None] + within) / 2
-    pairs = np.triu_indices(len(present), 1)
-    course = dict(zip(present, [0.0, *shifts[0, 1:].tolist()], strict=True))
-    row = {"change": apart[pairs].max(), "shift": shifts[pairs].max(), "uses": len(vectors)}
-    return row | {"course": course}
-
-
-def _described(
+def _test_word(
     study: Study,
-    names: list[str],
     uses: Uses,
     vectors: np.ndarray,
     periods: np.ndarray,
-    present: list[int],
+    styles: Styles,
+    clustering: Clustering,
+) -> dict[str, Any]:
+    """A word's row, with the permutations' `statistics` in place of p.
+
+    Taking away the periods' styles would make a word seem to change if it alone stayed the same.
+    So a change counts only as far as it shows both with them and without them.
+    """
+    own, clusters = periods[uses.rows], clustering.of(uses)
+    present, places = np.unique(own, return_inverse=True)
+    design = np.column_stack([np.ones(len(own)), own[:, None] == present[1:]])
+    versions = unit(vectors - styles.overall), styles.remove(vectors, own, clusters)
+    fits = [Regression(design, each, clusters) for each in versions]
+    measured = min(map(_measure_shift, fits))
+    term, centred = [*range(1, len(present))], unit(styles.centre(vectors, own))
+    apart = distances(centred, places, len(present))
+    return measured._asdict() | {
+        "word": uses.word,
+        "uses": len(vectors),
+        "clusters": len(fits[0].labels),
+        "change": float(apart[np.triu_indices(len(present), 1)].max()),
+        "course": dict(zip(present.tolist(), measured.course, strict=True)),
+        "statistics": [each.permute([term], study.permutations, study.seed)[0] for each in fits],
+        "kept": uses,
+        "centred": centred,
+    }
+
+
+def _measure_shift(fitted: Regression) -> _Shift:
+    """Half the squared distance between the two periods' means that lie farthest apart, times the
+    share of all periods' spread that is not noise. Debiasing that one pair alone would leave the
+    luck that made it the farthest."""
+    count = fitted.k
+    offsets = np.diag([0.0] + [1.0] * (count - 1))  # each period's mean less the first period's
+    contrasts = np.zeros((count, count, count))
+    contrasts[0] = offsets - offsets.mean(0)
+    contrasts[1:, 0] = offsets[1:]
+    effect, debiased, low, high = fitted.effects(contrasts)
+    farthest = pdist(offsets @ fitted.coefficients, "sqeuclidean").max() / 2
+    scale = farthest / max(effect[0], 1e-30)
+    course = [0.0, *(debiased[1:] / 2).tolist()]
+    return _Shift(scale * debiased[0], scale * low[0], scale * high[0], course)
+
+
+def _state_finding(rows: list[dict[str, Any]]) -> str:
+    if not (changed := [row["word"] for row in rows if row["p"] < LEVEL]):
+        return "No word is shown to change, so the order of the words may be chance."
+    named = ", ".join(changed[:_NAMED]) + (" and others" if len(changed) > _NAMED else "")
+    return f"The use of {len(changed):,} of {len(rows):,} word(s) changes: {named}."
+
+
+def _describe_periods(
+    study: Study, uses: Uses, vectors: np.ndarray, names: list[str], periods: np.ndarray
 ) -> list[dict[str, Any]]:
-    groups = {names[period]: periods == period for period in present}
-    found = describe(study.space, study.texts, uses, vectors, groups, np.ones(len(vectors)))
-    return [{"word": uses.word} | each for each in found]
+    own = periods[uses.rows]
+    groups = {names[period]: own == period for period in np.unique(own)}
+    return describe(study, uses, vectors, groups, np.ones(len(vectors)))

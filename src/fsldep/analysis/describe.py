@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from fsldep.analysis.uses import Texts, Uses
-from fsldep.fewshot.marked import Marked, plain_word
-from fsldep.space import VectorSpace, unit
+from fsldep.analysis.study import Study
+from fsldep.analysis.uses import Uses
+from fsldep.core.text import find_sentence
+from fsldep.fewshot.marked import plain_word
+from fsldep.space import unit
 
-_WORDS, _CANDIDATES, _SENTENCES, _SHOWN = 10, 60, 3, 15
+_WORDS, _CANDIDATES, _SENTENCES = 10, 60, 3
+_REACH = 1000  # characters that are quoted on each side of a word, at most
 
 
 def describe(
-    space: VectorSpace,
-    texts: Texts,
+    study: Study,
     uses: Uses,
     vectors: np.ndarray,
     groups: Mapping[str, np.ndarray],
@@ -24,8 +26,10 @@ def describe(
 
     - `nearest`: the words nearest to its mean;
     - `separating`: of all groups' near words, those that are most nearer to it than to the rest;
-    - `typical`: its uses that are most like it, and least like the rest.
+    - `typical`: its uses that are most like it, and least like the rest;
+    - `quotations`: the same uses, with their rows and covariates.
     """
+    space = study.space
     members = np.array([*groups.values()], np.float32) * weights.astype(np.float32)
     sums, word = members @ vectors, plain_word(uses.word)
     means, rests = unit(sums), unit(sums.sum(0) - sums)
@@ -42,22 +46,44 @@ def describe(
     for at, (name, own) in enumerate(groups.items()):
         best = np.flatnonzero(own)[np.argsort(-likeness[own, at], kind="stable")]
         separating = np.argsort(-leads[:, at], kind="stable")[:_WORDS]
+        quotations = quote(study, uses, best)
         found.append(
             {
                 "group": name,
                 "uses": int(own.sum()),
                 "nearest": near[at][:_WORDS],
                 "separating": [candidates[row] for row in separating if leads[row, at] > 0],
-                "typical": quoted(texts, uses, best),
+                "typical": [each["text"] for each in quotations],
+                "quotations": quotations,
             }
         )
     return found
 
 
-def quoted(texts: Texts, uses: Uses, order: np.ndarray) -> list[str]:
-    """The first few of these uses that are from different texts, with the word in brackets."""
-    quotes: dict[str, str] = {}
+def quote(study: Study, uses: Uses, order: np.ndarray) -> list[dict[str, Any]]:
+    """The first few of these uses that are from different texts. Each has its sentence as `text`,
+    its `row` counting from 1, and that row's `covariates`."""
+    quotations: dict[str, dict[str, Any]] = {}
     for row, start, end in uses.places[order[: 100 * _SENTENCES]].tolist():
-        use = Marked.at("", text := texts.texts[row], start, end, _SHOWN * (1 + (start == end)))
-        quotes.setdefault(text, f"{use.before}[{use.form}]{use.after}" if use.form else use.after)
-    return [*quotes.values()][:_SENTENCES]
+        if (text := study.texts.texts[row]) not in quotations and len(quotations) < _SENTENCES:
+            quotations[text] = {
+                "text": _sentence(text, start, end),
+                "row": row + 1,
+                "covariates": study.covariates_of(row),
+            }
+    return [*quotations.values()]
+
+
+def _sentence(text: str, start: int, end: int) -> str:
+    """A use's sentence with the word in brackets, or with no word the whole text. Dots stand for
+    what is cut from a very long one."""
+    if start == end:
+        shown = text[: 2 * _REACH] + " ..." if len(text) > 2 * _REACH else text
+        return " ".join(shown.split())
+    first, last = find_sentence(text, start, end, _REACH)
+    shown = f"{text[first:start]}[{text[start:end]}]{text[end:last]}"
+    if 0 < first == start - _REACH:
+        shown = f"... {shown}"
+    if len(text) > last == end + _REACH:
+        shown = f"{shown} ..."
+    return " ".join(shown.split())

@@ -1,16 +1,20 @@
-"""A formula's columns, for the uses of one word."""
+"""A formula's columns for the uses of one word, and what each of them compares."""
 
 import warnings
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, SimpleFormula
+from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.transforms import TRANSFORMS
 
-from fsldep.analysis.regression import MAX_COEFFICIENTS, Regression
+from fsldep.analysis.regression import Regression
 from fsldep.analysis.table import TextTable
+from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
+
+MAX_COEFFICIENTS = 64  # since each cluster has a matrix with a row and a column for each
+MAX_GROUPS = 12  # a covariate with more values is not split into groups by them
 
 
 class Untestable(FsldepError):
@@ -20,6 +24,8 @@ class Untestable(FsldepError):
 class DesignMatrix(NamedTuple):
     terms: list[str]  # one for each column
     matrix: np.ndarray  # (uses, terms)
+    sources: list[list[str]]  # the covariates from which each column is made
+    spec: ModelSpec  # which gives the same columns for other uses
 
 
 class Model:
@@ -68,17 +74,73 @@ class Model:
                 raise Untestable(f"all its uses have the {name} {values.tolist()[0]!r}")
             if values.dtype == "category" and count > MAX_COEFFICIENTS:
                 raise Untestable(_too_many(count))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                matrix = self.formula.get_model_matrix(covariates, context={}, na_action="ignore")
-            design = DesignMatrix([*map(str, matrix.columns)], np.asarray(matrix, float))
-        except Exception as error:
-            raise _wrong(self.text, error) from None
+        design = self.evaluate(self.formula, covariates)
+        if "Intercept" not in design.terms:
+            raise FsldepError(
+                f"The formula {self.text!r} has no intercept, so it would compare vectors with 0 "
+                "and not with each other. Leave out its 0 or its -1."
+            )
         if len(design.terms) > MAX_COEFFICIENTS:
             raise Untestable(_too_many(len(design.terms)))
         if not np.isfinite(design.matrix).all():
             raise Untestable("the formula gives no finite number for some of its uses")
         return design
+
+    def evaluate(self, formula: Formula | ModelSpec, covariates: pd.DataFrame) -> DesignMatrix:
+        """Compute the columns of this formula, or of the `spec` of an earlier design."""
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                frame = formula.get_model_matrix(covariates, context={}, na_action="ignore")
+            matrix = np.asarray(frame, float)
+        except Exception as error:
+            raise _wrong(self.text, error) from None
+        spec, sources = frame.model_spec, []
+        for term, columns in spec.term_indices.items():
+            used = {str(variable) for variable in spec.term_variables[term]}
+            used |= {name.partition(".")[0] for name in used}
+            sources += [[name for name in self.columns if name in used]] * len(columns)
+        return DesignMatrix([*map(str, frame.columns)], matrix, sources, spec)
+
+
+def split_into_groups(values: pd.Series) -> dict[str, np.ndarray]:
+    """Mark the members of each of a covariate's groups. A number with many values is cut at its
+    median, and a category with too many has no groups."""
+    if values.dtype != "category" and values.nunique() > 3:
+        middle = min(values.median(), values[values < values.max()].max())
+        low = (values <= middle).to_numpy()
+        return {f"up to {middle:g}": low, f"above {middle:g}": ~low}
+    if len(levels := values.drop_duplicates().sort_values().tolist()) > MAX_GROUPS:
+        return {}
+    return {as_text(level): (values == level).to_numpy() for level in levels}
+
+
+def name_terms(design: DesignMatrix, covariates: pd.DataFrame) -> list[str]:
+    """Say what each column compares, as in "party: Republican against Democratic"."""
+    names, baselines = {}, {}
+    for at, (term, sources) in enumerate(zip(design.terms, design.sources, strict=True)):
+        if len(sources) != 1:
+            continue
+        (source,), column = sources, design.matrix[:, at]
+        siblings = design.matrix[:, [each == sources for each in design.sources]]
+        ones = covariates[source][column == 1].drop_duplicates().tolist()
+        zeros = covariates[source][~siblings.any(1)].drop_duplicates().tolist()
+        if len(ones) == len(zeros) == 1 and np.isin(column, (0, 1)).all():
+            names[term] = f"{source}: {as_text(ones[0])} against {as_text(zeros[0])}"
+            baselines[source] = f"{source} is {as_text(zeros[0])}"
+        else:
+            names[term], baselines[source] = f"{term}: one unit more", f"{term} is 0"
+
+    def name(term: str, sources: list[str]) -> str:
+        """In an interaction, a term holds where the others in it are at their baselines."""
+        parts = [names[main] for main in names if f":{main}:" in f":{term}:"]
+        if term not in names and len(parts) < 2:
+            return term
+        said = names.get(term) or f"the interaction of ({') and ('.join(parts)})"
+        wider = {other for each in design.sources if {*each} > {*sources} for other in each}
+        fixed = [baselines[other] for other in baselines if other in wider - {*sources}]
+        return f"{said}, where {' and '.join(fixed)}" if fixed else said
+
+    return [*map(name, design.terms, design.sources)]
 
 
 def _too_many(count: int) -> str:
@@ -92,30 +154,29 @@ def _wrong(formula: str, error: Exception) -> FsldepError:
     )
 
 
-def regression(
+def fit_regression(
     design: DesignMatrix,
     vectors: np.ndarray,
     clusters: np.ndarray,
     covariates: pd.DataFrame,
     unit: str,
 ) -> Regression:
-    """Or else the reason why there can be none. `unit` is what a cluster is called."""
+    """Fit the design, or raise Untestable with the reason. `unit` is what a cluster is called."""
+    too_few = f"is a group of one {unit}, which is too few to test"
     for name, values in covariates.items():
         if values.dtype == "category" or values.nunique() == 2:
             counts = pd.Series(clusters).groupby(values, observed=True).nunique()
             if counts.min() < 2:
                 level = counts.index.tolist()[counts.to_numpy().argmin()]
-                raise Untestable(
-                    f"the {name} {level!r} is a group of one {unit}, so it has no error"
-                )
+                raise Untestable(f"the {name} {level!r} {too_few}")
     count, needed = len(np.unique(clusters)), len(design.terms) + 2
     if count < needed:
         raise Untestable(
-            f"it has too few uses: {count} {unit}(s), where the formula needs {needed}"
+            f"it has too few clusters: {count}, where the formula needs {needed}, and each {unit} "
+            "is one"
         )
-    scaled = design.matrix / np.linalg.norm(design.matrix, axis=0).clip(1e-300)
-    if (dependent := np.abs(np.diagonal(np.linalg.qr(scaled, "r"))) < 1e-7).any():
-        at = int(dependent.argmax())
+    if (at := find_dependent_column(design.matrix)) is not None:
+        scaled = design.matrix / np.linalg.norm(design.matrix, axis=0).clip(1e-300)
         shares = np.linalg.lstsq(scaled[:, :at], scaled[:, at])[0]
         others = [
             term for term, share in zip(design.terms, shares, strict=False) if abs(share) > 1e-6
@@ -125,5 +186,12 @@ def regression(
     fitted = Regression(design.matrix, vectors, clusters)
     if (use := fitted.lone_cluster()) is not None:
         cell = ", ".join(f"{name} {values.tolist()[use]!r}" for name, values in covariates.items())
-        raise Untestable(f"{cell} is a group of one {unit}, so it has no error")
+        raise Untestable(f"{cell} {too_few}")
     return fitted
+
+
+def find_dependent_column(matrix: np.ndarray) -> int | None:
+    """The first column that is a linear combination of those before it."""
+    scaled = matrix / np.linalg.norm(matrix, axis=0).clip(1e-300)
+    dependent = np.abs(np.diagonal(np.linalg.qr(scaled, "r"))) < 1e-7
+    return int(dependent.argmax()) if dependent.any() else None

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 from fsldep.analysis.uses import ALL_TEXT, Texts, Uses
 from fsldep.core.sentence import Sentences, intern
+from fsldep.core.text import find_sentence
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.formats import tables
 from fsldep.corpus.workers import run_jobs
@@ -24,6 +25,7 @@ from fsldep.parsing.interface import Parser, check_labels, paragraphs, parser_na
 from fsldep.space import VectorSpace, unit
 
 _JOB, _CHUNK = 2000, 50_000  # uses
+_WORD_LENGTH = 15  # characters, which few words have on average
 
 
 class Embedder(Protocol):
@@ -76,7 +78,13 @@ class ByMethod:
     def _shown(self, texts: Texts, places: np.ndarray, whole: bool) -> Iterator[str]:
         for row, start, end in places.tolist():
             text = texts.texts[row]
-            yield text if whole else Marked.at("", text, start, end, self.window or REACH).disguised
+            if whole:
+                yield text
+                continue
+            reach, first, last = self.window or REACH, 0, len(text)
+            if not texts.tokenised:  # the parser would spend most of its time on other sentences
+                first, last = find_sentence(text, start, end, _WORD_LENGTH * max(reach, REACH))
+            yield Marked.at("", text[first:last], start - first, end - first, reach).disguised
 
 
 def _parsed(

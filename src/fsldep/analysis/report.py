@@ -1,89 +1,70 @@
 """A study's results as one page that needs no other file, and as CSV."""
 
 import csv
-from collections.abc import Iterable, Sequence
-from html import escape
-from itertools import groupby
+from collections.abc import Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+from jinja2 import Environment
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from fsldep.analysis.regression import LEVEL
 from fsldep.core.files import atomic
 from fsldep.inference.explain.figure import printable
 from fsldep.inference.map import inline_svg
 
 _DRAWN, _COURSES, _LISTED = 40, 10, 200
-_STYLE = """
-body { font: 15px/1.45 sans-serif; max-width: 70em; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; margin: 1em 0 } svg { max-width: 100%; height: auto }
-th, td { text-align: left; vertical-align: top; padding: .3em .7em; border-top: 1px solid #ddd }
-td { white-space: pre-line }
-"""
-_COMPARE = (
-    "An effect is the squared length of a term's coefficients. The debiased effect takes away what "
-    "noise alone would give, and has a 95% interval from the jackknife. p is from permutations."
-)
-_CHANGE = (
-    "Change is the mean cosine distance between two periods' uses. Shift is the part of it that "
-    "exceeds the distance within a period. p is from permutations, and is corrected for the "
-    "number of words."
-)
 
 
 def cell(value: Any) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else printable(str(value))
+    """A value as a reader sees it. A missing number is empty."""
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:.3g}"
+    return printable(str(value))
 
 
-def _text(value: Any) -> str:
-    return escape(cell(value))
+def for_reading(results: pd.DataFrame) -> pd.DataFrame:
+    """Without a term's name in the formula, for which there are words, and without the measures
+    that noise alone makes large."""
+    return results.drop(columns=["term", "effect", "change"], errors="ignore")
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    def content(value: Any) -> str:
-        return "\n".join(map(_text, value)) if isinstance(value, list) else _text(value)
-
-    lines = ["".join(f"<th>{_text(heading)}</th>" for heading in headings)]
-    lines += ["".join(f"<td>{content(value)}</td>" for value in row) for row in rows]
-    return "<table>" + "\n".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-
-
-def _rows_figure(labels: Sequence[str], title: str) -> tuple[Figure, Axes, np.ndarray]:
-    figure = Figure(figsize=(8, 1.1 + 0.28 * len(labels)), layout="constrained")
+def _interval_figure(
+    rows: pd.DataFrame, labels: Sequence[str], measure: str, title: str, colours: Sequence[str]
+) -> Figure:
+    """Draw each row's measure as a dot, and its interval as a line."""
+    figure = Figure(figsize=(9, 1.3 + 0.28 * len(labels)), layout="constrained")
     axes, places = figure.subplots(), np.arange(len(labels))
-    axes.set_yticks(places, [cell(label)[:60] for label in labels], parse_math=False)
+    axes.set_yticks(places, [cell(label)[:70] for label in labels], parse_math=False)
     axes.set(xlabel=title, ylim=(len(labels) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes, places
-
-
-def _colours(results: pd.DataFrame) -> list[str]:
-    return ["C0" if p < 0.05 else "0.6" for p in results.p]
+    axes.axvline(0, color="k", linewidth=0.7)
+    axes.hlines(places, rows.low, rows.high, colours)
+    axes.scatter(rows[measure], places, color=colours)
+    return figure
 
 
 def effects_figure(results: pd.DataFrame) -> Figure:
-    shown, title = results.head(_DRAWN), "Debiased effect, with its 95% interval; blue if p < .05"
-    figure, axes, places = _rows_figure((shown.word + ": " + shown.term).tolist(), title)
-    axes.axvline(0, color="k", linewidth=0.7)
-    axes.hlines(places, shown.low, shown.high, _colours(shown))
-    axes.scatter(shown.debiased, places, color=_colours(shown))
-    return figure
-
-
-def change_figure(results: pd.DataFrame) -> Figure:
     shown = results.head(_DRAWN)
-    figure, axes, places = _rows_figure(shown.word.tolist(), "Change; blue if p < .05")
-    axes.scatter(shown.change, places, color=_colours(shown))
-    axes.grid(axis="y", alpha=0.25)
-    return figure
+    title = "Debiased effect, with its 95% interval\nBlue: p < .05. Red: p_controls \u2264 .05 too."
+    colours = np.select([shown.p >= LEVEL, shown.p_controls <= LEVEL], ["0.6", "C3"], "C0")
+    labels = shown.word + " (" + shown.comparison + ")"
+    return _interval_figure(shown, labels.tolist(), "debiased", title, colours.tolist())
+
+
+def shift_figure(results: pd.DataFrame) -> Figure:
+    shown, title = results.head(_DRAWN), "Shift, with its 95% interval\nBlue: p < .05."
+    colours = np.where(shown.p < LEVEL, "C0", "0.6")
+    return _interval_figure(shown, shown.word.tolist(), "shift", title, colours.tolist())
 
 
 def course_figure(results: pd.DataFrame) -> Figure:
     figure, periods = Figure(figsize=(8, 4), layout="constrained"), results.attrs["periods"]
-    axes, words, lines = figure.subplots(), results.nlargest(_COURSES, "shift").word.tolist(), []
+    axes, words, lines = figure.subplots(), results.head(_COURSES).word.tolist(), []
     for course in map(results.attrs["courses"].get, words):
         lines += axes.plot([*map(periods.index, course)], [*course.values()], marker="o")
     axes.set_xticks(
@@ -101,50 +82,34 @@ def course_figure(results: pd.DataFrame) -> Figure:
 def write_page(results: pd.DataFrame, path: Path) -> None:
     about = results.attrs
     if "formula" in about:
-        title, legend, figures = f"Uses by {about['formula']}", _COMPARE, [effects_figure(results)]
+        title, figures = f"Uses by {about['formula']}", [effects_figure(results)]
     else:
-        title, legend, figures = "Change between periods", _CHANGE, [change_figure(results)]
-        figures += [course_figure(results)] if len(about["periods"]) > 2 else []
-    parts = [
-        f"<h1>{_text(title)}</h1>",
-        f"<p>{legend} Uses were embedded by {_text(about['method'])}.</p>",
-    ]
-    parts += [
-        *map(inline_svg, figures),
-        _table(results.columns, results.head(_LISTED).itertuples(False)),
-    ]
-    parts += [f"<p>These are the first {_LISTED} of {len(results):,} rows.</p>"] * (
-        len(results) > _LISTED
+        title, figures = "Change between periods", [shift_figure(results)]
+        if len(about["periods"]) > 2:
+            figures.append(course_figure(results))
+    environment = Environment(
+        autoescape=True,
+        trim_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else cell(value),
     )
-    parts += [f"<p>{_text(message)}</p>" for message in [*about["skipped"].values()][:_LISTED]]
-    headings = ["Group", "Uses", "Nearest words", "Words that set it apart", "Typical uses"]
-    for (word, column), groups in groupby(about["groups"], lambda g: (g["word"], g.get("column"))):
-        rows = [
-            [
-                g["group"],
-                g["uses"],
-                ", ".join(g["nearest"]),
-                ", ".join(g["separating"]),
-                g["typical"],
-            ]
-            for g in groups
-        ]
-        parts += [
-            f"<h2>{_text(word)}{f', by {_text(column)}' if column else ''}</h2>",
-            _table(headings, rows),
-        ]
-    head = f'<meta charset="utf-8"><title>{_text(title)}</title><style>{_STYLE}</style>'
+    template = (files("fsldep.analysis") / "report.html").read_text(encoding="utf-8")
+    page = environment.from_string(template).render(
+        about,
+        title=title,
+        figures=[Markup(inline_svg(figure)) for figure in figures],
+        table=for_reading(results),
+        limit=_LISTED,
+    )
     with atomic(path) as scratch:
-        body = "\n".join(parts)
-        scratch.write_text(
-            f"<!doctype html>\n<html><head>{head}</head><body>\n{body}\n</body></html>\n", "utf-8"
-        )
+        scratch.write_text(page, encoding="utf-8")
 
 
 def write_csv(results: pd.DataFrame, path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
 
     def safe(value: Any) -> Any:
+        if pd.isna(value):
+            return ""
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{value}" if risky else value
 

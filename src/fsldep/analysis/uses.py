@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Container, Sequence
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +12,14 @@ import pandas as pd
 
 from fsldep.analysis.table import TextTable
 from fsldep.core.text import folded, is_alphabetic, is_unspaced
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation, normalise
+from fsldep.core.vocabulary import Vocabulary, is_punctuation, normalise
 from fsldep.errors import FsldepError
 from fsldep.fewshot.inflections import forms_among
 from fsldep.inference.uses import use_fault
 
 # A letter or a digit, or an accent or a vowel sign, which Python's \w lacks.
 _LETTER = "[\\w\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0966-\u0dff]"
-_WORD = re.compile(f"{_LETTER}+")
+_DRAWN_FROM = 100_000  # characters at the start of a text
 ALL_TEXT = "(whole text)"
 
 
@@ -32,8 +33,28 @@ class Uses(NamedTuple):
     def rows(self) -> np.ndarray:
         return self.places[:, 0]
 
+    @property
+    def keys(self) -> np.ndarray:
+        """A number for each use, which no other use in the table has."""
+        return (self.rows << 32) + self.places[:, 1]
+
     def among(self, chosen: np.ndarray) -> "Uses":
         return Uses(self.word, self.places[chosen])
+
+    def sample(self, groups: np.ndarray, limits: np.ndarray | int, seed: int) -> np.ndarray:
+        """The indices of a random sample, in order. A larger sample holds a smaller one.
+
+        Args:
+            groups: A number from 0 for each use.
+            limits: The most to take from each group, by its number or for all alike.
+            seed: The draw depends on this and on the word.
+        """
+        order = np.random.default_rng([seed, *self.word.encode()]).permutation(len(groups))
+        order = order[np.argsort(groups[order], kind="stable")]
+        grouped = groups[order]
+        earlier = np.arange(len(order)) - grouped.searchsorted(grouped)  # in the use's own group
+        limit = limits[grouped] if isinstance(limits, np.ndarray) else limits
+        return np.sort(order[earlier < limit])
 
 
 def _uses(word: str, places: Sequence[Sequence[int]]) -> Uses:
@@ -58,8 +79,11 @@ class Texts:
         self, table: TextTable, column: str, kept: np.ndarray, *, tokenised: bool = False
     ) -> None:
         self.table, self.tokenised, self.rows = table, tokenised, np.flatnonzero(kept).tolist()
-        self._names = table.find("word") or table.find("lemma")
-        self.marked = bool(self._names and table.find("start") and table.find("end"))
+        self.column = column
+        self._word = re.compile(r"\S+" if tokenised else f"{_LETTER}+")
+        marks = table.find("word") or table.find("lemma"), table.find("start"), table.find("end")
+        self.marked = all(marks)
+        self.marks = [names[0] for names in marks] if self.marked else []  # those three columns
         texts = table.texts(column)
         self.texts = texts if self.marked else [*map(folded, texts)]
 
@@ -72,51 +96,73 @@ class Texts:
             return [found.get(normalise(word, True), _uses(word, [])) for word in chosen]
         if not words:
             return [_uses(ALL_TEXT, [(r, 0, 0) for r in self.rows if self.texts[r].strip()])]
-        known = {w for _, w in self._words()} if language else set()
+        known = [*self._counts] if language else []
         forms = {w: [w, *(forms_among(known, w, language) if language else ())] for w in words}
         simple = {w: fs for w, fs in forms.items() if all(map(self._is_simple, fs))}
         places = self._by_lookup(simple) if len(simple) > 10 else {}
         return [_uses(w, places[w] if w in places else self._by_search(forms[w])) for w in words]
 
-    def frequent(self, vocabulary: Vocabulary, min_count: int) -> list[str]:
-        """The words that occur so often and are no stop words, the commonest first."""
-        counts = Counter(word for _, word in self._words())
-        common = (word for word, count in counts.most_common() if count >= min_count)
-        return [w for w in common if len(w) > 1 and is_alphabetic(w) and not vocabulary.stops(w)]
+    def search(self, words: Sequence[str]) -> list[Uses]:
+        """The uses of some words that `frequent` gave, whether or not the table marks any."""
+        places = self._by_lookup({word: [word] for word in words})
+        return [_uses(word, places[word]) for word in words]
 
-    def random_uses(self, rows: Sequence[int], vocabulary: Vocabulary, count: int) -> list[Uses]:
-        """Of any known words but stop words, in some rows."""
-        random = np.random.default_rng(0)
+    def draw_uses(
+        self, rows: np.ndarray, words: Container[str], count: int, seed: int
+    ) -> list[Uses]:
+        """Up to `count` random uses in some rows, of any of the words that `frequent` gave. Each
+        stands apart in the list."""
+        random = np.random.default_rng(seed)
         found = [
-            (match[0], (row, *match.span()))
+            (word, (row, *match.span()))
             for row in random.permutation(rows)[:count].tolist()
-            for match in _WORD.finditer(self.texts[row], 0, 10**5)
+            for match in self._word.finditer(self.texts[row], 0, _DRAWN_FROM)
+            if (word := match[0].lower()) in words
         ]
-        drawn = [found[at] for at in random.permutation(len(found))[: 20 * count]]
-        known = vocabulary.ids(word for word, _ in drawn) != UNKNOWN
-        usable = (
-            each
-            for each, k in zip(drawn, known, strict=True)
-            if k and not vocabulary.stops(each[0])
-        )
-        return [_uses(word, [place]) for word, place in islice(usable, count)]
+        drawn = (found[at] for at in np.sort(random.permutation(len(found))[:count]))
+        return [_uses(word, [place]) for word, place in drawn]
+
+    def frequent(self, vocabulary: Vocabulary, min_count: int) -> dict[str, int]:
+        """The words that occur so often and are no stop words, the commonest first, with their
+        counts."""
+        return {
+            word: count
+            for word, count in self._counts.most_common()
+            if count >= min_count
+            and len(word) > 1
+            and is_alphabetic(word)
+            and not vocabulary.stops(word)
+        }
+
+    def is_capitalised(self, word: str) -> bool:
+        """Whether a word that `frequent` gave mostly begins with a capital, as names do."""
+        return 2 * self._spellings[word.capitalize()] > self._counts[word]
+
+    @cached_property
+    def _spellings(self) -> Counter[str]:
+        texts = (self.texts[row] for row in self.rows)
+        return Counter(chain.from_iterable(map(self._word.findall, texts)))
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        """Of the words in lower case."""
+        counts = Counter[str]()
+        for spelling, count in self._spellings.items():
+            counts[spelling.lower()] += count
+        return counts
 
     def _is_simple(self, form: str) -> bool:
-        return bool(_WORD.fullmatch(folded(form))) and not (self.tokenised or is_unspaced(form))
-
-    def _words(self) -> Iterator[tuple[tuple[int, int, int], str]]:
-        for row in self.rows:
-            for match in _WORD.finditer(self.texts[row]):
-                yield (row, *match.span()), match[0].lower()
+        return bool(self._word.fullmatch(folded(form))) and not is_unspaced(form)
 
     def _by_lookup(self, forms: dict[str, list[str]]) -> dict[str, list[tuple[int, int, int]]]:
         owners, places = defaultdict(set), {word: list[tuple[int, int, int]]() for word in forms}
         for word, own in forms.items():
             for form in own:
                 owners[normalise(form, True)].add(word)
-        for place, form in self._words():
-            for word in owners.get(form, ()):
-                places[word].append(place)
+        for row in self.rows:
+            for match in self._word.finditer(self.texts[row]):
+                for word in owners.get(match[0].lower(), ()):
+                    places[word].append((row, *match.span()))
         return places
 
     def _by_search(self, forms: list[str]) -> list[tuple[int, int, int]]:
@@ -128,7 +174,7 @@ class Texts:
 
     def _marked(self) -> dict[str, Uses]:
         table, places, names = self.table, defaultdict(list), dict[str, str]()
-        words = table.labels(self._names[0]).fillna("").tolist()
+        words = table.labels(self.marks[0]).fillna("").tolist()
         starts, ends = (
             pd.to_numeric(table.labels(c), errors="coerce").tolist() for c in ("start", "end")
         )

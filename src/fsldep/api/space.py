@@ -192,18 +192,24 @@ class Space(spaces.VectorSpace):
             self, corpus, method, trainer, checked("seed", seed, Natural), reading
         )
 
-    def compare(self, table: Any, words: Words = None, *, formula: str, **options: Any) -> Any:
+    def compare(
+        self, table: Any, words: Words = None, *, formula: str, controls: int = 60, **options: Any
+    ) -> Any:
         """Test whether words' uses go with covariates. Returns a DataFrame with a row for each word
-        and term, and with each group's words and sentences in `attrs["groups"]`.
+        and term. Its `attrs` have the `findings` and the `design` in sentences, and each group's
+        words and quotations in `groups`.
 
         Args:
             table: A file or a pandas DataFrame, with a column of texts.
             words: Words or phrases. With none, each whole text is the unit, unless the columns
                 `word`, `start` and `end` mark each row's use.
             formula: The covariates, as in "party * gender + age". It is run as your own code.
+            controls: The number of ordinary words with which each word is compared.
             options: Any of the following.
             text: The column of texts. The default is "text".
             cluster: A column, such as the speaker, within whose values uses are not independent.
+                By default it is found in the table, and else each row is a cluster. False makes
+                every use independent.
             method: For each use's vector, as for `infer`. The default is "dep_alacarte" if the
                 space holds it and words are given, and else "dep_additive".
             matrix: In place of a method, an a la carte matrix, as a file or an array.
@@ -218,7 +224,8 @@ class Space(spaces.VectorSpace):
             report: An .html file to write.
             overwrite: Whether that may be replaced.
         """
-        return import_module("fsldep.api.studies").compare(self, table, words, formula, options)
+        studies = import_module("fsldep.api.studies")  # only now, as it imports pandas
+        return studies.compare(self, table, words, formula, controls, options)
 
     def change(
         self,
@@ -230,8 +237,8 @@ class Space(spaces.VectorSpace):
         max_uses: int = 200,
         **options: Any,
     ) -> Any:
-        """Rank words by how much their use differs between periods. Returns a DataFrame, with each
-        period's words and sentences in `attrs["groups"]`.
+        """Rank words by how much their use differs between periods. Returns a DataFrame in that
+        order, whose `attrs` are as for `compare`.
 
         Args:
             table: As for `compare`.

@@ -1,24 +1,30 @@
 """From the arguments of `Space.compare` and `Space.change` to their results."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fsldep.analysis import change as changes
 from fsldep.analysis import compare as comparisons
+from fsldep.analysis.clusters import Clustering, choose_clusterings
 from fsldep.analysis.design import Model
 from fsldep.analysis.embedding import ByMatrix, ByMethod, Embedder
+from fsldep.analysis.study import Study
 from fsldep.analysis.table import TextTable, complete
 from fsldep.analysis.uses import Texts, listed
 from fsldep.api.space import Space
-from fsldep.core.files import check_new
+from fsldep.core.files import check_apart, check_new
 from fsldep.core.settings import Count, Flag, Name, Natural, checked
 from fsldep.errors import FsldepError
 from fsldep.fewshot.inflections import check_lemmas
+from fsldep.fewshot.registry import EARLIER
+from fsldep.interop.load import list_space_inputs
+from fsldep.space.fitted import LOST, read_priorities
 
-MAX_PERMUTATIONS = 100_000
+MAX_PERMUTATIONS, MAX_CONTROLS = 100_000, 1000
 _WINDOW = 6  # with a matrix
 
 
@@ -26,7 +32,7 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     """What both take. `Space.compare` explains them."""
 
     text: Name = "text"
-    cluster: Name | None = None
+    cluster: None | Flag | Name = Field(None, union_mode="left_to_right")  # noqa: RUF036
     method: Any = None
     matrix: Any = None
     window: Count | None = None
@@ -48,15 +54,16 @@ class Options(BaseModel, frozen=True, extra="forbid"):
 
 
 def compare(
-    space: Space, source: Any, words: Any, formula: str, given: dict[str, Any]
+    space: Space, source: Any, words: Any, formula: str, controls: int, given: dict[str, Any]
 ) -> pd.DataFrame:
-    options, words = checked("", given, Options), listed(words)
+    options, words = _check_options(space, source, given), listed(words)
+    if (controls := checked("controls", controls, Natural)) > MAX_CONTROLS:
+        raise FsldepError(f"controls is past the limit of {MAX_CONTROLS:,}.")
     model = Model(formula, table := TextTable(source, options.encoding))
-    # The network has the most power in benchmarks/power.py, but it needs a slot.
-    usual = "dep_alacarte" if words and "dep_alacarte" in space.fitted else "dep_additive"
-    study = _study(space, table, model.columns, options, usual)
+    usual = _default_network(space) if words else "dep_additive"  # a network needs a slot
+    study = _study(space, table, model.columns, options, usual, whole=not words)
     uses = study.texts.of(words, space.language if options.inflections else None)
-    return _reported(comparisons.compare(study, uses, model), options)
+    return _reported(comparisons.compare(study, uses, model, controls), options)
 
 
 def change(
@@ -68,7 +75,7 @@ def change(
     max_uses: int,
     given: dict[str, Any],
 ) -> pd.DataFrame:
-    options, words = checked("", given, Options), listed(words)
+    options, words = _check_options(space, source, given), listed(words)
     min_count, max_uses = (
         checked("min_count", min_count, Count),
         checked("max_uses", max_uses, Count),
@@ -76,32 +83,63 @@ def change(
     values = (table := TextTable(source, options.encoding)).covariate(by)
     study = _study(space, table, {str(by): values}, options, "dep_additive")
     names, periods = changes.periods_of(values, str(by))
-    if not (
-        words or study.texts.marked or (words := study.texts.frequent(space.vocabulary, min_count))
-    ):
-        raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
+    if not words and not study.texts.marked:
+        words = [*study.texts.frequent(space.vocabulary, min_count)]
+        if not words:
+            raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
     uses = study.texts.of(words, space.language if options.inflections else None)
     return _reported(changes.change(study, uses, names, periods, max_uses), options)
 
 
-def _study(
-    space: Space, table: TextTable, columns: dict[str, pd.Series], options: Options, usual: str
-) -> comparisons.Study:
+def _default_network(space: Space) -> str:
+    """The parse network, which has the most power in benchmarks/power.py, unless the space has no
+    fit of it that held-out words have approved."""
+    priorities = read_priorities(space.fitted)
+    names = ("dep_alacarte", f"dep_alacarte{EARLIER}")
+    return next((name for name in names if priorities.get(name, LOST) != LOST), "dep_additive")
+
+
+def _check_options(space: Space, source: Any, given: dict[str, Any]) -> Options:
+    options = checked("", given, Options)
+    named = (each for each in (source, options.matrix) if isinstance(each, str | PathLike))
+    inputs = [*list_space_inputs(space), *(Path(each).expanduser() for each in named)]
+    check_apart([options.report and options.report.expanduser()], inputs)
     if options.inflections:
         check_lemmas(space.language)
+    return options
+
+
+def _study(
+    space: Space,
+    table: TextTable,
+    covariates: dict[str, pd.Series],
+    options: Options,
+    usual: str,
+    *,
+    whole: bool = False,
+) -> Study:
+    """`usual` is the default method, and `whole` says that no word was listed."""
     table.cells(options.text)  # which names the columns, if it is none of them
-    clusters = None
-    if options.cluster:
-        columns = columns | {options.cluster: table.labels(options.cluster)}
-        clusters = pd.factorize(columns[options.cluster])[0]
-    texts = Texts(table, options.text, complete(columns, len(table)), tokenised=options.tokenised)
+    named = {}
+    if isinstance(options.cluster, str) and options.cluster:
+        named[options.cluster] = table.labels(options.cluster)
+    kept = complete(covariates | named, len(table))
+    texts = Texts(table, options.text, kept, tokenised=options.tokenised)
+    if named:
+        clusterings = dict.fromkeys(covariates, Clustering.by(*named.popitem()))
+    elif options.cluster is False:
+        clusterings = dict.fromkeys(covariates, Clustering(None))
+    else:
+        # Two people may well give the same short answer, but not the same text about a word.
+        ignored = texts.marks or (table.find(options.text) if whole else [])
+        clusterings = choose_clusterings(table, covariates, kept, ignored)
     embed: Embedder
     if options.matrix is None:
         method = space._method(options.method or usual)
         embed = ByMethod(space, method, options.window, options.workers)
     else:
         embed = ByMatrix(space, options.matrix, options.window or _WINDOW)
-    return comparisons.Study(space, texts, embed, clusters, options.permutations, options.seed)
+    return Study(space, texts, embed, clusterings, options.permutations, options.seed)
 
 
 def _reported(results: pd.DataFrame, options: Options) -> pd.DataFrame:

@@ -67,6 +67,9 @@ def _reading(add: Any) -> None:
 def _studies(commands: Any) -> None:
     compare = _command(commands, "compare", "test whether groups use a word differently")
     compare.add_argument("--formula", required=True, help='the covariates, as in "party + gender"')
+    compare.add_argument(
+        "--controls", type=int, default=60, metavar="N", help="ordinary words; default: 60"
+    )
     change = _command(commands, "change", "rank words by their change between periods")
     add = change.add_argument
     add("--by", required=True, metavar="COLUMN", help="of periods, or of corpora")
@@ -74,7 +77,8 @@ def _studies(commands: Any) -> None:
     add(
         "--max-uses", type=int, default=200, metavar="N", help="of a word in a period; default: 200"
     )
-    for add in (compare.add_argument, change.add_argument):
+    for command in (compare, change):
+        add = command.add_argument
         add("table", type=_path, help="CSV, TSV, Excel, Parquet or JSON Lines")
         add(
             "--words",
@@ -84,7 +88,19 @@ def _studies(commands: Any) -> None:
             help="words or phrases, or a file of them",
         )
         add("--text", metavar="COLUMN", help="default: text")
-        add("--cluster", metavar="COLUMN", help="such as the speaker, whose uses go together")
+        clusters = command.add_mutually_exclusive_group()
+        clusters.add_argument(
+            "--cluster",
+            metavar="COLUMN",
+            help="whose uses go together, such as the speaker; default: found in the table",
+        )
+        clusters.add_argument(
+            "--no-cluster",
+            action="store_const",
+            const=False,
+            dest="cluster",
+            help="count every use as independent, as conText does",
+        )
         add("--method", help="for each use's vector; default: see docs/comparing.md")
         add(
             "--matrix",

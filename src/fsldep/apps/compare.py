@@ -9,4 +9,7 @@ from fsldep.apps.studies import options_of, show, words_of
 def main(arguments: Namespace) -> None:
     words, options = words_of(arguments), options_of(arguments)
     space = load(arguments.space, **arguments.loading)
-    show(space.compare(arguments.table, words, formula=arguments.formula, **options), arguments)
+    results = space.compare(
+        arguments.table, words, formula=arguments.formula, controls=arguments.controls, **options
+    )
+    show(results, arguments)

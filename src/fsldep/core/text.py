@@ -8,6 +8,13 @@ BYTE_ORDER_MARK = "\ufeff"
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
+# After a full stop that ends no initial or title, and before anything but a lower-case letter; or
+# after the full stop, or the like, of Devanagari, Arabic, Ethiopic or Chinese.
+_OTHER_ENDS = "\u0964\u0965\u061f\u06d4\u1362\u3002\uff01\uff1f"
+SENTENCE_BREAK = re.compile(
+    rf"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z])|(?<=[{_OTHER_ENDS}])\s*(?=\w)"
+)
+
 # Other shapes of letters: ij, long s, ligatures and Arabic's presentation forms, full-width digits
 # and letters, half-width kana, and mathematical bold and italics. NFKC as a whole would go too far,
 # since it takes a superscript for a digit.
@@ -56,3 +63,15 @@ def has_words(line: str, count: int) -> bool:
     if len(line.split(maxsplit=count)) >= count:
         return True
     return is_unspaced(line) and len(_UNSPACED_LETTER.sub(" x ", line).split()) >= count
+
+
+def find_sentence(text: str, start: int, end: int, reach: int) -> tuple[int, int]:
+    """The bounds of the sentence that holds `text[start:end]`, found without a parser. They lie at
+    most `reach` characters beyond those two."""
+    first, last = max(0, start - reach), min(len(text), end + reach)
+    for match in SENTENCE_BREAK.finditer(text, first, last):
+        if match.end() <= start:
+            first = match.end()
+        elif match.start() >= end:
+            return first, match.start()
+    return first, last

@@ -1,21 +1,14 @@
 """Cut running text into passages that are cheap to parse, without parsing it."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from fsldep.core.sentence import Sentence
+from fsldep.core.text import SENTENCE_BREAK
 from fsldep.parsing.interface import Parser
 
 MAX_TOKENS, MARGIN = 100, 20
-
-# After a full stop that ends no initial or title, and before anything but a lower-case letter; or
-# after the full stop, or the like, of Devanagari, Arabic, Ethiopic or Chinese.
-_OTHER_ENDS = "\u0964\u0965\u061f\u06d4\u1362\u3002\uff01\uff1f"
-_BREAK = re.compile(
-    rf"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z])|(?<=[{_OTHER_ENDS}])\s*(?=\w)"
-)
 
 
 class Passage(NamedTuple):
@@ -30,7 +23,7 @@ def passages(content: str | Sentence, parser: Parser) -> Iterator[Passage]:
     if isinstance(content, Sentence):
         yield Passage(content, list(content.words), range(len(content.words)))
         return
-    for text in _BREAK.split(content):
+    for text in SENTENCE_BREAK.split(content):
         tokens = parser.tokenise(text)
         stops = [at for at, (_, token) in enumerate(tokens, 1) if token in (".", "!", "?")]
         cuts = sorted({0, *(stops if len(tokens) > MAX_TOKENS else ()), len(tokens)})
