@@ -1,4 +1,4 @@
-"""Time `compare`, and count its false finds, on the data of the R package conText.
+"""Time `compare` on the data of the R package conText, with its recipe and no control words.
 
     python benchmarks/comparing.py FOLDER
 
@@ -16,7 +16,7 @@ import pandas as pd
 
 import fsldep
 
-SHUFFLES, USES = 200, 1_000_000
+USES = 1_000_000
 
 
 def plainly(uses: int, clusters: int, dim: int) -> None:
@@ -27,11 +27,8 @@ def plainly(uses: int, clusters: int, dim: int) -> None:
 
 
 def main(folder: Path) -> None:
-    space, speeches = (
-        fsldep.load(folder / "glove.txt"),
-        pd.read_csv(folder / "speeches.cleaned.csv"),
-    )
-    recipe = {"matrix": folder / "transform.txt", "tokenised": True}
+    space = fsldep.load(folder / "glove.txt")
+    recipe = {"matrix": folder / "transform.txt", "tokenised": True, "controls": 0}
     clustered = recipe | {"cluster": "speech"}
     for name, work in {
         "fsldep": lambda: space.compare(
@@ -43,20 +40,7 @@ def main(folder: Path) -> None:
         work()
         print(f"The clustered model by {name}: {time.perf_counter() - start:.2f} s")
 
-    random, clustered["matrix"] = np.random.default_rng(0), np.loadtxt(recipe["matrix"])
-    for share in (0.5, 0.1):
-        labels = np.arange(len(speeches)) < share * len(speeches)
-        tables = (speeches.assign(label=random.permutation(labels)) for _ in range(SHUFFLES))
-        found = pd.concat(
-            space.compare(table, "immigration", formula="label + gender", **clustered)[:1]
-            for table in tables
-        )
-        covered = ((found.low <= 0) & (found.high >= 0)).mean()
-        print(
-            f"Shuffled, with a group of {share:.0%}: p < .05 in {(found.p < 0.05).mean():.1%}, "
-            f"and the interval covers 0 in {covered:.1%}"
-        )
-
+    random = np.random.default_rng(0)
     words = np.array([word for word in space.words if word != "immigration"], object)
     sides = (map(" ".join, random.choice(words, (USES, 6))) for _ in range(2))
     texts = [f"{before} immigration {after}" for before, after in zip(*sides, strict=True)]

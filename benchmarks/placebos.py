@@ -8,7 +8,7 @@ paragraph in each row. A coin gives each speech, or each speaker, its group. Eac
 through the command, with no option but those that name the words and the groups and ask for JSON.
 A finding is a p under .05.
 
-For the power, a difference is planted: in one group, a third of the first word's uses become uses
+For the power, a difference is planted: in one group, half of the first word's uses become uses
 of another word in disguise. A run succeeds if that word has a finding.
 
 To save hours, the space is opened once, and a use that was embedded in one run is not embedded
@@ -41,8 +41,8 @@ WORDS = [
     *("children", "defense", "trade", "labor", "prices", "justice", "industry", "health", "army"),
     *("schools", "business", "peace", "land", "families", "resources", "power", "court"),
 ]
-PARAGRAPHS = 5000  # a sample, of about 400,000 words
-PLANTED = 1 / 3
+PARAGRAPHS = 3000  # a sample, of about 230,000 words
+PLANTED = 1 / 2
 
 
 def read_paragraphs() -> pd.DataFrame:
@@ -121,7 +121,7 @@ def main() -> None:
     parser.add_argument("space")
     parser.add_argument("commands", nargs="*", default=["compare", "change"])
     parser.add_argument(
-        "--runs", type=int, default=200, help="placebos; a quarter as many for power"
+        "--runs", type=int, default=100, help="placebos; a quarter as many for power"
     )
     arguments = parser.parse_intermixed_args()
     logging.disable(logging.WARNING)

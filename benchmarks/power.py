@@ -3,7 +3,8 @@
     python benchmarks/power.py SPACE [METHOD ...]
 
 In one group, some of a word's uses are swapped for those of another word, and both words are
-disguised. The sentences are CRW-dev's. The power is the share of such pairs with p below .05.
+disguised. The sentences are CRW-dev's. The power is the share of such pairs whose own p is
+below .05.
 """
 
 import sys
@@ -54,13 +55,10 @@ def main(source: str, *methods: str) -> None:
     space, tables = fsldep.load(source), {count: table(count) for count in SWAPPED}
     print(f"Power with {', '.join(map(str, SWAPPED))} of {USES} uses swapped")
     for method in methods or ("additive", "dep_additive", "dep_alacarte", "substitutes"):
-        found = (
-            space.compare(
-                each, formula="group", method=method, tokenised=True, permutations=199, workers=None
-            )
-            for each in tables.values()
-        )
-        print(f"{method:14}", *(f"{(each.p <= 0.05).mean():.2f}" for each in found), flush=True)
+        options = {"method": method, "tokenised": True, "permutations": 199, "controls": 0}
+        found = (space.compare(each, formula="group", **options) for each in tables.values())
+        powers = (f"{(each.p_uncorrected <= 0.05).mean():.2f}" for each in found)
+        print(f"{method:14}", *powers, flush=True)
 
 
 if __name__ == "__main__":

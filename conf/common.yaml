@@ -19,4 +19,4 @@ evaluation:
   crw_sentences: 255  # used for each rare word; 2n - 1 give scores up to n sentences
   crw_dev_sentences: 63
   crw_draws: 20
-  disguise: false  # parse DN and CRW with a made-up noun in the target's place
+  disguise: true  # parse DN and CRW with a made-up noun in the target's place, which tells nothing

@@ -16,6 +16,10 @@ from pathlib import Path
 
 from fsldep.evaluation.reports.paper import COLUMNS, PAPER
 
+AS_WRITTEN = (
+    "evaluation.disguise=false"  # so that the parser sees each target, as docs/paper.md says
+)
+
 ROOT = Path(__file__).resolve().parents[1]
 
 Scores = dict[str, float]
@@ -28,7 +32,14 @@ def run(script: str, *overrides: str) -> None:
 
 def scores_of(space: Path, *overrides: str) -> Scores:
     with tempfile.TemporaryDirectory() as out:
-        run("evaluate.py", f"space='{space}'", f"out='{out}'", "evaluation.dev=false", *overrides)
+        run(
+            "evaluate.py",
+            f"space='{space}'",
+            f"out='{out}'",
+            "evaluation.dev=false",
+            AS_WRITTEN,
+            *overrides,
+        )
         return json.loads((Path(out) / "metrics.json").read_text(encoding="utf-8"))
 
 
@@ -80,7 +91,7 @@ def main() -> None:
     for model in dict.fromkeys(model for model, _ in PAPER):
         folder = arguments.runs / model
         if not (folder / "space").exists():
-            run("train.py", f"model={model}", "data=wiki38m", f"out='{folder}'")
+            run("train.py", f"model={model}", "data=wiki38m", AS_WRITTEN, f"out='{folder}'")
         tuned[model], printed[model] = scores_of(folder), scores_of(folder, "experiment=paper")
 
     before, _, after = arguments.page.read_text(encoding="utf-8").split("<!-- tables -->")

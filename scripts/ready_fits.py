@@ -1,9 +1,9 @@
-"""Make the fits that come with fsldep, and the general calibration of confidence.
+"""Make the fits that come with fsldep. Run scripts/calibrate.py afterwards.
 
     python scripts/ready_fits.py [MODEL ...]
 
-It needs wiki38m, the benchmarks (whose targets it reserves), the spaCy models and the extra `lm`.
-Each model takes about ten minutes on two cores.
+It needs wiki38m, the benchmarks (whose targets it reserves) and the spaCy models. Each model takes
+about ten minutes on two cores.
 """
 
 import logging
@@ -14,30 +14,20 @@ import numpy as np
 from lightning import Trainer
 
 import fsldep
-from fsldep.core.files import write_json
 from fsldep.core.text import is_alphabetic
 from fsldep.corpus.heldout import hold_out
 from fsldep.evaluation.suite import reserved_words
-from fsldep.fewshot import DependencyAdditive
 from fsldep.fewshot.fitting.fit import fit
-from fsldep.fewshot.language import Substitutes
 from fsldep.fewshot.learned import DependencyALaCarte
-from fsldep.inference.calibration import regression, trials
-from fsldep.inference.confidence import near_enough
 from fsldep.space import FittedFolder, ready
 
 SCHEDULE = {"epochs": 2, "count_power": 0.3, "word_dropout": 0.05, "pool_words": 8000}
 STEPS = 2400  # so that the small vocabulary of en_core_web_md gets as many
 
 
-def calibration(signs: list[np.ndarray], hits: list[np.ndarray]) -> list[float]:
-    return regression(np.vstack(signs), np.concatenate(hits), np.zeros(signs[0].shape[1]))
-
-
 def main(models: list[str]) -> None:
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     store = fsldep.prepare(overrides=["data=wiki38m"]).store
-    pooled: dict[str, tuple[list, list]] = {}
     for model in models:
         space = fsldep.load(f"spacy:{model}")
         counted = space.vocabulary.recounted(store.words, store.counts)
@@ -47,21 +37,8 @@ def main(models: list[str]) -> None:
         trainer = Trainer(devices=1, logger=False, enable_checkpointing=False)
         fitted = fit(method, space, store, trainer, reserved=reserved_words(heldout, "en"), seed=0)
         halved = {name: array.astype(np.float16) for name, array in fitted.weights.items()}
-        fitted = fitted._replace(weights=halved, origin=ready.ORIGIN)
-        space = space.holding(ready.NAME, fitted)
-
-        kinds = {"learned": method, "additive": DependencyAdditive(), "substitutes": Substitutes()}
-        for kind, each in kinds.items():
-            found = trials(space, each, heldout)
-            signs, hits = pooled.setdefault(kind, ([], []))
-            signs.append(found.signs)
-            hits.append(found.ranks <= near_enough(space))
-            print(model, each.name, "median ranks:", *map(found.median_rank, (1, 2, 4)))
-        own = calibration(*(part[-1:] for part in pooled["learned"]))
-        fitted = fitted._replace(space=ready.head_of(space), calibration=own)
+        fitted = fitted._replace(weights=halved, origin=ready.ORIGIN, space=ready.head_of(space))
         FittedFolder(ready.FOLDER).save(model, fitted)
-    general = {kind: calibration(*parts) for kind, parts in pooled.items()}
-    write_json(ready.FOLDER / "confidence.json", general)
 
 
 if __name__ == "__main__":

@@ -242,7 +242,7 @@ def test_the_command_keeps_users_text_as_text(runs, talks, tmp_path, capsys):
 
 
 def test_the_report_leads_with_findings_and_quotes_whole_sentences(space, talks, tmp_path):
-    opening = "As " + "all of us here have long known, " * 4 + "the"
+    opening = "As Sen. Wolf, Mrs. Fox and " + "all of us here have long known, " * 4 + "the"
     named = talks.assign(
         party=talks.party.map({"D": "Democratic", "R": "Republican"}),
         text=talks.text.str.replace("The", opening),
@@ -282,6 +282,7 @@ def test_an_output_never_replaces_the_table_or_the_words(runs, space, talks, tmp
 def test_a_fit_that_lost_to_the_default_is_not_taken(learned_run, talks):
     space = fsldep.load(learned_run)
     won = space.fitted["dep_alacarte"]._replace(priority=1)
+    space = dataclasses.replace(space, fitted={})
     lost = space.holding("dep_alacarte", won._replace(priority=LOST))
     spaces = [space.holding("dep_alacarte", won), lost, lost.holding("dep_alacarte_earlier", won)]
     found = [each.compare(talks, "dax", formula="party", controls=0) for each in spaces]

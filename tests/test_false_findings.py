@@ -82,7 +82,8 @@ def test_a_speaker_who_changes_party_or_has_no_name_leaves_the_others_clustered(
 def test_a_column_that_renames_or_crosses_the_covariate_is_no_cluster(caplog):
     corpus = speeches(code=lambda speaker, row: speaker % 2, topic=lambda speaker, row: row)
     assert corpus.study("compare", "wug").clusters[0] == 12
-    assert "'code' splits the rows just as 'party' does" in caplog.text
+    assert "'code' splits the rows as 'party' does" in caplog.text
+    assert "'speaker' splits the rows" in speeches(2).study("compare", "wug").attrs["findings"][-1]
 
 
 def test_each_term_has_the_clusters_that_its_covariate_needs():
@@ -95,13 +96,40 @@ def test_each_term_has_the_clusters_that_its_covariate_needs():
     assert found.clusters.tolist() == [12, 12, 6]
 
 
-def test_too_few_clusters_are_said_to_be_so(caplog):
-    found = speeches(5, difference=9).study("compare", "wug")
+@pytest.mark.parametrize("name", ["compare", "change"])
+def test_too_few_clusters_are_said_to_be_so(name, caplog):
+    found = speeches(5, difference=9).study(name, "wug")
     assert found.p[0] > 0.05
     assert "too few clusters for p to reach .05" in caplog.text
-    assert "too few clusters" in found.attrs["findings"][0]
-    with pytest.raises(fsldep.FsldepError, match=r"too few clusters for p .* of 'speaker'"):
-        speeches(5).study("change", "wug")
+    assert "too few clusters" in found.attrs["findings"][-1]
+    with pytest.raises(fsldep.FsldepError, match=r"too few clusters.*--cluster"):
+        speeches(3).study(name, "wug")
+
+
+@pytest.mark.parametrize("name", ["compare", "change"])
+def test_a_larger_cluster_that_crosses_the_speakers_does_not_replace_them(name):
+    corpus = speeches(16, year=lambda speaker, row: 1990 + 6 * (speaker % 2) + row)
+    found = corpus.study(name, "wug")
+    assert (found.clusters[0], found.p[0] > 0.05) == (12, True)
+    assert corpus.study(name, "wug", cluster="year").p[0] < 0.05
+    assert "must also hold where the uses are clustered by speaker" in found.attrs["design"][2]
+
+
+@pytest.mark.parametrize("name", ["compare", "change"])
+def test_speakers_of_whom_some_are_in_both_groups_are_still_clusters(name):
+    corpus = speeches(20)
+    for speaker in range(6):
+        for row in corpus.rows[6 * speaker :][:2]:
+            row["party"] = "RD"[speaker % 2]
+    found = corpus.study(name, "wug")
+    assert (found.clusters[0], found.p[0] > 0.05) == (20, True)
+
+
+def test_a_column_of_lists_may_give_the_clusters():
+    corpus = speeches()
+    for row in corpus.rows:
+        row["speaker"] = [row["speaker"], "and staff"]
+    assert corpus.study("compare", "wug").clusters[0] == 12
 
 
 def unchanged(seed, periods=2, rows=12, words=ORDINARY, style=0.0):
@@ -137,7 +165,9 @@ def test_a_topic_that_all_words_share_is_told_from_a_second_sense():
     assert found.p_controls[0] > 0.1
     assert found.p_controls[1] == 1 / 31
     first, second = found.attrs["findings"]
-    assert first.startswith("'virus' differs more than ordinary words do (party: T against S)")
+    assert first.startswith("'virus' may differ more than ordinary words do (party: T against S)")
+    assert "among 2 findings that can happen by chance" in first
+    assert corpus.study("compare", "virus").attrs["findings"][0].startswith("'virus' differs more")
     assert second.startswith("'already' differs, but not clearly more than ordinary words do")
     assert corpus.study("compare", "virus", controls=9).p_controls[0] == 1 / 10
     assert corpus.study("compare", "virus", controls=0).p_controls.isna().all()
@@ -170,6 +200,22 @@ def test_a_periods_style_is_no_change_although_its_centre_is_noisy():
     found = pd.concat(each.study("change", ORDINARY[0]) for each in runs)
     assert (found.p < 0.05).sum() <= 3
     assert abs(found["shift"].mean()) < 0.01
+
+
+def test_with_no_other_words_the_tested_ones_give_the_style_or_its_lack_is_told():
+    assert unchanged(0, style=1).study("change", ORDINARY).p.min() > 0.05
+    alone = unchanged(0, words=["wug"], style=1).study("change", "wug")
+    assert "too few other words to measure its style" in alone.attrs["findings"][-1]
+
+
+def test_a_shown_change_comes_before_the_noise_of_rare_words():
+    corpus = unchanged(0, rows=3, words=[word + end for word in ORDINARY for end in "xyz"])
+    apart = corpus.noise(0.4)
+    for row in range(400):
+        corpus.add(["wug"], apart * (row % 2), party=f"p{row % 2}")
+    found = corpus.study("change", None, min_count=6)
+    assert (found.word[0], found["shift"].idxmax()) == ("wug", 1)
+    assert found["shift"][1:].is_monotonic_decreasing
 
 
 def test_a_word_that_alone_stays_the_same_has_not_changed():

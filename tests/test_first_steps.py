@@ -1,4 +1,4 @@
-"""What a newcomer gets with no options: counts, ready fits, neighbours and confidence."""
+"""What a newcomer gets with no options: counts, ready fits and neighbours."""
 
 import dataclasses
 import json
@@ -10,11 +10,8 @@ from conftest import command, metrics, run, space_of, write
 
 import fsldep
 from fsldep.core.vocabulary import Vocabulary, noise_distribution
-from fsldep.corpus.locations import cache_folder, cache_key
-from fsldep.inference.calibration import regression
-from fsldep.interop import load as loading
 from fsldep.interop.counts import counts_by_frequency, counts_by_rank
-from fsldep.space import Fitted, FittedFolder, ready
+from fsldep.space import FittedFolder, ready
 
 MEDIUM = "spacy:en_core_web_md"
 DRUG = "The nurse gave him a second dose of ___ for the infection."
@@ -39,14 +36,6 @@ def test_a_words_other_letter_cases_are_rarer():
     assert counts["the"] > counts["Paris"] > 5 * counts["paris"] > counts["zqzq"] == 1
 
 
-def test_a_copy_of_the_first_release_is_kept_if_it_holds_a_fit(space, tmp_path):
-    key, folder = [str(tmp_path)], cache_folder() / "spaces" / cache_key([str(tmp_path)])
-    space.save(folder)
-    assert loading._converted(key, lambda: space).folder != folder
-    FittedFolder(folder).save("alacarte", Fitted("alacarte", {}, 0, "", [], np.zeros(1), {}))
-    assert loading._converted(key, lambda: space).folder == folder
-
-
 def test_the_ready_fits_are_small_and_read_nothing_but_context():
     fits = FittedFolder(ready.FOLDER)
     assert list(fits) == ["en_core_web_lg", "en_core_web_md"]
@@ -65,15 +54,6 @@ def test_spacys_vectors_use_their_ready_fit_and_say_so(medium, capsys):
     kinds = medium.vectors[medium.vocabulary.ids(["antibiotics", "nurse", "hospital"])]
     assert (kinds @ vector / np.linalg.norm(kinds, axis=1)).argmax() == 0
     assert fsldep.load(MEDIUM, limit=5000).infer("zorvex", DRUG).method == "dep_alacarte"
-
-
-@pytest.mark.slow
-def test_a_vague_sentence_gives_less_confidence_than_telling_ones(medium):
-    telling = [DRUG, "She takes ___ tablets for her pain.", "Doctors prescribe ___ against fever."]
-    results = medium.infer_many({"a": "It was like a ___ again.", "b": telling, "c": "None."})
-    vague, sure, none = (each.confidence for each in results)
-    assert 0 == none < vague < sure - 0.2 < 0.8
-    assert medium.infer("b", telling * 3).confidence == pytest.approx(sure, abs=0.05)
 
 
 @pytest.mark.slow
@@ -142,25 +122,6 @@ def test_two_senses_are_pointed_out(space):
     assert "two senses: 1, 3, 5 against 2, 4, 6" in space.infer("wug", two).message
 
 
-def test_calibration_finds_the_true_odds():
-    random = np.random.default_rng(0)
-    signs = np.column_stack([np.ones(5000), random.normal(size=5000)])
-    hits = random.random(5000) < 1 / (1 + np.exp(-signs @ [-1, 2]))
-    assert regression(signs, hits, np.zeros(2)) == pytest.approx([-1, 2], abs=0.15)
-
-
-def test_a_runs_fits_have_their_own_calibration(learned_run):
-    space = fsldep.load(learned_run)
-    result = space.infer("wug", "The furry wug chases a cat.", "alacarte")
-    assert str(learned_run) in result.fit
-    fitted = space.fitted["alacarte"]
-    general = space.holding("alacarte", fitted._replace(calibration=()))
-    assert (
-        general.infer("wug", "The furry wug chases a cat.", "alacarte").confidence
-        != result.confidence
-    )
-
-
 @pytest.mark.slow
 def test_fit_is_one_step_and_says_what_it_gained(space, toy_file, tmp_path, caplog, capsys):
     space.export(tmp_path / "vectors.txt")
@@ -170,7 +131,15 @@ def test_fit_is_one_step_and_says_what_it_gained(space, toy_file, tmp_path, capl
     )
     assert not fsldep.load(tmp_path / "vectors.txt").fitted
     capsys.readouterr()
-    command("infer", tmp_path / "out", "wug", "The furry wug chases a cat.", "--json")
+    command(
+        "infer",
+        tmp_path / "out",
+        "wug",
+        "The furry wug chases a cat.",
+        "--json",
+        "--method",
+        "dep_alacarte",
+    )
     found = json.loads(capsys.readouterr().out)
     assert (found["method"], found["fit"]) == ("dep_alacarte", "a fit on toy.conllu")
     assert toy.TOPIC_OF[found["neighbours"][0]["word"]] == 0

@@ -57,7 +57,7 @@ def test_each_method_places_a_word_by_its_sentence_at_a_usual_length(space, meth
 
 
 def test_the_default_is_the_best_method_that_the_space_holds(space, runs):
-    assert space.infer("wug", WUG).method == "dep_alacarte_spelling"
+    assert space.infer("wug", WUG).method == max(space.fitted, key=space.fitted.priority)
     assert fsldep.load(runs["skipgram"]).infer("wug", WUG).method == "dep_additive"
 
 
@@ -121,8 +121,10 @@ def test_one_bad_word_does_not_stop_a_batch_and_none_gets_a_zero(space):
 
 
 def test_a_vector_from_spelling_alone_says_so(space):
-    assert space.infer("horses").status == "spelling_only"
-    assert space.infer_many({"qq": "qq zzz"})[0].status == "no_known_context"
+    assert space.infer("horses", method="dep_alacarte_spelling").status == "spelling_only"
+    assert (
+        space.infer_many({"qq": "qq zzz"}, "dep_alacarte_spelling")[0].status == "no_known_context"
+    )
 
 
 def test_a_parse_in_another_scheme_is_pointed_out(space):

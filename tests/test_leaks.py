@@ -135,7 +135,7 @@ def test_evaluate_resumes_only_its_own_run(runs, tmp_path, recorded):
         (f"space={runs['joint']}", "the space"),
         ("fewshot=dep_additive", "fewshot"),
         ("fewshot.additive.window=2", "fewshot.additive.window"),
-        ("evaluation.disguise=true", "evaluation.disguise"),
+        ("evaluation.disguise=false", "evaluation.disguise"),
     ]:
         assert f"{key} has changed" in refusal("evaluate", *own, change, "resume=true")
 

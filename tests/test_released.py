@@ -20,6 +20,7 @@ RELEASED = Path(__file__).parent / "released"
 SURFACE = json.loads((RELEASED / "surface.json").read_text())
 VECTORS = np.load(RELEASED / "vectors.npz")
 MODELS = ["skipgram", "depskipgram", "depmatrix", "joint"]
+CHANGED = {"evaluation.disguise": True}  # the defaults whose upgrade steps are in CHANGELOG.md
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +53,7 @@ def assert_keeps(now, then):
         if key.endswith("_target_"):
             assert get_class(now[key]) is get_class(value)
         else:
-            assert now[key] == value, key
+            assert now[key] == CHANGED.get(key, value), key
 
 
 @pytest.mark.parametrize("app", SURFACE["apps"])
@@ -114,6 +115,7 @@ def test_a_report_pools_an_old_run_with_a_new_one_of_another_seed(capsys):
     methods = list(OmegaConf.load("runs/old/config.yaml").fewshot)
     small = ["neural_alacarte.hidden", "form_context.ngram_dim", "dep_alacarte.hidden"]
     chosen = [f"fewshot.{key}=4" for key in (*small, "dep_alacarte.decoder")]
+    chosen += ["evaluation.disguise=false"]
     run("train", *SETTINGS, f"fewshot=[{','.join(methods)}]", *chosen, "seed=1", "out=runs/new")
     command("report", "runs")
     shown = capsys.readouterr().out

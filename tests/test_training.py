@@ -175,6 +175,9 @@ def test_labels_unlike_the_parsers_are_pointed_out_once(small, toy_file, tmp_pat
     other.write_text(toy_file.read_text().replace("det", "article"))
     run("train", *small, f"data.path={other}", f"out={tmp_path / 'run'}")
     assert capsys.readouterr().out.count("labels that the corpus lacks") == 1
+    scored = {key.rpartition("/")[0] for key in metrics(tmp_path / "run")}
+    assert {"additive/dn", "dm_additive/heldout/1"} <= scored
+    assert "dm_additive/dn" not in scored
 
 
 def test_a_store_in_another_language_gets_its_stop_words_and_no_english_test(

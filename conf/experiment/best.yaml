@@ -37,4 +37,3 @@ trainer:
 
 evaluation:
   every_n_epochs: 0
-  disguise: true

@@ -23,6 +23,5 @@ trainer:
 evaluation:
   every_n_epochs: 0
   dev: false
-  disguise: true
 
 example: She tuned her ___ and played a slow sonata with the orchestra.

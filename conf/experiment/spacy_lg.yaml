@@ -33,5 +33,4 @@ fewshot:
 
 evaluation:
   dev: false
-  disguise: true
   crw_sentences: 31

@@ -11,9 +11,10 @@ from scipy.spatial.distance import pdist
 
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.describe import describe
-from fsldep.analysis.regression import LEVEL, Regression, corrected_p_values, p_values
-from fsldep.analysis.study import Study, as_frame, require_results, skip
-from fsldep.analysis.style import Styles
+from fsldep.analysis.design import Untestable
+from fsldep.analysis.regression import LEVEL, Regression
+from fsldep.analysis.study import Study, add_p_values, as_frame, require_results, skip, state_limits
+from fsldep.analysis.style import Styles, draw_sample
 from fsldep.analysis.uses import Uses
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
@@ -23,7 +24,7 @@ from fsldep.space import unit
 log = logging.getLogger(__name__)
 
 MAX_PERIODS = 50
-MIN_CLUSTERS = 3  # in a period; with fewer in each of two, p could not reach .05
+MIN_TEXTS = 3  # in a period
 COLUMNS = ["word", "shift", "low", "high", "p", "p_uncorrected", "uses", "clusters", "change"]
 _DESCRIBED = 100  # the first words of the ranking
 _NAMED = 20  # words in the finding
@@ -55,32 +56,30 @@ def change(
     study: Study, words: Sequence[Uses], names: list[str], periods: np.ndarray, max_uses: int
 ) -> pd.DataFrame:
     """`periods` has an index into `names` for each row."""
-    (clustering,) = study.clusterings.values()
-    many = len(words) > _DESCRIBED  # then no one of them has much weight in a centre
-    styles = Styles(study, [] if many else [u.word for u in words], periods, len(names), clustering)
+    sample = draw_sample(study, [uses.word for uses in words], periods)
+    clusterings = study.dependence.of(study.dependence.clusterings)
+    styles = {each: Styles(sample, periods, each) for each in clusterings}
     samples = [uses.among(uses.sample(periods[uses.rows], max_uses, study.seed)) for uses in words]
-    rows, skipped = [], dict[str, str]()
+    rows, skipped, many = [], dict[str, str](), len(words) > _DESCRIBED
     for uses, vectors in study.embed_uses(samples):
-        own = periods[uses.rows]
-        counts = pd.Series(clustering.of(uses)).groupby(own).nunique()
-        if len(present := counts.index[counts >= MIN_CLUSTERS]) < 2:
-            cause = (
-                f"it has too few clusters for p to reach .05: two periods must each have it in "
-                f"{MIN_CLUSTERS}, and each {clustering.unit} is one"
-            )
+        try:
+            kept = _keep_full_periods(uses, periods[uses.rows], clusterings)
+        except Untestable as cause:
             skip(skipped, uses.word, cause, quietly=many or len(words) == 1)
-            continue
-        kept = np.isin(own, present)
-        rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles, clustering))
+        else:
+            rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles))
     require_results(rows, skipped)
     if skipped and many:
         log.warning(f"Left out {len(skipped):,} words with too few uses in two periods.")
 
-    tests = np.array([row["statistics"] for row in rows]).swapaxes(0, 1)  # (2, words, permutations)
-    corrected = np.max([*map(corrected_p_values, tests)], 0)
-    for row, p, alone in zip(rows, corrected, np.max([*map(p_values, tests)], 0), strict=True):
-        row |= {"p": p, "p_uncorrected": alone}
-    rows.sort(key=lambda row: -row["shift"])
+    add_p_values(rows)
+    rows.sort(key=lambda row: (row["p"] >= LEVEL, -row["shift"]))
+    tested, warnings = {period for row in rows for period in row["course"]}, []
+    if lacking := sorted(tested - styles[clusterings[0]].centres.keys()):
+        warnings.append(
+            f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
+            "change may be one that all words share."
+        )
     groups = [
         {"word": row["word"]} | each | {"differs": bool(row["p"] < LEVEL)}
         for row in rows[:_DESCRIBED]
@@ -89,7 +88,7 @@ def change(
     return as_frame(
         rows,
         COLUMNS,
-        findings=[_state_finding(rows)],
+        findings=[_state_finding(rows), *state_limits(study, rows, warnings)],
         design=study.describe_design(len(rows)),
         groups=groups,
         courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
@@ -99,34 +98,58 @@ def change(
     )
 
 
+def _keep_full_periods(
+    uses: Uses, periods: np.ndarray, clusterings: Sequence[Clustering]
+) -> np.ndarray:
+    """Mark the uses in those periods that have enough of them to be tested."""
+    kept = pd.Series(uses.rows).groupby(periods).transform("nunique").to_numpy() >= MIN_TEXTS
+    if len(np.unique(periods[kept])) < 2:
+        raise Untestable(f"it has too few uses: two periods must each have it in {MIN_TEXTS} texts")
+    for clustering in clusterings:
+        kept &= pd.Series(clustering.of(uses)).groupby(periods).transform("nunique").to_numpy() > 1
+        if len(np.unique(periods[kept])) < 2:
+            raise Untestable(
+                "it has too few clusters: two periods must each have it in two, and each "
+                f"{clustering.unit} is one{clustering.remedy}"
+            )
+    return kept
+
+
 def _test_word(
     study: Study,
     uses: Uses,
     vectors: np.ndarray,
     periods: np.ndarray,
-    styles: Styles,
-    clustering: Clustering,
+    styles: dict[Clustering, Styles],
 ) -> dict[str, Any]:
     """A word's row, with the permutations' `statistics` in place of p.
 
     Taking away the periods' styles would make a word seem to change if it alone stayed the same.
     So a change counts only as far as it shows both with them and without them.
     """
-    own, clusters = periods[uses.rows], clustering.of(uses)
+    own = periods[uses.rows]
     present, places = np.unique(own, return_inverse=True)
     design = np.column_stack([np.ones(len(own)), own[:, None] == present[1:]])
-    versions = unit(vectors - styles.overall), styles.remove(vectors, own, clusters)
-    fits = [Regression(design, each, clusters) for each in versions]
-    measured = min(map(_measure_shift, fits))
-    term, centred = [*range(1, len(present))], unit(styles.centre(vectors, own))
+    fits, shifts = [], []
+    for clustering, style in styles.items():
+        clusters = clustering.of(uses)
+        versions = unit(vectors - style.overall), style.remove(vectors, own, clusters)
+        fits += [Regression(design, each, clusters) for each in versions]
+        shifts.append(min(map(_measure_shift, fits[-2:])))
+    term, draws = [*range(1, len(present))], (study.permutations, study.seed)
+    centred = unit(next(iter(styles.values())).centre(vectors, own))
     apart = distances(centred, places, len(present))
-    return measured._asdict() | {
+    return {
         "word": uses.word,
+        "shift": shifts[0].shift,
+        "low": min(each.low for each in shifts),
+        "high": max(each.high for each in shifts),
         "uses": len(vectors),
-        "clusters": len(fits[0].labels),
+        "clusters": min(len(each.labels) for each in fits),
         "change": float(apart[np.triu_indices(len(present), 1)].max()),
-        "course": dict(zip(present.tolist(), measured.course, strict=True)),
-        "statistics": [each.permute([term], study.permutations, study.seed)[0] for each in fits],
+        "course": dict(zip(present.tolist(), shifts[0].course, strict=True)),
+        "statistics": [each.permute([term], *draws)[0] for each in fits],
+        "least_p": max(each.least_p(term, *draws) for each in fits[::2]),
         "kept": uses,
         "centred": centred,
     }

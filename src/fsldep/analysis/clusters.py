@@ -1,11 +1,13 @@
 """Decide which uses are not independent of each other, such as those of one speaker."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from fsldep.analysis.design import MAX_GROUPS
 from fsldep.analysis.table import TextTable
@@ -13,10 +15,12 @@ from fsldep.analysis.uses import Uses
 
 log = logging.getLogger(__name__)
 
-# A speaker who changes party must not undo the clustering by speaker. So a column with many values
-# is still taken if at most this share of the covariate's variance lies within them.
-_VARIANCE_WITHIN, _MANY_VALUES = 0.1, 10
 _MIN_REPEATS = 5  # rows that repeat a value; with fewer, a covariate may be constant by chance
+# The most of a covariate's variance that may lie within a column's values, if it is to count as
+# constant there, and if it is to count as going with them.
+_CONSTANT, _ASSOCIATED = 0.1, 0.8
+_MANY_VALUES = 8  # a column with fewer that only goes with a covariate is no list of speakers
+_SIGNIFICANCE = 0.01  # of that association
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +48,19 @@ class Clustering:
             return f"cluster of {self.column!r}"
         return "use" if self.labels is None else "row"
 
+    @property
+    def remedy(self) -> str:
+        """What to add to a message that there are too few clusters."""
+        return ". To cluster by another column, set cluster (--cluster)" if self.column else ""
+
+    @cached_property
     def count(self) -> float:
         return np.inf if self.labels is None else len(np.unique(self.labels))
 
     def contains(self, other: "Clustering") -> bool:
         """Whether each cluster of the other lies within one of these."""
-        assert self.labels is not None
+        if self.labels is None or other.labels is None:
+            return other.labels is None
         return bool((self.labels[other.labels] == self.labels).all())
 
     def describe(self, rows: np.ndarray) -> str:
@@ -62,11 +73,28 @@ class Clustering:
         return f"the uses are clustered by {self.column}, which has {count:,} values"
 
 
-def choose_clusterings(
+@dataclass(frozen=True)
+class Dependence:
+    """The clusterings under which each covariate is tested. A finding must hold under all."""
+
+    clusterings: Mapping[str, list[Clustering]]
+    warnings: list[str] = field(default_factory=list)  # that belong beside any finding
+
+    def of(self, covariates: Iterable[str]) -> tuple[Clustering, ...]:
+        """Those for a term that is made of these covariates, the one with fewest clusters first."""
+        kept: list[Clustering] = []
+        every = (each for name in covariates for each in self.clusterings[name])
+        for each in sorted(every, key=lambda clustering: clustering.count):
+            if not any(larger.contains(each) for larger in kept):
+                kept.append(each)
+        return tuple(kept)
+
+
+def find_dependence(
     table: TextTable, covariates: Mapping[str, pd.Series], kept: np.ndarray, ignored: list[str]
-) -> dict[str, Clustering]:
-    """For each covariate, the column with the fewest values among those within which it does not
-    vary, or else the rows. Where one covariate's clusters hold another's, both take those.
+) -> Dependence:
+    """Cluster by the rows, and by each column whose rows share a covariate's value, as a speaker's
+    rows share a party. A covariate also takes any other's clusters that hold its own.
 
     Args:
         table: Any of its columns may be taken, but for the `ignored` ones.
@@ -76,43 +104,70 @@ def choose_clusterings(
     """
     names = [name for name in table.frame if table.find(name) == [name] and name not in ignored]
     columns = [Clustering.by(name, table.labels(name).where(kept)) for name in names]
-    rows, chosen = Clustering(np.arange(len(table))), {}
+    rows, own, warnings = Clustering(np.arange(len(table))), {}, []
     for name, values in covariates.items():
-        others = (each for each in columns if [each.column] != table.find(name))
-        nested = [each for each in others if _is_nested(each, name, values, kept)]
-        chosen[name] = min([rows, *nested], key=Clustering.count)
-        if column := chosen[name].column:
+        others = [each for each in columns if [each.column] != table.find(name)]
+        found, twins = _find_columns(others, values, np.flatnonzero(kept))
+        own[name] = Dependence({name: [rows, *found]}).of([name])
+        for column in (each.column for each in own[name] if each.column):
             log.warning(
-                f"Uses with the same {column!r} count as one cluster, since {name!r} is constant "
-                "within it, or nearly. To choose another column, set cluster (--cluster)."
+                f"Uses with the same {column!r} count as one cluster, since they mostly or always "
+                f"share their {name!r}. To choose another column, set cluster (--cluster)."
             )
-    return {
-        name: min((each for each in chosen.values() if each.contains(own)), key=Clustering.count)
-        for name, own in chosen.items()
-    }
+        for twin in twins:
+            warnings.append(
+                f"The column {twin.column!r} splits the rows as {name!r} does, so any difference "
+                "may be due to either."
+            )
+    every = [each for chosen in own.values() for each in chosen]
+    holding = {name: [c for c in every if any(map(c.contains, own[name]))] for name in own}
+    return Dependence(holding, warnings)
 
 
-def _is_nested(clustering: Clustering, name: str, values: pd.Series, kept: np.ndarray) -> bool:
-    """Whether the covariate is set once for each of these clusters, rather than for each row."""
-    assert clustering.labels is not None
-    labels, values = clustering.labels[kept], values[kept]
-    count, levels = len(np.unique(labels)), values.nunique()
-    repeats = len(labels) - count
-    if levels < 2 or repeats < min(_MIN_REPEATS, len(labels) / 2):
-        return False
-    within = _sum_of_squares(values, labels) / repeats
-    total = _sum_of_squares(values, np.zeros_like(labels)) / (len(labels) - 1)
-    if within > total * (_VARIANCE_WITHIN if count >= _MANY_VALUES else 1e-12):
-        return False
+def _find_columns(
+    columns: list[Clustering], values: pd.Series, rows: np.ndarray
+) -> tuple[list[Clustering], list[Clustering]]:
+    """The columns to cluster a covariate by, and those that only rename its groups."""
+    levels = values.iloc[rows].nunique()
     is_scale = values.dtype != "category" and levels > MAX_GROUPS
-    if count > levels or is_scale:
-        return True
-    if count == levels:
-        log.warning(
-            f"The column {clustering.column!r} splits the rows just as {name!r} does. Any "
-            "difference may be due to either."
-        )
-    return False
+    constant, twins = [], []
+    for column in columns:
+        count, within = _measure_within(column, values, rows)
+        if is_scale:  # which any few bins of it would nearly fix
+            if within <= (_CONSTANT if count >= _MANY_VALUES else 1e-12):
+                constant.append(column)
+        elif within <= _CONSTANT and count > levels:
+            constant.append(column)
+        elif within <= _CONSTANT and count == levels:
+            twins.append(column)
+    # A speaker who is in two periods leaves the period far from constant. Such an association is
+    # measured on one row of each cluster so far, or a few long speeches would feign it.
+    if constant:
+        labels = min(constant, key=lambda column: column.count).labels
+        assert labels is not None
+        rows = np.unique(labels[rows])
+    associated = []
+    for column in columns:
+        count, within = _measure_within(column, values, rows)
+        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in twins:
+            repeats = len(rows) - count
+            between = (len(rows) - 1 - within * repeats) / (count - 1)
+            if stats.f.sf(between / max(within, 1e-12), count - 1, repeats) < _SIGNIFICANCE:
+                associated.append(column)
+    return constant + associated, twins
+
+
+def _measure_within(column: Clustering, values: pd.Series, rows: np.ndarray) -> tuple[int, float]:
+    """The number of a column's values in some rows, and a covariate's variance within those as a
+    share of all its variance. That is about 1 by chance, and is 1 where it cannot be told."""
+    assert column.labels is not None
+    labels, values = column.labels[rows], values.iloc[rows]
+    count = len(np.unique(labels))
+    repeats = len(rows) - count
+    if values.nunique() < 2 or repeats < min(_MIN_REPEATS, len(rows) / 2):
+        return count, 1.0
+    total = _sum_of_squares(values, np.zeros_like(labels)) / (len(rows) - 1)
+    return count, _sum_of_squares(values, labels) / repeats / total
 
 
 def _sum_of_squares(values: pd.Series, labels: np.ndarray) -> float:

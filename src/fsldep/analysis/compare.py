@@ -1,6 +1,5 @@
 """Embedding regression: whether a word's use goes with covariates of its texts."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -20,16 +19,13 @@ from fsldep.analysis.design import (
     split_into_groups,
 )
 from fsldep.analysis.embedding import ByMatrix
-from fsldep.analysis.regression import LEVEL, Regression, corrected_p_values, p_values
-from fsldep.analysis.study import Study, as_frame, require_results, skip
+from fsldep.analysis.regression import LEVEL
+from fsldep.analysis.study import Study, add_p_values, as_frame, require_results, skip, state_limits
 from fsldep.analysis.uses import ALL_TEXT, Uses
-
-log = logging.getLogger(__name__)
 
 MIN_USES = 5
 COLUMNS = ["word", "term", "comparison", "uses", "clusters", "effect", "debiased", "low", "high"]
 COLUMNS += ["p", "p_uncorrected", "p_controls"]
-_ENOUGH_CLUSTERS = 12  # with so many, some permutations' signs always differ enough
 
 
 def compare(study: Study, words: Sequence[Uses], model: Model, control_count: int) -> pd.DataFrame:
@@ -44,18 +40,14 @@ def compare(study: Study, words: Sequence[Uses], model: Model, control_count: in
         else:
             groups += _describe_groups(study, uses, vectors, model)
     require_results(rows, skipped)
-    statistics = np.array([row["statistics"] for row in rows])
-    for row, p, alone in zip(
-        rows, corrected_p_values(statistics), p_values(statistics), strict=True
-    ):
-        row |= {"p": p, "p_uncorrected": alone}
+    add_p_values(rows)
     found = {(row["word"], name) for row in rows if row["p"] < LEVEL for name in row["sources"]}
     for group in groups:
         group["differs"] = (group["word"], group["column"]) in found
     return as_frame(
         rows,
         COLUMNS,
-        findings=_state_findings(rows),
+        findings=_state_findings(rows) + state_limits(study, rows),
         design=study.describe_design(len(rows)),
         groups=groups,
         skipped=skipped,
@@ -75,66 +67,58 @@ def _test_word(
     covariates = model.covariates(uses.rows)
     design = model.design(covariates)
     comparisons, rows = name_terms(design, covariates), {}
-    for clustering, terms in _terms_by_clustering(study, design).items():
-        clusters = clustering.of(uses)
-        fitted = fit_regression(design, vectors, clusters, covariates, clustering.unit)
-        effects = fitted.effects(sandwich=isinstance(study.embed, ByMatrix))
-        statistics = fitted.permute([[at] for at in terms], study.permutations, study.seed)
-        counts, as_large = controls.rank(uses, design, fitted, clustering)
-        for at, own in zip(terms, statistics, strict=True):
+    for clusterings, terms in _terms_by_clusterings(study, design).items():
+        fits = [
+            fit_regression(design, vectors, each.of(uses), covariates, each.unit, each.remedy)
+            for each in clusterings
+        ]
+        effects = [each.effects(sandwich=isinstance(study.embed, ByMatrix)) for each in fits]
+        draws = study.permutations, study.seed
+        statistics = [each.permute([[at] for at in terms], *draws) for each in fits]
+        counts, as_large = controls.rank(uses, design, fits[0], clusterings[0])
+        for place, at in enumerate(terms):
             rows[at] = {
                 "word": uses.word,
                 "term": design.terms[at],
                 "comparison": comparisons[at],
                 "uses": len(vectors),
-                "clusters": len(fitted.labels),
-                **{name: values[at] for name, values in effects._asdict().items()},
+                "clusters": min(len(each.labels) for each in fits),
+                "effect": effects[0].effect[at],
+                "debiased": effects[0].debiased[at],
+                "low": min(each.low[at] for each in effects),
+                "high": max(each.high[at] for each in effects),
                 "p_controls": (as_large[at] + 1) / (counts[at] + 1) if counts[at] else np.nan,
                 "controls": counts[at],
                 "controls_as_large": as_large[at],
                 "sources": design.sources[at],
-                "statistics": own,
-                "least_p": _least_p(study, design, clusters, at),
+                "statistics": [each[place] for each in statistics],
+                "least_p": max(each.least_p([at], *draws) for each in fits),
             }
     return [rows[at] for at in sorted(rows)]
 
 
-def _terms_by_clustering(study: Study, design: DesignMatrix) -> dict[Clustering, list[int]]:
-    """A term is tested with the largest clusters that any of its covariates has."""
+def _terms_by_clusterings(
+    study: Study, design: DesignMatrix
+) -> dict[tuple[Clustering, ...], list[int]]:
     terms = defaultdict(list)
     for at, (term, sources) in enumerate(zip(design.terms, design.sources, strict=True)):
         if term != "Intercept":
-            own = (study.clusterings[name] for name in sources or study.clusterings)
-            terms[min(own, key=Clustering.count)].append(at)
+            terms[study.dependence.of(sources or study.dependence.clusterings)].append(at)
     return terms
-
-
-def _least_p(study: Study, design: DesignMatrix, clusters: np.ndarray, term: int) -> float:
-    """The p that a difference with no noise at all would get."""
-    if len(np.unique(clusters)) >= _ENOUGH_CLUSTERS:
-        return 0.0
-    noiseless = Regression(design.matrix, design.matrix[:, [term]], clusters)
-    return float(p_values(noiseless.permute([[term]], study.permutations, study.seed))[0])
 
 
 def _state_findings(rows: list[dict[str, Any]]) -> list[str]:
     """Say in sentences what the rows show, beginning with words that stand out from controls."""
     found = [row for row in rows if row["p"] < LEVEL]
     found.sort(key=lambda row: np.nan_to_num(row["p_controls"], nan=1))
-    sentences = [*map(_state_difference, found)]
-    if hopeless := [row for row in rows if row["least_p"] >= LEVEL and row["p"] >= LEVEL]:
-        sentences.append(
-            f"There are too few clusters for p to reach .05, however large the difference, in "
-            f"{len(hopeless):,} of {len(rows):,} test(s). For example, {hopeless[0]['word']!r} "
-            f"has {hopeless[0]['clusters']}."
-        )
-        log.warning(sentences[-1])
-    if rest := len(rows) - len(found) - len(hopeless):
+    sentences = [_state_difference(row, len(found)) for row in found]
+    if rest := sum(row["least_p"] < LEVEL <= row["p"] for row in rows):
         sentences.append(f"No difference is shown in {rest:,} of {len(rows):,} test(s).")
     return sentences
 
 
-def _state_difference(row: dict[str, Any]) -> str:
+def _state_difference(row: dict[str, Any], findings: int) -> str:
+    """Each of so many `findings` has a chance to stand out from its controls."""
     if row["word"] == ALL_TEXT:
         return f"The texts differ ({row['comparison']})."
     word, comparison, controls = repr(row["word"]), row["comparison"], row["controls"]
@@ -143,11 +127,15 @@ def _state_difference(row: dict[str, Any]) -> str:
             f"{word} differs ({comparison}), but with {controls} control word(s) it is not known "
             "whether ordinary words differ as much."
         )
-    verdict = "differs more" if row["p_controls"] <= LEVEL else "differs, but not clearly more"
-    return (
-        f"{word} {verdict} than ordinary words do ({comparison}). Of {controls} control words, "
-        f"{row['controls_as_large']} differ as much."
-    )
+    counted = f"Of {controls} control words, {row['controls_as_large']} differ as much"
+    if row["p_controls"] * findings <= LEVEL:
+        return f"{word} differs more than ordinary words do ({comparison}). {counted}."
+    if row["p_controls"] <= LEVEL:
+        return (
+            f"{word} may differ more than ordinary words do ({comparison}). {counted}, but among "
+            f"{findings} findings that can happen by chance."
+        )
+    return f"{word} differs, but not clearly more than ordinary words do ({comparison}). {counted}."
 
 
 def _describe_groups(
@@ -156,7 +144,7 @@ def _describe_groups(
     described = []
     for name, values in model.covariates(uses.rows).items():
         if groups := split_into_groups(values):
-            clusters = pd.Series(study.clusterings[name].of(uses))
+            clusters = pd.Series(study.dependence.of([name])[0].of(uses))
             weights = 1 / clusters.groupby(clusters).transform("size").to_numpy()
             found = describe(study, uses, vectors, groups, weights)
             described += [{"word": uses.word, "column": name} | each for each in found]

@@ -27,7 +27,7 @@ _CANDIDATES = 4  # for each control word that is wanted
 _ENOUGH = 0.75  # a candidate with this share of the uses that are wanted is as good as any
 
 
-def ordinary_words(study: Study, tested: Sequence[str]) -> dict[str, int]:
+def ordinary_words(study: Study, tested: Sequence[str], min_count: int) -> dict[str, int]:
     """The counts of the texts' words, but for stop words, names, and any form or part of a tested
     word. A name may well stand for another person in each group."""
     texts, language = study.texts, study.space.language
@@ -35,7 +35,7 @@ def ordinary_words(study: Study, tested: Sequence[str]) -> dict[str, int]:
     barred = {stem(part, language) for part in parts}
     return {
         word: count
-        for word, count in texts.frequent(study.space.vocabulary, _MIN_COUNT).items()
+        for word, count in texts.frequent(study.space.vocabulary, min_count).items()
         if stem(word, language) not in barred
         and (language in _CAPITALISED_NOUNS or not texts.is_capitalised(word))
     }
@@ -56,7 +56,7 @@ class Controls:
         self.embedded = {uses.word: (uses, vectors) for uses, vectors in study.embed_uses(merged)}
 
     def _choose(self, words: Sequence[Uses], count: int) -> dict[str, list[Uses]]:
-        counts = ordinary_words(self.study, [uses.word for uses in words])
+        counts = ordinary_words(self.study, [uses.word for uses in words], _MIN_COUNT)
         names, octaves = np.array([*counts], object), np.log2([*counts.values()])
         candidates = {}
         for uses in words:

@@ -160,9 +160,11 @@ def fit_regression(
     clusters: np.ndarray,
     covariates: pd.DataFrame,
     unit: str,
+    remedy: str,
 ) -> Regression:
-    """Fit the design, or raise Untestable with the reason. `unit` is what a cluster is called."""
-    too_few = f"is a group of one {unit}, which is too few to test"
+    """Fit the design, or raise Untestable with the reason. `unit` is what a cluster is called,
+    and `remedy` is said where there are too few."""
+    too_few = f"is a group of one {unit}, and that is too few clusters to test{remedy}"
     for name, values in covariates.items():
         if values.dtype == "category" or values.nunique() == 2:
             counts = pd.Series(clusters).groupby(values, observed=True).nunique()
@@ -173,7 +175,7 @@ def fit_regression(
     if count < needed:
         raise Untestable(
             f"it has too few clusters: {count}, where the formula needs {needed}, and each {unit} "
-            "is one"
+            f"is one{remedy}"
         )
     if (at := find_dependent_column(design.matrix)) is not None:
         scaled = design.matrix / np.linalg.norm(design.matrix, axis=0).clip(1e-300)

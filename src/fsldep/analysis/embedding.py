@@ -121,7 +121,7 @@ class ByMatrix:
         space, places = self.space, np.concatenate([uses.places for uses in words])
         parser = None if texts.tokenised else parser_named(space.parser)
 
-        @lru_cache(maxsize=1)  # a word's uses come in the order of their rows
+        @lru_cache(maxsize=1)  # the uses are taken in the order of their rows
         def tokens(row: int) -> tuple[list[int], list[str]]:
             text = texts.texts[row]
             found = (
@@ -139,9 +139,11 @@ class ByMatrix:
             return own[max(0, first - self.window) : first] + own[last : last + self.window]
 
         vectors = np.empty((len(places), len(self.matrix)), np.float32)
+        order = np.argsort(places[:, 0], kind="stable")
         for at in range(0, len(places), _CHUNK):
+            chunk = order[at : at + _CHUNK]
             contexts, ids = (
-                [context(*place) for place in places[at : at + _CHUNK].tolist()],
+                [context(*place) for place in places[chunk].tolist()],
                 dict[str, int](),
             )
             columns = intern((token for each in contexts for token in each), ids)
@@ -149,7 +151,7 @@ class ByMatrix:
             known, bounds = (rows != UNKNOWN)[columns], np.cumsum([0, *map(len, contexts)])
             counts = csr_array((known.astype(float), columns, bounds), (len(contexts), len(ids)))
             means = counts @ space.vectors[rows].astype(float) / counts.sum(1).clip(1)[:, None]
-            vectors[at : at + _CHUNK] = means @ self.matrix.T
+            vectors[chunk] = means @ self.matrix.T
         return vectors
 
 

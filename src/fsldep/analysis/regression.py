@@ -14,6 +14,7 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 LEVEL = 0.05  # a p below this is a finding
+_ENOUGH_CLUSTERS = 12  # for permutations to give a small p, whatever the design
 _CELLS = 2**22  # numbers in a chunk of clusters
 # The plain sandwich estimator misses about 1 / g of the variance of a group of g clusters. This
 # is the leverage of one cluster in a group of ten, with room for rounding.
@@ -145,6 +146,14 @@ class Regression:
             # Where the other covariates take all of the flipped term, only rounding is left.
             statistics[owner] += (scores**2).sum(1) / left.clip(1e-4 * whole)
         return statistics
+
+    def least_p(self, term: list[int], permutations: int, seed: int) -> float:
+        """The p that a difference with no noise would get. With few clusters it is far from 0."""
+        if len(self.labels) >= _ENOUGH_CLUSTERS:
+            return 0.0
+        clusters = np.repeat(self.labels, self.sizes)[self.order.argsort()]
+        noiseless = Regression(self.design, self.design[:, term], clusters)
+        return float(p_values(noiseless.permute([term], permutations, seed))[0])
 
     def _null(self, term: list[int], column: int) -> tuple[np.ndarray, np.ndarray]:
         """The part of a column that the covariates outside its term leave, as a sum of columns,

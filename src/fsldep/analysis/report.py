@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from fsldep.core.files import atomic
 from fsldep.inference.explain.figure import printable
 from fsldep.inference.map import inline_svg
 
-_DRAWN, _COURSES, _LISTED = 40, 10, 200
+_FIGURES, _DRAWN, _COURSES, _LISTED = 12, 40, 10, 200
 
 
 def cell(value: Any) -> str:
@@ -34,13 +35,13 @@ def for_reading(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _interval_figure(
-    rows: pd.DataFrame, labels: Sequence[str], measure: str, title: str, colours: Sequence[str]
+    rows: pd.DataFrame, measure: str, label: str, colours: Sequence[str]
 ) -> Figure:
-    """Draw each row's measure as a dot, and its interval as a line."""
-    figure = Figure(figsize=(9, 1.3 + 0.28 * len(labels)), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(labels))
-    axes.set_yticks(places, [cell(label)[:70] for label in labels], parse_math=False)
-    axes.set(xlabel=title, ylim=(len(labels) - 0.4, -0.6))
+    """Draw each word's measure as a dot, and its interval as a line."""
+    figure = Figure(figsize=(8, 1.5 + 0.28 * len(rows)), layout="constrained")
+    axes, places = figure.subplots(), np.arange(len(rows))
+    axes.set_yticks(places, [cell(word)[:60] for word in rows.word], parse_math=False)
+    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)
     axes.axvline(0, color="k", linewidth=0.7)
     axes.hlines(places, rows.low, rows.high, colours)
@@ -48,18 +49,20 @@ def _interval_figure(
     return figure
 
 
-def effects_figure(results: pd.DataFrame) -> Figure:
-    shown = results.head(_DRAWN)
-    title = "Debiased effect, with its 95% interval\nBlue: p < .05. Red: p_controls \u2264 .05 too."
+def effects_figure(comparison: str, rows: pd.DataFrame) -> Figure:
+    """Draw one comparison's effects, since those of another may be in other units."""
+    shown = rows.head(_DRAWN)
+    label = "Debiased effect, with its 95% interval\nBlue: p < .05. Red: p_controls \u2264 .05 too."
     colours = np.select([shown.p >= LEVEL, shown.p_controls <= LEVEL], ["0.6", "C3"], "C0")
-    labels = shown.word + " (" + shown.comparison + ")"
-    return _interval_figure(shown, labels.tolist(), "debiased", title, colours.tolist())
+    figure = _interval_figure(shown, "debiased", label, colours.tolist())
+    figure.suptitle(cell(comparison)[:90], parse_math=False)
+    return figure
 
 
 def shift_figure(results: pd.DataFrame) -> Figure:
-    shown, title = results.head(_DRAWN), "Shift, with its 95% interval\nBlue: p < .05."
+    shown, label = results.head(_DRAWN), "Shift, with its 95% interval\nBlue: p < .05."
     colours = np.where(shown.p < LEVEL, "C0", "0.6")
-    return _interval_figure(shown, shown.word.tolist(), "shift", title, colours.tolist())
+    return _interval_figure(shown, "shift", label, colours.tolist())
 
 
 def course_figure(results: pd.DataFrame) -> Figure:
@@ -82,7 +85,8 @@ def course_figure(results: pd.DataFrame) -> Figure:
 def write_page(results: pd.DataFrame, path: Path) -> None:
     about = results.attrs
     if "formula" in about:
-        title, figures = f"Uses by {about['formula']}", [effects_figure(results)]
+        comparisons = [*results.groupby("comparison", sort=False)][:_FIGURES]
+        title, figures = f"Uses by {about['formula']}", [*starmap(effects_figure, comparisons)]
     else:
         title, figures = "Change between periods", [shift_figure(results)]
         if len(about["periods"]) > 2:

@@ -1,15 +1,16 @@
 """What `compare` and `change` share: the texts, their design, and the table of results."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fsldep.analysis.clusters import Clustering
+from fsldep.analysis.clusters import Clustering, Dependence
 from fsldep.analysis.embedding import Embedder
+from fsldep.analysis.regression import LEVEL, corrected_p_values, p_values
 from fsldep.analysis.uses import Texts, Uses
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
@@ -25,7 +26,7 @@ class Study:
     space: VectorSpace
     texts: Texts
     embed: Embedder
-    clusterings: Mapping[str, Clustering]  # for each covariate
+    dependence: Dependence
     permutations: int
     seed: int
 
@@ -42,27 +43,51 @@ class Study:
 
     def covariates_of(self, row: int) -> dict[str, str]:
         """A row's cells in the columns that are tested or clustered by, but for its text."""
-        table = self.texts.table
-        names = [*self.clusterings, *(each.column for each in self.clusterings.values())]
-        cells = {name: table.cells(name).iloc[row] for name in names if name}
-        return {
-            name: as_text(cell).strip()
-            for name, cell in cells.items()
-            if pd.notna(cell) and table.find(name) != table.find(self.texts.column)
-        }
+        table, clusterings = self.texts.table, self.dependence.clusterings
+        names = [*clusterings, *(each.column for each in self.dependence.of(clusterings))]
+        names = [n for n in names if n and table.find(n) != table.find(self.texts.column)]
+        cells = {name: table.cells(name).iloc[[row]].dropna() for name in names}
+        return {name: as_text(cell.iloc[0]).strip() for name, cell in cells.items() if len(cell)}
 
     def describe_design(self, tests: int) -> list[str]:
         """Say in sentences what was studied, what counts as independent, and how p was found."""
-        rows, covariates = np.array(self.texts.rows), dict[Clustering, list[str]]()
-        for name, clustering in self.clusterings.items():
-            covariates.setdefault(clustering, []).append(name)
+        rows, covariates = np.array(self.texts.rows), dict[tuple[Clustering, ...], list[str]]()
+        for name in self.dependence.clusterings:
+            covariates.setdefault(self.dependence.of([name]), []).append(name)
         sentences = [
             f"There are {len(rows):,} texts, whose uses were embedded by {self.embed.name}."
         ]
-        for clustering, names in covariates.items():
-            sentences.append(f"For {' and '.join(names)}, {clustering.describe(rows)}.")
+        for (first, *others), names in covariates.items():
+            sentences.append(f"For {' and '.join(names)}, {first.describe(rows)}.")
+            sentences += [f"A finding must also hold where {c.describe(rows)}." for c in others]
         correction = f"is corrected for all {tests:,} tests" if tests > 1 else "needs no correction"
         return [*sentences, f"p is from {self.permutations:,} permutations, and {correction}."]
+
+
+def add_p_values(rows: list[dict[str, Any]]) -> None:
+    """Give each row `p` and `p_uncorrected`. Its `statistics` are from one or more tests, all of
+    which a finding must pass."""
+    statistics = np.array([each for row in rows for each in row["statistics"]])
+    firsts = np.cumsum([0, *(len(row["statistics"]) for row in rows[:-1])])
+    for name, find in [("p", corrected_p_values), ("p_uncorrected", p_values)]:
+        for row, p in zip(rows, np.maximum.reduceat(find(statistics), firsts), strict=True):
+            row[name] = p
+
+
+def state_limits(
+    study: Study, rows: list[dict[str, Any]], warnings: Sequence[str] = ()
+) -> list[str]:
+    """Log and return the sentences that say what the results cannot show."""
+    sentences = [*study.dependence.warnings, *warnings]
+    if hopeless := [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]:
+        sentences.append(
+            f"There are too few clusters for p to reach .05, however large the difference, in "
+            f"{len(hopeless):,} of {len(rows):,} test(s). For example, {hopeless[0]['word']!r} "
+            f"has {hopeless[0]['clusters']}."
+        )
+    for sentence in sentences:
+        log.warning(sentence)
+    return sentences
 
 
 def skip(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = False) -> None:

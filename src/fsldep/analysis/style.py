@@ -1,6 +1,7 @@
 """A period's style: what the sentences around all its words have in common."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,44 +9,48 @@ import pandas as pd
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.controls import ordinary_words
 from fsldep.analysis.study import Study
+from fsldep.analysis.uses import Uses
 from fsldep.space import unit
 
 _USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most
+_MANY_WORDS = 20  # so many tested words may be in the sample, as no one of them has much weight
+
+
+class Sample(NamedTuple):
+    """Random uses of ordinary words."""
+
+    uses: Uses
+    vectors: np.ndarray
+
+
+def draw_sample(study: Study, tested: Sequence[str], periods: np.ndarray) -> Sample:
+    """Embed about as many uses from each period. `periods` has a number for each row."""
+    words = ordinary_words(study, tested if len(tested) < _MANY_WORDS else [], min_count=1)
+    rows = np.array(study.texts.rows)
+    present = np.unique(periods[rows])
+    most, drawn = min(_USES_IN_PERIOD, _USES_IN_ALL // len(present)), []
+    for period in present:
+        drawn += study.texts.draw_uses(rows[periods[rows] == period], words, most, study.seed)
+    embedded = [*study.embed_uses(drawn)]
+    if not embedded:
+        return Sample(Uses("", np.zeros((0, 3), np.int64)), np.zeros((0, 0)))
+    places = np.vstack([uses.places for uses, _ in embedded])
+    return Sample(Uses("", places), np.vstack([vectors for _, vectors in embedded]))
 
 
 class Styles:
-    """Each period's centre, which is the mean vector of random uses of ordinary words there.
+    """Each period's centre, which is the mean of the sample's vectors there. Each cluster weighs
+    the same in it, and a period with fewer than two has no centre."""
 
-    Args:
-        study: Whose texts have those words.
-        tested: Words that are not to be among them.
-        periods: For each row of the table, a number below `count`.
-        count: The number of periods.
-        clustering: Each cluster weighs the same in a centre.
-    """
-
-    def __init__(
-        self,
-        study: Study,
-        tested: Sequence[str],
-        periods: np.ndarray,
-        count: int,
-        clustering: Clustering,
-    ) -> None:
-        words, rows = ordinary_words(study, tested), np.array(study.texts.rows)
-        most, samples = min(_USES_IN_PERIOD, _USES_IN_ALL // count), []
-        for period in range(count):
-            samples += study.texts.draw_uses(rows[periods[rows] == period], words, most, study.seed)
-        embedded = [*study.embed_uses(samples)]
-
+    def __init__(self, sample: Sample, periods: np.ndarray, clustering: Clustering) -> None:
         self.means: dict[int, pd.DataFrame] = {}  # by period, the mean vector of each cluster
         self.centres: dict[int, np.ndarray] = {}
         self.residues: dict[int, np.ndarray] = {}  # the mean that scaling to length 1 brings back
-        for period in range(count):
-            own = [(u, v) for u, v in embedded if len(v) and periods[u.rows[0]] == period]
-            clusters = np.array([clustering.of(uses)[0] for uses, _ in own])
+        own = periods[sample.uses.rows]
+        for period in np.unique(own).tolist():
+            clusters = clustering.of(sample.uses)[own == period]
             if len(np.unique(clusters)) > 1:
-                vectors = np.vstack([vector for _, vector in own])
+                vectors = sample.vectors[own == period]
                 self.means[period] = pd.DataFrame(vectors).groupby(clusters).mean()
                 self.centres[period] = centre = self.means[period].to_numpy().mean(0)
                 scaled = pd.DataFrame(unit(vectors - centre)).groupby(clusters).mean()
@@ -63,9 +68,9 @@ class Styles:
         """Centre a word's uses and scale them to length 1, with the centres' noise.
 
         A centre's error would shift all of a period's uses alike, and so pass for a change. So
-        each of the word's clusters takes its own part of the ordinary words' deviations from the centre,
-        with those of its own texts among them. The parts cancel in the period's mean, and show in
-        its standard error.
+        each of the word's clusters takes its own part of the ordinary words' deviations from the
+        centre, with those of its own texts among them. The parts cancel in the period's mean, and
+        show in its standard error.
         """
         centred = self.centre(vectors, periods)
         result, lengths = unit(centred), np.linalg.norm(centred, axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib import import_module
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -19,9 +20,10 @@ from fsldep.errors import FsldepError, one_of
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.inflections import check_lemmas
 from fsldep.fewshot.registry import best_method, method_named
+from fsldep.inference.calibration import calibrate, mark_fair_words
 from fsldep.inference.extend import extended
 from fsldep.inference.harvest import collect
-from fsldep.inference.infer import infer_all
+from fsldep.inference.infer import infer_all, parse_requests
 from fsldep.inference.result import Result
 from fsldep.inference.uses import Request
 from fsldep.interop.export import export
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
 AnyPath = str | PathLike[str]
 Words = str | Iterable[str] | None
 Method = str | FewShotMethod | None
+
+# The known words on which a harvest calibrates. A language model reads sentences far more slowly.
+_KNOWN, _KNOWN_FOR_A_MODEL = 600, 150
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,7 +106,7 @@ class Space(spaces.VectorSpace):
         min_confidence: float = 0,
     ) -> list[Result]:
         """Infer words from their sentences in a corpus. Unless they are listed, the most
-        confident come first.
+        confident come first. The confidence is calibrated on the corpus's known words.
 
         Args:
             corpus: A file or a folder.
@@ -125,7 +130,8 @@ class Space(spaces.VectorSpace):
             listed = [words] if isinstance(words, str) else words
             words = list(dict.fromkeys(map(self.vocabulary.normalise, listed)))
         reader = Reader(encoding, column=str(column))
-        requests = collect(
+        workers = checked("workers", workers, Count | None)
+        requests, known = collect(
             contents(Path(corpus).expanduser(), reader, format, remedy="Give"),
             parser_named(self.parser),
             self.vocabulary,
@@ -134,9 +140,19 @@ class Space(spaces.VectorSpace):
             max_sentences=checked("max_sentences", max_sentences, Count),
             phrases=phrases,
             language=self.language if inflections else None,
+            is_fair=mark_fair_words(self, chosen),
+            known_count=_KNOWN_FOR_A_MODEL if chosen.language_model else _KNOWN,
         )
-        workers = checked("workers", workers, Count | None)
-        found = list(infer_all(self, requests, chosen, workers, inflections=inflections))
+        works = chain.from_iterable(
+            parse_requests(self, known if requests else [], chosen, workers)
+        )
+        examples = {work.word: work.parses for work in works if work.parses}
+        calibration = calibrate(self.trained, chosen, examples, in_corpus=True)
+        found = list(
+            infer_all(
+                self, requests, chosen, workers, inflections=inflections, calibration=calibration
+            )
+        )
         found = [r for r in found if not least or r.vector is None or r.confidence >= least]
         return sorted(found, key=lambda each: -each.confidence) if words is None else found
 
@@ -174,8 +190,9 @@ class Space(spaces.VectorSpace):
         format: str = "auto",
         column: str = "text",
     ) -> Self:
-        """A copy that holds a learned method. It prints a held-out score from before and after.
-        Nothing is written until you `save` it.
+        """A copy that holds a learned method. It prints a held-out score from before and after,
+        and the method becomes the default only if it has gained. Nothing is written until you
+        `save` it.
 
         Args:
             corpus: A file, a folder, or what `fsldep.prepare` gave.
@@ -211,7 +228,8 @@ class Space(spaces.VectorSpace):
                 By default it is found in the table, and else each row is a cluster. False makes
                 every use independent.
             method: For each use's vector, as for `infer`. The default is "dep_alacarte" if the
-                space holds it and words are given, and else "dep_additive".
+                space holds it and words are given, and else "dep_additive". A fit that lost to the
+                space's default gives way to that.
             matrix: In place of a method, an a la carte matrix, as a file or an array.
             window: The words on each side that count. The default is 6 with a matrix, and else
                 the use's sentence.

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from fsldep.analysis import change as changes
 from fsldep.analysis import compare as comparisons
-from fsldep.analysis.clusters import Clustering, choose_clusterings
+from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
 from fsldep.analysis.design import Model
 from fsldep.analysis.embedding import ByMatrix, ByMethod, Embedder
 from fsldep.analysis.study import Study
@@ -20,7 +20,7 @@ from fsldep.core.files import check_apart, check_new
 from fsldep.core.settings import Count, Flag, Name, Natural, checked
 from fsldep.errors import FsldepError
 from fsldep.fewshot.inflections import check_lemmas
-from fsldep.fewshot.registry import EARLIER
+from fsldep.fewshot.registry import best_method
 from fsldep.interop.load import list_space_inputs
 from fsldep.space.fitted import LOST, read_priorities
 
@@ -60,7 +60,7 @@ def compare(
     if (controls := checked("controls", controls, Natural)) > MAX_CONTROLS:
         raise FsldepError(f"controls is past the limit of {MAX_CONTROLS:,}.")
     model = Model(formula, table := TextTable(source, options.encoding))
-    usual = _default_network(space) if words else "dep_additive"  # a network needs a slot
+    usual = _default_for_words(space) if words else "dep_additive"  # a network needs a slot
     study = _study(space, table, model.columns, options, usual, whole=not words)
     uses = study.texts.of(words, space.language if options.inflections else None)
     return _reported(comparisons.compare(study, uses, model, controls), options)
@@ -91,12 +91,12 @@ def change(
     return _reported(changes.change(study, uses, names, periods, max_uses), options)
 
 
-def _default_network(space: Space) -> str:
-    """The parse network, which has the most power in benchmarks/power.py, unless the space has no
-    fit of it that held-out words have approved."""
-    priorities = read_priorities(space.fitted)
-    names = ("dep_alacarte", f"dep_alacarte{EARLIER}")
-    return next((name for name in names if priorities.get(name, LOST) != LOST), "dep_additive")
+def _default_for_words(space: Space) -> str:
+    """The parse network has the most power in benchmarks/power.py. But a fit of it that lost to
+    the space's default gives way to that."""
+    if (priority := read_priorities(space.fitted).get("dep_alacarte")) is None:
+        return "dep_additive"
+    return best_method(space) if priority == LOST else "dep_alacarte"
 
 
 def _check_options(space: Space, source: Any, given: dict[str, Any]) -> Options:
@@ -126,20 +126,22 @@ def _study(
     kept = complete(covariates | named, len(table))
     texts = Texts(table, options.text, kept, tokenised=options.tokenised)
     if named:
-        clusterings = dict.fromkeys(covariates, Clustering.by(*named.popitem()))
+        by_column = Clustering.by(*named.popitem())
+        dependence = Dependence({name: [by_column] for name in covariates})
     elif options.cluster is False:
-        clusterings = dict.fromkeys(covariates, Clustering(None))
+        alone = Clustering(None)
+        dependence = Dependence({name: [alone] for name in covariates})
     else:
         # Two people may well give the same short answer, but not the same text about a word.
         ignored = texts.marks or (table.find(options.text) if whole else [])
-        clusterings = choose_clusterings(table, covariates, kept, ignored)
+        dependence = find_dependence(table, covariates, kept, ignored)
     embed: Embedder
     if options.matrix is None:
         method = space._method(options.method or usual)
         embed = ByMethod(space, method, options.window, options.workers)
     else:
         embed = ByMatrix(space, options.matrix, options.window or _WINDOW)
-    return Study(space, texts, embed, clusterings, options.permutations, options.seed)
+    return Study(space, texts, embed, dependence, options.permutations, options.seed)
 
 
 def _reported(results: pd.DataFrame, options: Options) -> pd.DataFrame:

@@ -162,7 +162,9 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     _reading(add)
     add("--workers", type=int, metavar="N", help="processes that parse; default: one for each core")
 
-    add = _command(commands, "fit", "fit a few-shot method to a space, on a corpus").add_argument
+    add = _command(
+        commands, "fit", "fit a method on a corpus; it is the default if it gains"
+    ).add_argument
     add("corpus", type=_path, help="a file or a folder; a million tokens will do")
     add("--out", type=_path, required=True, help="a new folder for the space with its fit")
     add("--method", default="dep_alacarte", help="a learned one; default: dep_alacarte")

@@ -39,7 +39,7 @@ EXAMPLES = {
     "compare": """
   fsldep compare spacy:en_core_web_lg talks.csv --words tax "health care" --formula "party + year"
   fsldep compare spacy:en_core_web_lg answers.xlsx --text answer --formula group --report out.html
-  fsldep compare glove.txt talks.csv --words tax --formula party --matrix A.txt --tokenised""",
+  fsldep compare glove.txt talks.csv --words tax --formula party --matrix A.txt --no-cluster""",
     "change": """
   fsldep change spacy:en_core_web_lg letters.csv --by decade --report change.html
   fsldep change spacy:en_core_web_lg letters.csv --by decade --words words.txt --json""",

@@ -8,11 +8,20 @@ BYTE_ORDER_MARK = "\ufeff"
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
 
-# After a full stop that ends no initial or title, and before anything but a lower-case letter; or
+# After a full stop that may end no abbreviation, and before anything but a lower-case letter; or
 # after the full stop, or the like, of Devanagari, Arabic, Ethiopic or Chinese.
 _OTHER_ENDS = "\u0964\u0965\u061f\u06d4\u1362\u3002\uff01\uff1f"
+_ABBREVIATIONS = [
+    "[A-Z]",
+    "[A-Z][a-z]",
+    "[A-Z][a-z]{2}",
+    "(?:Prof|Sept|Capt)",
+    "vs",
+    r"[a-z]\.[a-z]",
+]
+_NO_ABBREVIATION = "".join(rf"(?<!\b{each}\.)" for each in _ABBREVIATIONS)
 SENTENCE_BREAK = re.compile(
-    rf"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z])|(?<=[{_OTHER_ENDS}])\s*(?=\w)"
+    rf"(?<=[.!?]){_NO_ABBREVIATION}\s+(?![a-z])|(?<=[{_OTHER_ENDS}])\s*(?=\w)"
 )
 
 # Other shapes of letters: ij, long s, ligatures and Arabic's presentation forms, full-width digits

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ class Heldout(NamedTuple):
         sentences = SENTENCES_PER_WORD * places[:, None] + np.arange(SENTENCES_PER_WORD)
         words = [self.words[place] for place in places]
         return Heldout(words, self.sentences.take(sentences.ravel()))
+
+    def by_word(self) -> dict[str, list[Sentence]]:
+        sentences = iter(self.sentences)
+        return {word: [*islice(sentences, SENTENCES_PER_WORD)] for word in self.words}
 
 
 def hold_out(
@@ -95,6 +100,21 @@ def hold_out_for_fit(
     return found.take(np.arange(min(most, len(found.words))))
 
 
+def sample_sentences(
+    store: Store, vocabulary: Vocabulary, words: list[str], most: int
+) -> dict[str, list[Sentence]]:
+    """Up to `most` random sentences for each of these known words that the corpus has."""
+    rows, random = _rows_without_aliases(store, vocabulary), np.random.default_rng(0)
+    counted = vocabulary.recounted(store.words, store.counts)
+    places: dict[int, dict[tuple[int, int], None]] = {}
+    for row, place in _occurrences(store, counted, rows, vocabulary.ids(words), random, 2 * most):
+        places.setdefault(row, {})[place] = None
+    return {
+        vocabulary.words[row]: [store.shards[shard][index] for shard, index in [*own][:most]]
+        for row, own in places.items()
+    }
+
+
 def _rows_without_aliases(store: Store, vocabulary: Vocabulary) -> np.ndarray:
     """The row of each of the store's words, or UNKNOWN where it only shares another word's row,
     since a sentence with it would have no slot for that word."""
@@ -153,15 +173,16 @@ def _occurrences(
     rows: np.ndarray,
     candidates: np.ndarray,
     random: np.random.Generator,
+    count: int = _MIN_COUNT,
 ) -> Iterator[tuple[int, tuple[int, int]]]:
-    """About _MIN_COUNT (word, (shard, sentence)) for each candidate, in random order."""
+    """About `count` (word, (shard, sentence)) for each candidate, in random order."""
     wanted = np.isin(rows, candidates)
     found = []
     for index, shard in enumerate(store.shards):
         positions = np.flatnonzero(wanted[shard.tokens["word"]])
         words = rows[shard.tokens["word"][positions]]
         sentences = np.searchsorted(shard.starts, positions, side="right") - 1
-        keep = random.random(len(words)) * vocabulary.counts[words] < _MIN_COUNT
+        keep = random.random(len(words)) * vocabulary.counts[words] < count
         keep &= shard.lengths[sentences] >= _MIN_TOKENS
         found.append(np.column_stack([words, np.full(len(words), index), sentences])[keep])
     for row, index, sentence in random.permutation(np.concatenate(found)).tolist():

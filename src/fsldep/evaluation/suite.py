@@ -58,7 +58,7 @@ class Suite:
         self.prefixes = [""] * test + [DEV] * dev
         self.tasks: list[_Task] = []
         self.coverage: Scores = {}
-        self._labels_checked = False
+        self._warned_of_labels = False
 
     def locate(self, parser: Parser, language: str) -> None:
         self.parser, self.language, missing = parser, language, dict[str, None]()
@@ -93,8 +93,6 @@ class Suite:
         """Flat metrics, as in metrics.json."""
         words = len(space.words)
         scores = {"vocabulary_size": words, "chance_mrr": chance_mrr(words)} | self.coverage
-        if any(MATRICES in method.needs for method in methods):
-            self._check_labels(space)
         for method in methods:
             if cause := self.seen(space, method):
                 raise FsldepError(
@@ -104,6 +102,8 @@ class Suite:
         for prefix, benchmark in self.tasks:
             scores |= _under(prefix, benchmark.score_space(space))
             for method in methods:
+                if MATRICES in method.needs and self._has_foreign_labels(space, benchmark):
+                    continue
                 with tf32(method.device):
                     scores |= _under(f"{prefix}{method.name}/", benchmark.score(space, method))
         chosen = [keys for kind, keys in _HEADLINE.items() if kind in map(type, self.benchmarks)]
@@ -127,19 +127,20 @@ class Suite:
                 )
         return ""
 
-    def _check_labels(self, space: VectorSpace) -> None:
+    def _has_foreign_labels(self, space: VectorSpace, benchmark: Benchmark) -> bool:
         """A corpus in Universal Dependencies, say, has no matrices for spaCy's commonest labels."""
-        contexts = next((each.contexts for _, each in self.tasks if each.contexts), None)
-        if self._labels_checked or not contexts:
-            return
-        self._labels_checked = True
+        if not (contexts := benchmark.contexts) or isinstance(benchmark, HeldoutWords):
+            return False
         labels = np.array(contexts.labels)[contexts.arc // 2]
-        if (share := foreign_share(labels.tolist(), space.labels)) > FOREIGN_LABELS:
+        share = foreign_share(labels.tolist(), space.labels)
+        if share > FOREIGN_LABELS and not self._warned_of_labels:
+            self._warned_of_labels = True
             log.warning(
                 f"{share:.0%} of the arcs from {self.parser.name} have labels that the corpus "
-                "lacks, so dm_additive's scores mean little outside heldout. Set data.parser to a "
-                "model with the corpus's labels."
+                f"lacks, so dm_additive has no score on {benchmark.name} and the like. Set "
+                "data.parser to a model with the corpus's labels."
             )
+        return share > FOREIGN_LABELS
 
 
 def is_shipped(key: str) -> bool:

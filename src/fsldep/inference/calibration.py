@@ -1,58 +1,131 @@
-"""Infer held-out words as a user's would be, to score a method and to calibrate its confidence."""
+"""Calibrate a method's confidence, by inferring known words as if they were new."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
-from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout
-from fsldep.evaluation.statistics import gold_ranks
+from fsldep.core.sentence import Sentence, Sentences
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
-from fsldep.inference.confidence import Inferences, coefficients, near_enough
-from fsldep.inference.evidence import weigh
-from fsldep.space import VectorSpace
+from fsldep.inference.confidence import (
+    Calibration,
+    Features,
+    Inferences,
+    find_calibration,
+    near_enough,
+)
+from fsldep.inference.evidence import measure_evidence
+from fsldep.inference.trials import Trial, TrialMaker
+from fsldep.space import VectorSpace, unit
 
-_RUNS = [(0, 1), (1, 2), (2, 4), (0, 4)]  # of a word's four sentences
-_TRUST = 1.0  # in the coefficients that it starts from, which keeps a few words from misleading it
+# How hard the coefficients are pulled toward those that they start from, which keeps a few words
+# from misleading them.
+_PULL = 2.0
+_COMMON = 20_000  # words that are too frequent to stand in for new ones, or else half of all
 
 
-class Trials(NamedTuple):
-    sizes: np.ndarray  # the sentences that each had
-    ranks: np.ndarray  # of the true vector
-    signs: np.ndarray
+class Outcomes(NamedTuple):
+    """A row for each trial that gave a vector."""
 
-    def median_rank(self, size: int) -> float:
-        ranks = self.ranks[self.sizes == size]
-        return float(np.median(ranks)) if len(ranks) else np.inf
+    features: np.ndarray
+    informative: np.ndarray  # whether its sentences were about the word
+    hits: np.ndarray  # whether the word's true vector was among the nearest
 
 
-def trials(space: VectorSpace, method: FewShotMethod, heldout: Heldout) -> Trials:
-    targets = np.repeat(heldout.words, SENTENCES_PER_WORD).tolist()
-    contexts = Contexts.build(heldout.sentences, targets, space.vocabulary)
-    runs = _RUNS + [(0, 0)] * method.spelling
-    firsts = range(0, len(targets), SENTENCES_PER_WORD)
-    groups = [range(first + start, first + stop) for first in firsts for start, stop in runs]
-    words, codes = np.repeat(heldout.words, len(runs)).tolist(), method.encode(space, contexts)
+def mark_fair_words(space: VectorSpace, method: FewShotMethod) -> np.ndarray:
+    """Mark the rows of the words that can stand in for new ones. They are rare, as new words are,
+    and the method was not fitted on them."""
+    fair, trained = np.zeros(len(space.words), bool), space.trained
+    commonest_first = np.argsort(-trained.vocabulary.counts, kind="stable")
+    fair[commonest_first[min(_COMMON, len(trained.words) // 2) :]] = True
+    if method.learned:
+        fair[method.fitted(space).targets] = False  # type: ignore[attr-defined]
+    return fair
+
+
+def calibrate(
+    space: VectorSpace,
+    method: FewShotMethod,
+    examples: Mapping[str, Sequence[Sentence]],
+    *,
+    in_corpus: bool = False,
+) -> Calibration:
+    """Adjust the method's calibration to some known words on which it was not fitted.
+
+    Args:
+        space: Without inferred words.
+        method: One that is ready for it.
+        examples: One or more sentences for each of those words.
+        in_corpus: Whether the words to come are from the examples' own corpus. Then it counts
+            against a vector to be like the one that the average word gets there.
+    """
+    start = find_calibration(space, method)
+    if not examples:
+        return start
+    trials = [*TrialMaker(space, examples)]
+    inferences, typical = infer_trials(space, method, trials), None
+    if not inferences.nearest:
+        return start
+    if in_corpus:
+        real = [at for at in inferences.nearest if trials[at].informative]
+        typical = unit(unit(inferences.vectors[real]).sum(0))
+    return fit_calibration(score_trials(inferences, trials, typical), start)._replace(
+        typical=typical
+    )
+
+
+def infer_trials(space: VectorSpace, method: FewShotMethod, trials: Sequence[Trial]) -> Inferences:
+    """A sentence that is in several of a word's trials is encoded once."""
+    places: dict[tuple[str, int], int] = {}
+    sentences: dict[int, Sentence] = {}
+    groups = []
+    for word, own, _ in trials:
+        groups.append([places.setdefault((word, id(each)), len(places)) for each in own])
+        sentences.update(zip(groups[-1], own, strict=True))
+    targets, words = [word for word, _ in places], [trial.word for trial in trials]
+    contexts = Contexts.build(Sentences.pack(sentences.values()), targets, space.vocabulary)
+    codes = method.encode(space, contexts)
     vectors = method.decode(episodes(groups, len(codes)) @ codes, words)
-    batch = Inferences(space, method, words, vectors, weigh(space, method, contexts, codes, groups))
-    ranks = gold_ranks(vectors, space.vocabulary.ids(words), space.vectors, method.device)
-    placed, sizes = [*batch.nearest], np.array([*map(len, groups)])
-    return Trials(sizes[placed], ranks[placed], np.array([*map(batch.signs, placed)]))
+    evidence = measure_evidence(space, method, contexts, codes, groups)
+    return Inferences(space, method, words, vectors, contexts, evidence)
 
 
-def regression(signs: np.ndarray, hits: np.ndarray, start: np.ndarray) -> list[float]:
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        odds, moved = signs @ weights, weights - start
-        misfit = -log_expit(np.where(hits, odds, -odds)).sum()
-        return misfit + _TRUST / 2 * moved @ moved, signs.T @ (expit(odds) - hits) + _TRUST * moved
+def score_trials(
+    inferences: Inferences, trials: Sequence[Trial], typical: np.ndarray | None = None
+) -> Outcomes:
+    space, features, informative, hits = inferences.space, [], [], []
+    for at, nearest in inferences.nearest.items():
+        if len(nearest.rows):
+            true = unit(space.vectors[space.row(trials[at].word)]) @ unit(inferences.vectors[at])
+            hits.append(true > nearest.cosines[: near_enough(space)][-1])
+            features.append(inferences.features(at, typical))
+            informative.append(trials[at].informative)
+    matrix = np.reshape(features, (-1, len(Features._fields)))
+    return Outcomes(matrix, np.array(informative, bool), np.array(hits, bool))
 
-    return minimize(loss, start, jac=True, method="L-BFGS-B").x.round(4).tolist()
+
+def fit_calibration(outcomes: Outcomes, start: Calibration) -> Calibration:
+    """Fit both regressions. The second sees only informative trials, and makes up for any doubt
+    that the first has of them. So real sentences get their true rate of hits, however many useless
+    ones were tried."""
+    features, informative, hits = outcomes
+    first = fit_logistic(features, informative, start.informative)
+    real = features[informative]
+    return Calibration(first, fit_logistic(real, hits[informative], start.hit, expit(real @ first)))
 
 
-def calibrated(space: VectorSpace, method: FewShotMethod, found: Trials) -> VectorSpace:
-    """The space in which the method's fit has coefficients for these trials."""
-    if not len(found.ranks):
-        return space
-    own = regression(found.signs, found.ranks <= near_enough(space), coefficients(space, method))
-    return space.holding(method.name, space.fitted[method.name]._replace(calibration=own))
+def fit_logistic(
+    features: np.ndarray, labels: np.ndarray, start: np.ndarray, ceilings: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """The coefficients under which a label is true with probability ceiling * sigmoid(logit)."""
+
+    def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        sigmoids, moved = expit(features @ coefficients), coefficients - start
+        probabilities = np.clip(ceilings * sigmoids, 1e-9, 1 - 1e-9)
+        misfit = -np.log(np.where(labels, probabilities, 1 - probabilities)).sum()
+        slopes = (probabilities - labels) * (1 - sigmoids) / (1 - probabilities)
+        return misfit + _PULL / 2 * moved @ moved, features.T @ slopes + _PULL * moved
+
+    return minimize(loss, start, jac=True, method="L-BFGS-B").x

@@ -1,22 +1,65 @@
-"""The chance that a word's true vector would be among those nearest to its inferred one.
+"""The probability that a word's true vector would be among those nearest to its inferred one.
 
-It is a logistic regression on a few signs, which is calibrated on held-out words.
+It is the product of two logistic regressions on the same features. The first tells sentences that
+say something about the word from random or empty ones. The second gives the probability of a hit.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from fsldep.core.files import read_json
-from fsldep.fewshot import FewShotMethod
+from fsldep.fewshot import Contexts, FewShotMethod
+from fsldep.inference.content import ContentWords
 from fsldep.inference.evidence import Evidence
 from fsldep.space import VectorSpace, ready, unit
 from fsldep.space.search import Nearest
 
 _FOUND, _CLOSEST = 300, 10  # words
+
+
+class Features(NamedTuple):
+    """What a confidence is computed from. Each is scaled to vary by about 1."""
+
+    constant: float
+    doubt: float  # which falls with the number of distinct sentences
+    single: float  # 1 for a single sentence, which has no agreement
+    agreement: float  # between the sentences
+    content_words: float  # the log of their number; `Content` explains this and the next five
+    content_share: float
+    content_variety: float
+    content_rarity: float
+    content_emptiness: float
+    cohesion: float
+    cohesion_score: float  # the log of how many standard errors that is above chance
+    closeness: float  # the cosine of the nearest words
+    standing: float  # how far that is above the cosines of all words
+    lead: float  # and above that of the last word that would be a hit
+    tightness: float  # of the nearest words among themselves
+    rarity: float  # of the nearest words
+    emptiness: float  # the cosine to what any word gets from sentences that say nothing
+    typicality: float  # the cosine to what the average word gets in the user's corpus, if any
+    capitals: float  # 1 for a word with a capital, such as a name or an abbreviation
+
+
+class Calibration(NamedTuple):
+    informative: np.ndarray  # the first regression's coefficients
+    hit: np.ndarray  # the second's
+    typical: np.ndarray | None = None  # the unit vector that the average word of a corpus gets
+
+    @classmethod
+    def from_list(cls, coefficients: Sequence[float]) -> "Calibration":
+        return cls(*np.reshape(coefficients, (2, -1)))
+
+    def to_list(self) -> list[float]:
+        return np.append(self.informative, self.hit).round(4).tolist()
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return expit(features @ self.informative) * expit(features @ self.hit)
 
 
 def near_enough(space: VectorSpace) -> int:
@@ -25,15 +68,23 @@ def near_enough(space: VectorSpace) -> int:
 
 
 @cache
-def _general() -> dict[str, list[float]]:
+def _read_general() -> dict[str, list[float]]:
     return read_json(ready.FOLDER / "confidence.json")
 
 
-def coefficients(space: VectorSpace, method: FewShotMethod) -> np.ndarray:
-    """A fit's own, or else those from wiki38m's held-out words for its kind of method."""
+def kind_of(method: FewShotMethod) -> str:
+    """The methods of one kind share a general calibration."""
+    if method.learned:
+        return "learned"
+    return "substitutes" if method.language_model else "additive"
+
+
+def find_calibration(space: VectorSpace, method: FewShotMethod) -> Calibration:
+    """A fit's own, if it is for these features, or else the general one for its kind of method."""
     own = space.fitted[method.name].calibration if method.learned else ()
-    kind = "learned" if method.learned else "substitutes" if method.language_model else "additive"
-    return np.array(own or _general()[kind])
+    if len(own) == 2 * len(Features._fields):
+        return Calibration.from_list(own)
+    return Calibration.from_list(_read_general()[kind_of(method)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +95,9 @@ class Inferences:
     method: FewShotMethod
     words: Sequence[str]
     vectors: np.ndarray
+    contexts: Contexts
     evidence: Sequence[Evidence]
+    calibration: Calibration | None = None  # in place of the method's own
 
     @cached_property
     def nearest(self) -> dict[int, Nearest]:
@@ -56,29 +109,41 @@ class Inferences:
         found = self.space.searched(self.vectors[usable], words, _FOUND) if usable else []
         return dict(zip(usable, found, strict=True))
 
-    def signs(self, place: int) -> np.ndarray:
+    @cached_property
+    def _content(self) -> ContentWords:
+        return ContentWords(self.space.trained, self.contexts)
+
+    def features(self, place: int, typical: np.ndarray | None) -> Features:
         space, (rows, cosines, mean, spread) = self.space.trained, self.nearest[place]
         if (trained := rows < len(space.words)).any():
             rows, cosines = rows[trained], cosines[trained]
         closest, edge = cosines[:_CLOSEST].mean(), cosines[: near_enough(space)][-1]
-        sentences, known_words, agreement, _ = self.evidence[place]
-        spread = max(spread, 1e-3)
-        return np.array(
-            [
-                1,
-                (sentences + 0.5) ** -0.5,
-                sentences < 2,
-                4 * agreement,
-                np.log1p(known_words) / 2,
-                4 * closest,
-                min(8, (closest - mean) / spread) / 2,
-                min(3, (closest - edge) / spread) * 2,
-                4 * np.linalg.norm(unit(self.space.vectors[rows[:_CLOSEST]]).mean(0)),
-                np.log1p(rows[:_CLOSEST]).mean() / 4,
-            ]
+        evidence, vector, word = self.evidence[place], unit(self.vectors[place]), self.words[place]
+        content, spread = self._content.measure([*evidence.sentences]), max(spread, 1e-3)
+        return Features(
+            constant=1,
+            doubt=(len(evidence.sentences) + 0.5) ** -0.5,
+            single=len(evidence.sentences) < 2,
+            agreement=4 * evidence.agreement,
+            content_words=np.log1p(content.words),
+            content_share=4 * content.share - 2,
+            content_variety=2 * content.variety,
+            content_rarity=content.rarity / 2 - 3,
+            content_emptiness=8 * content.emptiness,
+            cohesion=np.clip(2 * content.cohesion, -1, 3),
+            cohesion_score=np.log1p(np.clip(content.cohesion * content.pairs**0.5, 0, 20)),
+            closeness=4 * closest,
+            standing=min(8, (closest - mean) / spread) / 2,
+            lead=min(3, (closest - edge) / spread) * 2,
+            tightness=4 * float(np.linalg.norm(unit(self.space.vectors[rows[:_CLOSEST]]).mean(0))),
+            rarity=np.log1p(rows[:_CLOSEST]).mean() / 4,
+            emptiness=8 * vector @ self._content.empty_direction,
+            typicality=0 if typical is None else 4 * vector @ typical,
+            capitals=word != word.lower(),
         )
 
     def confidence(self, place: int) -> float:
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
-        return float(expit(self.signs(place) @ coefficients(self.space.trained, self.method)))
+        calibration = self.calibration or find_calibration(self.space.trained, self.method)
+        return float(calibration.predict(np.array(self.features(place, calibration.typical))))

@@ -20,13 +20,12 @@ _SMALLEST_SENSE = 0.2  # of the sentences
 
 
 class Evidence(NamedTuple):
-    sentences: int = 0  # that differ and have something to go on
-    known_words: float = 0  # in each, on average
-    agreement: float = 0  # the mean cosine between the vectors that they give alone
-    senses: Sequence[list[int]] = ()  # two groups of them that disagree
+    sentences: Sequence[int] = ()  # those that differ and have something to go on
+    agreement: float = 0  # the mean cosine between the vectors that the sentences give alone
+    senses: Sequence[list[int]] = ()  # two groups of sentences that disagree
 
 
-def weigh(
+def measure_evidence(
     space: VectorSpace,
     method: FewShotMethod,
     contexts: Contexts,
@@ -34,8 +33,7 @@ def weigh(
     groups: Sequence[Sequence[int]],
 ) -> list[Evidence]:
     """For each group of sentences, whose `codes` the method gave."""
-    known = np.bincount(contexts.sentence, contexts.words != UNKNOWN, len(contexts))
-    several = [at for group in groups if len(group) > 1 for at in group[:_COMPARED]]
+    several = sorted({at for group in groups if len(group) > 1 for at in group[:_COMPARED]})
     alone = np.zeros((len(codes), method.table(space).shape[1]), np.float32)
     if several:
         names = ["" if method.spelling else contexts.names[at] for at in several]
@@ -48,7 +46,7 @@ def weigh(
         # A sentence that is given twice is no more evidence.
         firsts = {codes[at].tobytes(): at for at in reversed(group[:_COMPARED]) if codes[at].any()}
         used = sorted(firsts.values())
-        evidence = Evidence(len(used), float(known[used].mean()) if used else 0)
+        evidence = Evidence(used)
         if len(used) > 1:
             cosines = alone[used] @ alone[used].T
             senses = [[used[at] - group[0] for at in half] for half in _two_senses(cosines)]

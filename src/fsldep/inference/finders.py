@@ -1,9 +1,11 @@
-"""Find listed words, or unknown ones, in a passage that is tokenised but not parsed."""
+"""Find listed words, unknown ones or known ones in a passage that is tokenised but not parsed."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+
+import numpy as np
 
 from fsldep.core.text import folded, is_alphabetic
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
@@ -12,6 +14,7 @@ from fsldep.fewshot.slots import is_one_token, match_key
 from fsldep.inference.passages import Passage
 from fsldep.parsing.interface import MAX_WORD
 
+_MAX_KNOWN = 20_000  # words
 # Letters and digits, joined by hyphens or, between digits, by points: HTLV-1, 22q11.2, X-linked.
 _TERM = re.compile(r"[^\W_]+(?:(?:-|(?<=\d)\.(?=\d))[^\W_]+)*")
 # Amounts, such as 1990s, 21st, 2.5mg and 5-year-old, are no terms.
@@ -62,6 +65,26 @@ class Unknown:
         for word, row in zip(words, self.vocabulary.ids(words).tolist(), strict=True):
             if row == UNKNOWN:
                 yield self.vocabulary.normalise(word)
+
+
+class Known:
+    """Words that have a row of their own among those that `rows` marks. Once it has met many, it
+    finds only those again."""
+
+    def __init__(self, vocabulary: Vocabulary, rows: np.ndarray) -> None:
+        self.vocabulary, self.rows = vocabulary, np.append(rows, False)  # UNKNOWN finds the last
+        self.met: set[int] = set()
+
+    def __call__(self, passage: Passage) -> Iterator[str]:
+        words = [passage.tokens[at] for at in passage.own]
+        rows = self.vocabulary.ids(words)
+        for at in np.flatnonzero(self.rows[rows]):
+            word, row = self.vocabulary.normalise(words[at]), int(rows[at])
+            is_own = word.lower() == self.vocabulary.words[row].lower()
+            is_wanted = row in self.met or len(self.met) < _MAX_KNOWN
+            if is_own and is_wanted and is_alphabetic(word) and not self.vocabulary.stops(word):
+                self.met.add(row)
+                yield word
 
 
 def _terms(passage: Passage) -> Iterator[str]:

@@ -6,17 +6,23 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
 from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.inference.finders import Listed, Unknown
+from fsldep.inference.finders import Known, Listed, Unknown
 from fsldep.inference.passages import Passage, passages
 from fsldep.inference.phrases import find_phrases
 from fsldep.inference.uses import Request
 from fsldep.parsing.interface import Parser
+
+
+class Harvest(NamedTuple):
+    requests: list[Request]
+    known: list[Request]  # words that the space has, on which the confidence can be calibrated
 
 
 def collect(
@@ -29,9 +35,14 @@ def collect(
     max_sentences: int,
     phrases: bool = False,
     language: str | None = None,
-) -> list[Request]:
+    is_fair: np.ndarray,
+    known_count: int,
+) -> Harvest:
     """The listed words, or else the unknown ones, each with a fair sample of its sentences. With
     a `language`, inflections of listed words and of phrases count too.
+
+    It also gives up to `known_count` other words that occur as often, from the rows of the
+    vocabulary that `is_fair` marks.
 
     Sentences wait in temporary files, so memory grows only with the number of distinct words, or
     with `phrases` that of distinct runs of words.
@@ -40,7 +51,11 @@ def collect(
     found: Iterable[Passage] = tqdm(cut, "Reading", unit=" sentences", disable=None)
     finders: list[Callable[[Passage], Iterator[str]]] = []
     listed = list(words or ())
-    with tempfile.TemporaryFile() as kept, tempfile.TemporaryFile() as spool:
+    with (
+        tempfile.TemporaryFile() as kept,
+        tempfile.TemporaryFile() as spool,
+        tempfile.TemporaryFile() as known_spool,
+    ):
         if phrases:
             runs = find_phrases(_written(found, kept), vocabulary, min_count)
             rows = vocabulary.ids(runs)
@@ -48,14 +63,20 @@ def collect(
             found = _read_back(kept)
         finders += [Listed(listed, language)] if listed else []
         finders += [Unknown(vocabulary)] if words is None else []
-        sample = _Sample(spool, max_sentences)
+        sample, known = _Sample(spool, max_sentences), _Sample(known_spool, max_sentences)
+        find_known = Known(vocabulary, is_fair)
         for passage in found:
             sample.add(passage, [word for find in finders for word in find(passage)])
+            known.add(passage, [*find_known(passage)])
         if words is None:
-            common = sorted(sample.spellings.values(), key=lambda each: -each.total())
-            listed = [_usual(each) for each in common if each.total() >= min_count]
-        chosen = dict.fromkeys(listed)
-        return [Request(word, sample.sentences(word), "", max_sentences) for word in chosen]
+            listed = sample.common(min_count)
+        taken = set(vocabulary.ids(listed).tolist())
+        others = known.common(min_count)
+        others = [
+            w for w, row in zip(others, vocabulary.ids(others), strict=True) if row not in taken
+        ]
+        others = random.Random(0).sample(others, min(known_count, len(others)))
+        return Harvest([*map(sample.request, dict.fromkeys(listed))], [*map(known.request, others)])
 
 
 class _Sample:
@@ -79,8 +100,13 @@ class _Sample:
                     self.spool.write(json.dumps(passage.source).encode() + b"\n")
                 self.places[key][slot : slot + 1] = [place]
 
-    def sentences(self, word: str) -> list[str | Sentence]:
-        return [*map(self._read, sorted(self.places[word.lower()]))]
+    def common(self, min_count: int) -> list[str]:
+        """The words that occur so often, the commonest first, each in its usual spelling."""
+        counted = sorted(self.spellings.values(), key=lambda each: -each.total())
+        return [_usual(each) for each in counted if each.total() >= min_count]
+
+    def request(self, word: str) -> Request:
+        return Request(word, [*map(self._read, sorted(self.places[word.lower()]))], "", self.size)
 
     def _load(self, place: int) -> str | Sentence:
         self.spool.seek(place)

@@ -11,8 +11,8 @@ from fsldep.corpus.workers import run_jobs
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.fewshot.inflections import check_lemmas
 from fsldep.inference import result
-from fsldep.inference.confidence import Inferences
-from fsldep.inference.evidence import Evidence, weigh
+from fsldep.inference.confidence import Calibration, Inferences
+from fsldep.inference.evidence import Evidence, measure_evidence
 from fsldep.inference.result import Result
 from fsldep.inference.uses import Request, Work, checked_work, find_word
 from fsldep.parsing.interface import (
@@ -33,8 +33,22 @@ def infer_all(
     workers: int | None = 1,
     *,
     inflections: bool = False,
+    calibration: Calibration | None = None,
 ) -> Iterator[Result]:
-    """`workers` processes parse; None takes every core."""
+    """`workers` processes parse; None takes every core. A `calibration` replaces the method's."""
+    for batch in parse_requests(space, requests, method, workers, inflections=inflections):
+        yield from _results(space, batch, method, calibration)
+
+
+def parse_requests(
+    space: VectorSpace,
+    requests: Sequence[Request],
+    method: FewShotMethod,
+    workers: int | None,
+    *,
+    inflections: bool = False,
+) -> Iterator[list[Work]]:
+    """In batches, each word with the parses of the sentences that have it."""
     if inflections:
         check_lemmas(space.language)
     works = [checked_work(request) for request in requests]
@@ -51,7 +65,7 @@ def infer_all(
         parses = dict(zip(own, islice(parsed, len(own)), strict=True))
         for work in batch:
             find_word(work, parses, space.language if inflections else None)
-        yield from _results(space, batch, method)
+        yield batch
 
 
 def _distinct_texts(works: list[Work]) -> list[str]:
@@ -60,22 +74,26 @@ def _distinct_texts(works: list[Work]) -> list[str]:
     return list(dict.fromkeys(text for text in inputs if isinstance(text, str)))
 
 
-def _results(space: VectorSpace, works: list[Work], method: FewShotMethod) -> Iterator[Result]:
+def _results(
+    space: VectorSpace, works: list[Work], method: FewShotMethod, calibration: Calibration | None
+) -> Iterator[Result]:
     trained, ends = space.trained, np.cumsum([len(work.parses) for work in works])
     parses = Sentences.pack(parse for work in works for parse in work.parses)
     targets = [work.word for work in works for _ in work.parses]
     groups = [range(end - len(work.parses), end) for work, end in zip(works, ends, strict=True)]
     sums = vectors = np.zeros((len(works), 1), np.float32)
     evidence = [Evidence()] * len(works)
+    contexts = Contexts.build(parses, targets, trained.vocabulary)
     if targets or method.spelling:
-        contexts = Contexts.build(parses, targets, trained.vocabulary)
         codes = method.encode(trained, contexts)
         sums = episodes(groups, len(parses)) @ codes
         vectors = method.decode(sums, ["" if work.fault else work.word for work in works])
-        evidence = weigh(trained, method, contexts, codes, groups)
+        evidence = measure_evidence(trained, method, contexts, codes, groups)
     lengths = _usual_lengths(trained, [work.word for work in works])
     known_labels = method.labels(trained)
-    batch = Inferences(space, method, [work.word for work in works], vectors, evidence)
+    batch = Inferences(
+        space, method, [work.word for work in works], vectors, contexts, evidence, calibration
+    )
 
     for place, work in enumerate(works):
         code, vector, length = sums[place], vectors[place], lengths[place]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import t as student_t
 
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout, hold_out_for_fit
+from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout, hold_out_for_fit, sample_sentences
 from fsldep.corpus.store import Store
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.heldout import SIZES
@@ -22,7 +22,8 @@ from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import MIN_TARGETS
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import EARLIER, best_method, can_be_default, method_named
-from fsldep.inference.calibration import calibrated, trials
+from fsldep.inference.calibration import calibrate
+from fsldep.inference.trials import MAX_SENTENCES
 from fsldep.space import Fitted, VectorSpace
 from fsldep.space.fitted import LOST, read_priorities
 
@@ -72,7 +73,10 @@ def fit_and_select(
     fitted = run_fit({*reserved, *heldout.words}, heldout)
     after = space.holding(method.name, fitted)
     if heldout.words:
-        fitted = calibrated(after, method, trials(after, method, heldout)).fitted[method.name]
+        examples = heldout.by_word()
+        if store and store.fingerprint != space.corpus:  # so the vectors never saw its sentences
+            examples |= sample_sentences(store, space.vocabulary, heldout.words, MAX_SENTENCES)
+        fitted = fitted._replace(calibration=calibrate(after, method, examples).to_list())
 
     won, reason = _compare(method, after, default, space, heldout)
     if won:

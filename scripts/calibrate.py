@@ -1,0 +1,76 @@
+"""Calibrate the confidence of the fits that come with fsldep, and that of each kind of method.
+
+    python train.py model=depmatrix data=wiki38m out=RUN
+    python scripts/calibrate.py RUN
+
+It needs wiki38m, en_core_web_md and _lg, and the extra `lm`. RUN is a small space of our own, so
+that the general calibration does not suit spaCy's vectors alone.
+"""
+
+import sys
+
+import numpy as np
+
+import fsldep
+from fsldep.core.files import write_json
+from fsldep.core.sentence import Sentence
+from fsldep.core.text import is_alphabetic
+from fsldep.corpus.heldout import hold_out, sample_sentences
+from fsldep.corpus.store import Store
+from fsldep.fewshot.registry import method_named
+from fsldep.inference.calibration import Outcomes, fit_calibration, infer_trials, score_trials
+from fsldep.inference.confidence import Calibration, Features, kind_of
+from fsldep.inference.trials import MAX_SENTENCES, TrialMaker
+from fsldep.space import FittedFolder, ready
+
+WORDS = 800  # of middle frequency, which scripts/ready_fits.py held out, and as many rare ones
+WORDS_FOR_A_MODEL = 120  # since a language model is slow
+
+
+def choose_examples(space: fsldep.Space, store: Store) -> dict[str, list[Sentence]]:
+    """Words that the ready fit did not learn from, in random order, with their sentences."""
+    if space.heldout.words:
+        return space.heldout.by_word()
+    counted = space.vocabulary.recounted(store.words, store.counts)
+    middle = hold_out(store, counted, counted.ids(store.words), WORDS, is_alphabetic)[0].words
+    random, unseen = np.random.default_rng(0), counted.counts >= 4
+    unseen[space.fitted[ready.NAME].targets] = False
+    rare = [space.words[row] for row in np.flatnonzero(unseen & (counted.counts < 10))]
+    rare = random.permutation([word for word in rare if is_alphabetic(word)])[:WORDS].tolist()
+    words = [word for word in middle + rare if unseen[space.row(word)]]
+    examples = sample_sentences(store, space.vocabulary, words, MAX_SENTENCES)
+    return {word: examples[word] for word in random.permutation([*examples]).tolist()}
+
+
+def fit_afresh(parts: list[Outcomes]) -> list[float]:
+    start = Calibration(*np.zeros((2, len(Features._fields))))
+    return fit_calibration(
+        Outcomes(*map(np.concatenate, zip(*parts, strict=True))), start
+    ).to_list()
+
+
+def main(run: str) -> None:
+    store, fits = fsldep.prepare(overrides=["data=wiki38m"]).store, FittedFolder(ready.FOLDER)
+    pooled: dict[str, list[Outcomes]] = {}
+    for model in [*fits, run]:
+        space = fsldep.load(f"spacy:{model}" if model in fits else model)
+        examples = choose_examples(space, store)
+        names = ["dep_additive", "substitutes", ready.NAME if model in fits else "dm_additive"]
+        for method in (method_named(name, space) for name in names):
+            words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
+            maker = TrialMaker(space, {word: examples[word] for word in words})
+            rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
+            trials = [trial for _ in range(rounds) for trial in maker]
+            outcomes = score_trials(infer_trials(space, method, trials), trials)
+            pooled.setdefault(kind_of(method), []).append(outcomes)
+            print(
+                f"{model}, {method.name}: {outcomes.hits.mean():.0%} hits in {len(trials):,} trials"
+            )
+            if method.learned:
+                fits.save(model, fits[model]._replace(calibration=fit_afresh([outcomes])))
+    general = {kind: fit_afresh(parts) for kind, parts in pooled.items()}
+    write_json(ready.FOLDER / "confidence.json", general)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
