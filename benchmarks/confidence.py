@@ -48,7 +48,7 @@ def print_useless(space: fsldep.Space) -> None:
 
 def print_harvests(space: fsldep.Space, corpus: Path) -> None:
     words = [*sentences_by_word(space, corpus)]
-    letters = np.random.default_rng(0).choice([*"bdgklmnprstvz"], (len(words), 4))
+    letters = np.random.default_rng(0).choice([*"bdgklmnprstvz"], (len(words), 6))
     names = {word: "o".join(own) for word, own in zip(words, letters, strict=True)}
     hidden = re.compile(rf"(?i)\b({'|'.join(words)})\b")
     lines = (hidden.sub(lambda m: names[m[0].lower()], line) for line in contents(corpus, Reader()))

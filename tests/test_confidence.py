@@ -15,6 +15,7 @@ from fsldep.fewshot import Additive, Contexts
 from fsldep.fewshot.learned import ALaCarte
 from fsldep.inference import calibration
 from fsldep.inference.calibration import calibrate, fit_logistic, mark_fair_words
+from fsldep.inference.confidence import KnownWords
 from fsldep.inference.content import ContentWords
 from fsldep.inference.evidence import measure_evidence
 from fsldep.inference.trials import TrialMaker
@@ -124,6 +125,14 @@ def test_a_harvests_confidence_is_its_corpuss_rate_of_hits(purity, tmp_path):
     assert abs(hits.mean() - 0.5) > 0.1  # or inverted labels would pass
     assert confidences.mean() == pytest.approx(hits.mean(), abs=0.08)
     assert confidences[hits].mean() > confidences[~hits].mean() + 0.1
+
+
+def test_known_words_with_like_vectors_speak_for_a_word_but_not_for_itself():
+    vectors, hits = np.array([[1, 0], [1, 0], [0, 1]]), np.array([True, True, False])
+    known = KnownWords(np.array(["a", "b", "c"]), vectors, hits)
+    assert known.compare("new", vectors[0]) == pytest.approx((2 / 3, 1 / 3))
+    assert known.compare("new", vectors[2]) == pytest.approx((1 / 3, -2 / 3))
+    assert known.compare("c", vectors[2]) == pytest.approx((0, 0))
 
 
 def test_a_harvest_calibrates_on_other_words_than_it_infers(tmp_path, monkeypatch):

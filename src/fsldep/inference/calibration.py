@@ -13,6 +13,7 @@ from fsldep.inference.confidence import (
     Calibration,
     Features,
     Inferences,
+    KnownWords,
     find_calibration,
     near_enough,
 )
@@ -58,22 +59,22 @@ def calibrate(
         space: Without inferred words.
         method: One that is ready for it.
         examples: One or more sentences for each of those words.
-        in_corpus: Whether the words to come are from the examples' own corpus. Then it counts
-            against a vector to be like the one that the average word gets there.
+        in_corpus: Whether the words to come are from the examples' own corpus. Then their
+            vectors are also compared with those that the examples' words get.
     """
     start = find_calibration(space, method)
     if not examples:
         return start
     trials = [*TrialMaker(space, examples)]
-    inferences, typical = infer_trials(space, method, trials), None
-    if not inferences.nearest:
-        return start
-    if in_corpus:
-        real = [at for at in inferences.nearest if trials[at].informative]
-        typical = unit(unit(inferences.vectors[real]).sum(0))
-    return fit_calibration(score_trials(inferences, trials, typical), start)._replace(
-        typical=typical
-    )
+    inferences = infer_trials(space, method, trials)
+    known = _collect_known(inferences, trials) if in_corpus else None
+    return fit_calibration(score_trials(inferences, trials, known), start)._replace(known=known)
+
+
+def _collect_known(inferences: Inferences, trials: Sequence[Trial]) -> KnownWords:
+    hits = {at: hit for at, hit in _find_hits(inferences).items() if trials[at].is_whole}
+    words = np.array([trials[at].word for at in hits], object)
+    return KnownWords(words, unit(inferences.vectors[[*hits]]), np.array([*hits.values()], bool))
 
 
 def infer_trials(space: VectorSpace, method: FewShotMethod, trials: Sequence[Trial]) -> Inferences:
@@ -92,18 +93,27 @@ def infer_trials(space: VectorSpace, method: FewShotMethod, trials: Sequence[Tri
     return Inferences(space, method, words, vectors, contexts, evidence)
 
 
-def score_trials(
-    inferences: Inferences, trials: Sequence[Trial], typical: np.ndarray | None = None
-) -> Outcomes:
-    space, features, informative, hits = inferences.space, [], [], []
+def _find_hits(inferences: Inferences) -> dict[int, bool]:
+    """For each place that got a vector, whether its word's true vector is among the nearest."""
+    space, hits = inferences.space, {}
+    rows = space.vocabulary.ids(inferences.words)
     for at, nearest in inferences.nearest.items():
         if len(nearest.rows):
-            true = unit(space.vectors[space.row(trials[at].word)]) @ unit(inferences.vectors[at])
-            hits.append(true > nearest.cosines[: near_enough(space)][-1])
-            features.append(inferences.features(at, typical))
-            informative.append(trials[at].informative)
-    matrix = np.reshape(features, (-1, len(Features._fields)))
-    return Outcomes(matrix, np.array(informative, bool), np.array(hits, bool))
+            true = unit(space.vectors[rows[at]]) @ unit(inferences.vectors[at])
+            hits[at] = bool(true > nearest.cosines[: near_enough(space)][-1])
+    return hits
+
+
+def score_trials(
+    inferences: Inferences, trials: Sequence[Trial], known: KnownWords | None = None
+) -> Outcomes:
+    hits = _find_hits(inferences)
+    features = [inferences.features(at, known) for at in hits]
+    return Outcomes(
+        np.reshape(features, (-1, len(Features._fields))),
+        np.array([trials[at].informative for at in hits], bool),
+        np.array([*hits.values()], bool),
+    )
 
 
 def fit_calibration(outcomes: Outcomes, start: Calibration) -> Calibration:

@@ -10,7 +10,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from fsldep.core.files import read_json
 from fsldep.fewshot import Contexts, FewShotMethod
@@ -20,6 +20,7 @@ from fsldep.space import VectorSpace, ready, unit
 from fsldep.space.search import Nearest
 
 _FOUND, _CLOSEST = 300, 10  # words
+_NEARBY = 0.05  # a known word weighs e times less for each such step down in its cosine
 
 
 class Features(NamedTuple):
@@ -42,14 +43,31 @@ class Features(NamedTuple):
     tightness: float  # of the nearest words among themselves
     rarity: float  # of the nearest words
     emptiness: float  # the cosine to what any word gets from sentences that say nothing
-    typicality: float  # the cosine to what the average word gets in the user's corpus, if any
+    typicality: float  # the mean cosine to what words get in the user's corpus, if there is one
     capitals: float  # 1 for a word with a capital, such as a name or an abbreviation
+    nearby_hits: float  # how well that corpus's known words did where they got vectors like this
+
+
+class KnownWords(NamedTuple):
+    """What was inferred for some known words of a user's corpus, from all their sentences."""
+
+    words: np.ndarray
+    vectors: np.ndarray  # of length 1
+    hits: np.ndarray
+
+    def compare(self, word: str, vector: np.ndarray) -> tuple[float, float]:
+        """A unit vector's mean cosine to the other words', and how far the rate of hits among the
+        nearest of those lies above that of all."""
+        if not (others := self.words != word).any():
+            return 0.0, 0.0
+        cosines, hits = (self.vectors @ vector)[others], self.hits[others]
+        return cosines.mean(), softmax(cosines / _NEARBY) @ hits - hits.mean()
 
 
 class Calibration(NamedTuple):
     informative: np.ndarray  # the first regression's coefficients
     hit: np.ndarray  # the second's
-    typical: np.ndarray | None = None  # the unit vector that the average word of a corpus gets
+    known: KnownWords | None = None  # in a harvest
 
     @classmethod
     def from_list(cls, coefficients: Sequence[float]) -> "Calibration":
@@ -113,13 +131,14 @@ class Inferences:
     def _content(self) -> ContentWords:
         return ContentWords(self.space.trained, self.contexts)
 
-    def features(self, place: int, typical: np.ndarray | None) -> Features:
+    def features(self, place: int, known: KnownWords | None) -> Features:
         space, (rows, cosines, mean, spread) = self.space.trained, self.nearest[place]
         if (trained := rows < len(space.words)).any():
             rows, cosines = rows[trained], cosines[trained]
         closest, edge = cosines[:_CLOSEST].mean(), cosines[: near_enough(space)][-1]
         evidence, vector, word = self.evidence[place], unit(self.vectors[place]), self.words[place]
         content, spread = self._content.measure([*evidence.sentences]), max(spread, 1e-3)
+        typicality, nearby_hits = known.compare(word, vector) if known else (0, 0)
         return Features(
             constant=1,
             doubt=(len(evidence.sentences) + 0.5) ** -0.5,
@@ -138,12 +157,13 @@ class Inferences:
             tightness=4 * float(np.linalg.norm(unit(self.space.vectors[rows[:_CLOSEST]]).mean(0))),
             rarity=np.log1p(rows[:_CLOSEST]).mean() / 4,
             emptiness=8 * vector @ self._content.empty_direction,
-            typicality=0 if typical is None else 4 * vector @ typical,
+            typicality=6 * typicality,
             capitals=word != word.lower(),
+            nearby_hits=4 * nearby_hits,
         )
 
     def confidence(self, place: int) -> float:
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
         calibration = self.calibration or find_calibration(self.space.trained, self.method)
-        return float(calibration.predict(np.array(self.features(place, calibration.typical))))
+        return float(calibration.predict(np.array(self.features(place, calibration.known))))

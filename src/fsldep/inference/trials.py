@@ -23,6 +23,7 @@ class Trial(NamedTuple):
     word: str
     sentences: list[Sentence]
     informative: bool = True  # whether they are about the word
+    is_whole: bool = False  # whether they are all its sentences, unchanged
 
 
 class TrialMaker:
@@ -44,7 +45,7 @@ class TrialMaker:
             useless += [self._empty, self._empty]
         for at, (word, own) in enumerate(self.examples.items()):
             for size in sorted({len(own), self._draw_size(len(own)), 1}):
-                yield Trial(word, self._draw(own, size))
+                yield Trial(word, self._draw(own, size), is_whole=size == len(own))
             yield Trial(
                 word, poor[at % len(poor)](word, self._draw(own, self._draw_size(len(own))))
             )
