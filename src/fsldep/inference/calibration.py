@@ -82,9 +82,10 @@ def infer_trials(space: VectorSpace, method: FewShotMethod, trials: Sequence[Tri
     places: dict[tuple[str, int], int] = {}
     sentences: dict[int, Sentence] = {}
     groups = []
-    for word, own, _ in trials:
-        groups.append([places.setdefault((word, id(each)), len(places)) for each in own])
-        sentences.update(zip(groups[-1], own, strict=True))
+    for trial in trials:
+        keys = [(trial.word, id(each)) for each in trial.sentences]
+        groups.append([places.setdefault(key, len(places)) for key in keys])
+        sentences.update(zip(groups[-1], trial.sentences, strict=True))
     targets, words = [word for word, _ in places], [trial.word for trial in trials]
     contexts = Contexts.build(Sentences.pack(sentences.values()), targets, space.vocabulary)
     codes = method.encode(space, contexts)
