@@ -44,9 +44,8 @@ def choose_examples(space: fsldep.Space, store: Store) -> dict[str, list[Sentenc
 
 def fit_afresh(parts: list[Outcomes]) -> list[float]:
     start = Calibration(*np.zeros((2, len(Features._fields))))
-    return fit_calibration(
-        Outcomes(*map(np.concatenate, zip(*parts, strict=True))), start
-    ).to_list()
+    outcomes = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
+    return fit_calibration(outcomes, start, pull=2).to_list()
 
 
 def main(run: str) -> None:

@@ -249,7 +249,7 @@ def test_the_report_leads_with_findings_and_quotes_whole_sentences(space, talks,
     )
     found = space.compare(named, "wug", formula="party", report=tmp_path / "r.html")
     text = Page(tmp_path / "r.html").text
-    lead = "'wug' differs (party: Republican against Democratic), but with"
+    lead = "'wug' differs (party: Republican against Democratic). Whether it"
     assert 0 < text.index(lead) < text.index("clustered by speaker, which has 12 values")
     assert "24 texts" in text
     quotations = [each for group in found.attrs["groups"] for each in group["quotations"]]

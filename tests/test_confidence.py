@@ -18,6 +18,7 @@ from fsldep.inference.calibration import calibrate, fit_logistic, mark_fair_word
 from fsldep.inference.confidence import KnownWords
 from fsldep.inference.content import ContentWords
 from fsldep.inference.evidence import measure_evidence
+from fsldep.inference.harvest import _match_counts
 from fsldep.inference.trials import TrialMaker
 
 TELLING = [
@@ -83,12 +84,23 @@ def test_the_evidence_is_that_of_its_definition():
     assert opposed.cohesion < related.cohesion == 0
 
 
+def test_sentences_that_agree_have_that_feature():
+    topics = Topics(1)
+    own, others = topics.sentences(700, 4), [topics.sentences(row, 1)[0] for row in range(4)]
+    mixed = [each._replace(words=["wug", *each.words[1:]]) for each in others]
+    results = topics.space.infer_many({topics.words[700]: own, "wug": mixed})
+    agreeing, differing = (r._batch.features(r._place, None).agreement for r in results)
+    assert agreeing > 3 > 1 > differing
+
+
 def test_the_regression_finds_the_true_odds_under_a_ceiling():
     rng = np.random.default_rng(0)
     features = np.column_stack([np.ones(9000), rng.normal(size=9000)])
     ceilings = rng.uniform(0.6, 1, 9000)
     hits = rng.random(9000) < ceilings * expit(features @ [-1, 2])
-    assert fit_logistic(features, hits, np.zeros(2), ceilings) == pytest.approx([-1, 2], abs=0.15)
+    assert fit_logistic(features, hits, np.zeros(2), 1, ceilings) == pytest.approx(
+        [-1, 2], abs=0.15
+    )
 
 
 class Topics:
@@ -140,6 +152,20 @@ def test_a_harvest_calibrates_on_other_words_than_it_infers(tmp_path, monkeypatc
     monkeypatch.setattr(calibration, "TrialMaker", lambda *a: seen.extend(a[1]) or TrialMaker(*a))
     (topics := Topics(0.3)).harvest(tmp_path)
     assert sorted(seen) == topics.words[600:1000]
+
+
+def test_the_known_words_are_about_as_frequent_as_the_new_ones():
+    counts = np.repeat([5, 40], 500)
+    assert np.mean(counts[_match_counts(counts, np.full(50, 33), 100)] == 40) > 0.9
+
+
+def test_a_few_words_bad_luck_moves_the_calibration_little():
+    topics, method = Topics(0.5), Additive()
+    unlucky = {topics.words[row]: topics.sentences(row + 1, 8) for row in range(600, 604)}
+    unlucky = {w: [s._replace(words=[w, *s.words[1:]]) for s in own] for w, own in unlucky.items()}
+    result = topics.space.infer(topics.words[700], topics.sentences(700, 8), method)
+    features = np.array(result._batch.features(0, None))
+    assert calibrate(topics.space, method, unlucky).predict(features) > 0.6 * result.confidence
 
 
 def test_a_fits_targets_do_not_stand_in_for_new_words(learned_run):

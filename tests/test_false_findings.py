@@ -83,7 +83,7 @@ def test_a_column_that_renames_or_crosses_the_covariate_is_no_cluster(caplog):
     corpus = speeches(code=lambda speaker, row: speaker % 2, topic=lambda speaker, row: row)
     assert corpus.study("compare", "wug").clusters[0] == 12
     assert "'code' splits the rows as 'party' does" in caplog.text
-    assert "'speaker' splits the rows" in speeches(2).study("compare", "wug").attrs["findings"][-1]
+    assert "'speaker' splits the rows" in speeches(2).study("compare", "wug").attrs["findings"][0]
 
 
 def test_each_term_has_the_clusters_that_its_covariate_needs():
@@ -123,6 +123,13 @@ def test_speakers_of_whom_some_are_in_both_groups_are_still_clusters(name):
             row["party"] = "RD"[speaker % 2]
     found = corpus.study(name, "wug")
     assert (found.clusters[0], found.p[0] > 0.05) == (20, True)
+
+
+def test_a_rating_that_goes_with_the_covariate_is_no_cluster():
+    corpus = Corpus()
+    for row in range(200):
+        corpus.add(["wug"], party="DR"[row % 2], warmth=corpus.random.integers(8) + 3 * (row % 2))
+    assert corpus.study("compare", "wug").clusters[0] == 200
 
 
 def test_a_column_of_lists_may_give_the_clusters():
@@ -205,7 +212,7 @@ def test_a_periods_style_is_no_change_although_its_centre_is_noisy():
 def test_with_no_other_words_the_tested_ones_give_the_style_or_its_lack_is_told():
     assert unchanged(0, style=1).study("change", ORDINARY).p.min() > 0.05
     alone = unchanged(0, words=["wug"], style=1).study("change", "wug")
-    assert "too few other words to measure its style" in alone.attrs["findings"][-1]
+    assert "too few other words to measure its style" in alone.attrs["findings"][0]
 
 
 def test_a_shown_change_comes_before_the_noise_of_rare_words():

@@ -13,7 +13,7 @@ from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.describe import describe
 from fsldep.analysis.design import Untestable
 from fsldep.analysis.regression import LEVEL, Regression
-from fsldep.analysis.study import Study, add_p_values, as_frame, require_results, skip, state_limits
+from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
 from fsldep.analysis.style import Styles, draw_sample
 from fsldep.analysis.uses import Uses
 from fsldep.corpus.formats.tables import as_text
@@ -88,7 +88,7 @@ def change(
     return as_frame(
         rows,
         COLUMNS,
-        findings=[_state_finding(rows), *state_limits(study, rows, warnings)],
+        findings=add_limits([_state_finding(rows)], study, rows, warnings),
         design=study.describe_design(len(rows)),
         groups=groups,
         courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},

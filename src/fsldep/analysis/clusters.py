@@ -21,6 +21,10 @@ _MIN_REPEATS = 5  # rows that repeat a value; with fewer, a covariate may be con
 _CONSTANT, _ASSOCIATED = 0.1, 0.8
 _MANY_VALUES = 8  # a column with fewer that only goes with a covariate is no list of speakers
 _SIGNIFICANCE = 0.01  # of that association
+_REMEDY = (
+    "If those rows are independent, set cluster (--cluster) to another column, such as the texts' "
+    "own, or for whole texts use --no-cluster"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +55,7 @@ class Clustering:
     @property
     def remedy(self) -> str:
         """What to add to a message that there are too few clusters."""
-        return ". To cluster by another column, set cluster (--cluster)" if self.column else ""
+        return f". {_REMEDY}" if self.column else ""
 
     @cached_property
     def count(self) -> float:
@@ -104,15 +108,16 @@ def find_dependence(
     """
     names = [name for name in table.frame if table.find(name) == [name] and name not in ignored]
     columns = [Clustering.by(name, table.labels(name).where(kept)) for name in names]
+    ratings = [each for each in columns if _is_rating(table.labels(each.column))]
     rows, own, warnings = Clustering(np.arange(len(table))), {}, []
     for name, values in covariates.items():
         others = [each for each in columns if [each.column] != table.find(name)]
-        found, twins = _find_columns(others, values, np.flatnonzero(kept))
+        found, twins = _find_columns(others, ratings, values, np.flatnonzero(kept))
         own[name] = Dependence({name: [rows, *found]}).of([name])
         for column in (each.column for each in own[name] if each.column):
             log.warning(
                 f"Uses with the same {column!r} count as one cluster, since they mostly or always "
-                f"share their {name!r}. To choose another column, set cluster (--cluster)."
+                f"share their {name!r}. {_REMEDY}."
             )
         for twin in twins:
             warnings.append(
@@ -124,10 +129,17 @@ def find_dependence(
     return Dependence(holding, warnings)
 
 
+def _is_rating(labels: pd.Series) -> bool:
+    """Whether a column has a few numbers, as answers on a scale from 0 to 10 are."""
+    distinct = labels.dropna().drop_duplicates()
+    return len(distinct) <= MAX_GROUPS and pd.to_numeric(distinct, errors="coerce").notna().all()
+
+
 def _find_columns(
-    columns: list[Clustering], values: pd.Series, rows: np.ndarray
+    columns: list[Clustering], ratings: list[Clustering], values: pd.Series, rows: np.ndarray
 ) -> tuple[list[Clustering], list[Clustering]]:
-    """The columns to cluster a covariate by, and those that only rename its groups."""
+    """The columns to cluster a covariate by, and those that only rename its groups. Answers to
+    other questions go with many covariates, so `ratings` are not taken for that alone."""
     levels = values.iloc[rows].nunique()
     is_scale = values.dtype != "category" and levels > MAX_GROUPS
     constant, twins = [], []
@@ -149,7 +161,7 @@ def _find_columns(
     associated = []
     for column in columns:
         count, within = _measure_within(column, values, rows)
-        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in twins:
+        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in twins + ratings:
             repeats = len(rows) - count
             between = (len(rows) - 1 - within * repeats) / (count - 1)
             if stats.f.sf(between / max(within, 1e-12), count - 1, repeats) < _SIGNIFICANCE:

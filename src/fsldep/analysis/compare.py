@@ -20,7 +20,7 @@ from fsldep.analysis.design import (
 )
 from fsldep.analysis.embedding import ByMatrix
 from fsldep.analysis.regression import LEVEL
-from fsldep.analysis.study import Study, add_p_values, as_frame, require_results, skip, state_limits
+from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
 from fsldep.analysis.uses import ALL_TEXT, Uses
 
 MIN_USES = 5
@@ -47,7 +47,7 @@ def compare(study: Study, words: Sequence[Uses], model: Model, control_count: in
     return as_frame(
         rows,
         COLUMNS,
-        findings=_state_findings(rows) + state_limits(study, rows),
+        findings=add_limits(_state_findings(rows), study, rows),
         design=study.describe_design(len(rows)),
         groups=groups,
         skipped=skipped,
@@ -122,10 +122,10 @@ def _state_difference(row: dict[str, Any], findings: int) -> str:
     if row["word"] == ALL_TEXT:
         return f"The texts differ ({row['comparison']})."
     word, comparison, controls = repr(row["word"]), row["comparison"], row["controls"]
-    if 1 / (controls + 1) > LEVEL:
+    if 1 / (controls + 1) > LEVEL and not row["controls_as_large"]:
         return (
-            f"{word} differs ({comparison}), but with {controls} control word(s) it is not known "
-            "whether ordinary words differ as much."
+            f"{word} differs ({comparison}). Whether it differs more than ordinary words do is not "
+            f"known, as that takes 19 control words and it has {controls}."
         )
     counted = f"Of {controls} control words, {row['controls_as_large']} differ as much"
     if row["p_controls"] * findings <= LEVEL:

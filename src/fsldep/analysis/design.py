@@ -164,7 +164,7 @@ def fit_regression(
 ) -> Regression:
     """Fit the design, or raise Untestable with the reason. `unit` is what a cluster is called,
     and `remedy` is said where there are too few."""
-    too_few = f"is a group of one {unit}, and that is too few clusters to test{remedy}"
+    too_few = f"is a group of one {unit} among its uses, and that is too few clusters{remedy}"
     for name, values in covariates.items():
         if values.dtype == "category" or values.nunique() == 2:
             counts = pd.Series(clusters).groupby(values, observed=True).nunique()

@@ -55,10 +55,10 @@ class Study:
         for name in self.dependence.clusterings:
             covariates.setdefault(self.dependence.of([name]), []).append(name)
         sentences = [
-            f"There are {len(rows):,} texts, whose uses were embedded by {self.embed.name}."
+            f"There are {len(rows):,} texts, one in each row. The vectors are by {self.embed.name}."
         ]
         for (first, *others), names in covariates.items():
-            sentences.append(f"For {' and '.join(names)}, {first.describe(rows)}.")
+            sentences.append(f"For {', '.join(names)}, {first.describe(rows)}.")
             sentences += [f"A finding must also hold where {c.describe(rows)}." for c in others]
         correction = f"is corrected for all {tests:,} tests" if tests > 1 else "needs no correction"
         return [*sentences, f"p is from {self.permutations:,} permutations, and {correction}."]
@@ -74,11 +74,13 @@ def add_p_values(rows: list[dict[str, Any]]) -> None:
             row[name] = p
 
 
-def state_limits(
-    study: Study, rows: list[dict[str, Any]], warnings: Sequence[str] = ()
+def add_limits(
+    findings: list[str], study: Study, rows: list[dict[str, Any]], warnings: Sequence[str] = ()
 ) -> list[str]:
-    """Log and return the sentences that say what the results cannot show."""
+    """Log the sentences that say what the results cannot show, and put them beside the findings.
+    Those that undermine a finding come first."""
     sentences = [*study.dependence.warnings, *warnings]
+    undermining = len(sentences)
     if hopeless := [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]:
         sentences.append(
             f"There are too few clusters for p to reach .05, however large the difference, in "
@@ -87,7 +89,7 @@ def state_limits(
         )
     for sentence in sentences:
         log.warning(sentence)
-    return sentences
+    return [*sentences[:undermining], *findings, *sentences[undermining:]]
 
 
 def skip(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = False) -> None:

@@ -21,9 +21,9 @@ from fsldep.inference.evidence import measure_evidence
 from fsldep.inference.trials import Trial, TrialMaker
 from fsldep.space import VectorSpace, unit
 
-# How hard the coefficients are pulled toward those that they start from, which keeps a few words
-# from misleading them.
-_PULL = 2.0
+# The pull of the coefficients toward those that they start from is this over the number of words.
+# A word's trials go together, so a few words' luck would mislead under a fixed pull.
+_PULL = 6000
 _COMMON = 20_000  # words that are too frequent to stand in for new ones, or else half of all
 
 
@@ -68,7 +68,8 @@ def calibrate(
     trials = [*TrialMaker(space, examples)]
     inferences = infer_trials(space, method, trials)
     known = _collect_known(inferences, trials) if in_corpus else None
-    return fit_calibration(score_trials(inferences, trials, known), start)._replace(known=known)
+    outcomes = score_trials(inferences, trials, known)
+    return fit_calibration(outcomes, start, _PULL / len(examples))._replace(known=known)
 
 
 def _collect_known(inferences: Inferences, trials: Sequence[Trial]) -> KnownWords:
@@ -117,18 +118,24 @@ def score_trials(
     )
 
 
-def fit_calibration(outcomes: Outcomes, start: Calibration) -> Calibration:
+def fit_calibration(outcomes: Outcomes, start: Calibration, pull: float) -> Calibration:
     """Fit both regressions. The second sees only informative trials, and makes up for any doubt
     that the first has of them. So real sentences get their true rate of hits, however many useless
     ones were tried."""
     features, informative, hits = outcomes
-    first = fit_logistic(features, informative, start.informative)
+    first = fit_logistic(features, informative, start.informative, pull)
     real = features[informative]
-    return Calibration(first, fit_logistic(real, hits[informative], start.hit, expit(real @ first)))
+    return Calibration(
+        first, fit_logistic(real, hits[informative], start.hit, pull, expit(real @ first))
+    )
 
 
 def fit_logistic(
-    features: np.ndarray, labels: np.ndarray, start: np.ndarray, ceilings: np.ndarray | float = 1.0
+    features: np.ndarray,
+    labels: np.ndarray,
+    start: np.ndarray,
+    pull: float,
+    ceilings: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """The coefficients under which a label is true with probability ceiling * sigmoid(logit)."""
 
@@ -137,6 +144,6 @@ def fit_logistic(
         probabilities = np.clip(ceilings * sigmoids, 1e-9, 1 - 1e-9)
         misfit = -np.log(np.where(labels, probabilities, 1 - probabilities)).sum()
         slopes = (probabilities - labels) * (1 - sigmoids) / (1 - probabilities)
-        return misfit + _PULL / 2 * moved @ moved, features.T @ slopes + _PULL * moved
+        return misfit + pull / 2 * moved @ moved, features.T @ slopes + pull * moved
 
     return minimize(loss, start, jac=True, method="L-BFGS-B").x

@@ -41,7 +41,7 @@ def collect(
     """The listed words, or else the unknown ones, each with a fair sample of its sentences. With
     a `language`, inflections of listed words and of phrases count too.
 
-    It also gives up to `known_count` other words that occur as often, from the rows of the
+    It also gives up to `known_count` other words that occur about as often, from the rows of the
     vocabulary that `is_fair` marks.
 
     Sentences wait in temporary files, so memory grows only with the number of distinct words, or
@@ -75,8 +75,21 @@ def collect(
         others = [
             w for w, row in zip(others, vocabulary.ids(others), strict=True) if row not in taken
         ]
-        others = random.Random(0).sample(others, min(known_count, len(others)))
+        chosen = _match_counts(known.count(others), sample.count(listed), known_count)
+        others = [others[at] for at in chosen]
         return Harvest([*map(sample.request, dict.fromkeys(listed))], [*map(known.request, others)])
+
+
+def _match_counts(counts: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
+    """The indices of up to `most` random counts, which are spread as the `wanted` ones are. A word
+    that a corpus uses often is easier to place, even from the same number of sentences."""
+    if len(counts) <= most:
+        return np.arange(len(counts))
+    octaves, wanted_octaves = (np.log2(each.clip(1)).astype(int) for each in (counts, wanted))
+    supply = np.bincount(octaves)
+    demand = np.bincount(wanted_octaves, minlength=len(supply))[: len(supply)]
+    weights = (demand[octaves] + 0.1) / supply[octaves]
+    return np.random.default_rng(0).choice(len(counts), most, False, weights / weights.sum())
 
 
 class _Sample:
@@ -104,6 +117,10 @@ class _Sample:
         """The words that occur so often, the commonest first, each in its usual spelling."""
         counted = sorted(self.spellings.values(), key=lambda each: -each.total())
         return [_usual(each) for each in counted if each.total() >= min_count]
+
+    def count(self, words: Sequence[str]) -> np.ndarray:
+        """The number of sentences in which each was met."""
+        return np.array([self.seen[word.lower()] for word in words], np.int64)
 
     def request(self, word: str) -> Request:
         return Request(word, [*map(self._read, sorted(self.places[word.lower()]))], "", self.size)
