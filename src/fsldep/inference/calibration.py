@@ -24,7 +24,9 @@ from fsldep.space import VectorSpace, unit
 # The pull of the coefficients toward those that they start from is this over the number of words.
 # A word's trials go together, so a few words' luck would mislead under a fixed pull.
 _PULL = 6000
-_COMMON = 20_000  # words that are too frequent to stand in for new ones, or else half of all
+# So many words, or else half of all, are too common to stand in for new ones. Their vectors are for
+# their everyday senses, which a domain's sentences may not have.
+_COMMON = 30_000
 
 
 class Outcomes(NamedTuple):

@@ -44,7 +44,7 @@ class Features(NamedTuple):
     rarity: float  # of the nearest words
     emptiness: float  # the cosine to what any word gets from sentences that say nothing
     typicality: float  # the mean cosine to what words get in the user's corpus, if there is one
-    capitals: float  # 1 for a word with a capital, such as a name or an abbreviation
+    capitals: float  # above 0 for a word with a capital, such as a name or an abbreviation
     nearby_hits: float  # how well that corpus's known words did where they got vectors like this
 
 
@@ -158,7 +158,7 @@ class Inferences:
             rarity=np.log1p(rows[:_CLOSEST]).mean() / 4,
             emptiness=8 * vector @ self._content.empty_direction,
             typicality=6 * typicality,
-            capitals=word != word.lower(),
+            capitals=4 * (word != word.lower()),
             nearby_hits=4 * nearby_hits,
         )
 
