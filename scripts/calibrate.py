@@ -21,6 +21,7 @@ from fsldep.fewshot.registry import method_named
 from fsldep.inference.calibration import Outcomes, fit_calibration, infer_trials, score_trials
 from fsldep.inference.confidence import Calibration, Features, kind_of
 from fsldep.inference.trials import MAX_SENTENCES, TrialMaker
+from fsldep.parsing.interface import parser_named
 from fsldep.space import FittedFolder, ready
 
 WORDS = 800  # of middle frequency, which scripts/ready_fits.py held out, and as many rare ones
@@ -57,7 +58,9 @@ def main(run: str) -> None:
         names = ["dep_additive", "substitutes", ready.NAME if model in fits else "dm_additive"]
         for method in (method_named(name, space) for name in names):
             words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
-            maker = TrialMaker(space, {word: examples[word] for word in words})
+            maker = TrialMaker(
+                space, {word: examples[word] for word in words}, parser_named(space.parser)
+            )
             rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
             trials = [trial for _ in range(rounds) for trial in maker]
             outcomes = score_trials(infer_trials(space, method, trials), trials)

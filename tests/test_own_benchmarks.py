@@ -55,6 +55,7 @@ def test_a_file_of_definitions_gives_the_ranks_that_inference_does(runs, tmp_pat
     (path := tmp_path / "mine.tsv").write_text("".join(f"{k}\t{v}\n" for k, v in rows.items()))
     space, out = fsldep.load(runs["skipgram"]), tmp_path / "out"
     chosen = ["benchmark=definitions", f"benchmark.definitions.path={path}"]
+    chosen += ["evaluation.disguise=false"]  # since inference shows the parser the word
     run("evaluate", f"space={runs['skipgram']}", *chosen, f"out={out}")
     ranks = []
     for result in space.infer_many(rows, "dep_additive"):

@@ -62,7 +62,9 @@ def accuracy(space, sentences, *, spelled=False):
     """The share of new words that are nearer to their own kind than to the others."""
     rng = random.Random(1)
     new = [(word if spelled else "q", kind) for word, kind in words(rng, 100).items()]
-    results = space.infer_many([(w, [use(rng, w, k) for _ in range(sentences)]) for w, k in new])
+    given = [(w, [use(rng, w, k) for _ in range(sentences)]) for w, k in new]
+    (method,) = space.fitted  # which is not the default if it is unfitted
+    results = space.infer_many(given, method)
     return np.mean([r.vector[4:].argmax() == k for r, (_, k) in zip(results, new, strict=True)])
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from importlib import import_module
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,10 +19,10 @@ from fsldep.errors import FsldepError, one_of
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.inflections import check_lemmas
 from fsldep.fewshot.registry import best_method, method_named
-from fsldep.inference.calibration import calibrate, mark_fair_words
+from fsldep.inference.calibration import mark_fair_words
 from fsldep.inference.extend import extended
 from fsldep.inference.harvest import collect
-from fsldep.inference.infer import infer_all, parse_requests
+from fsldep.inference.infer import infer_all
 from fsldep.inference.result import Result
 from fsldep.inference.uses import Request
 from fsldep.interop.export import export
@@ -143,15 +142,10 @@ class Space(spaces.VectorSpace):
             is_fair=mark_fair_words(self, chosen),
             known_count=_KNOWN_FOR_A_MODEL if chosen.language_model else _KNOWN,
         )
-        works = chain.from_iterable(
-            parse_requests(self, known if requests else [], chosen, workers)
-        )
-        examples = {work.word: work.parses for work in works if work.parses}
-        calibration = calibrate(self.trained, chosen, examples, in_corpus=True)
+        if not requests:
+            return []
         found = list(
-            infer_all(
-                self, requests, chosen, workers, inflections=inflections, calibration=calibration
-            )
+            infer_all(self, requests, chosen, workers, inflections=inflections, known=known)
         )
         found = [r for r in found if not least or r.vector is None or r.confidence >= least]
         return sorted(found, key=lambda each: -each.confidence) if words is None else found

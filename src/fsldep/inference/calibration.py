@@ -18,7 +18,7 @@ from fsldep.inference.confidence import (
     near_enough,
 )
 from fsldep.inference.evidence import measure_evidence
-from fsldep.inference.trials import Trial, TrialMaker
+from fsldep.inference.trials import TrialMaker, WordTrial
 from fsldep.space import VectorSpace, unit
 
 # The pull of the coefficients toward those that they start from is this over the number of words.
@@ -74,13 +74,15 @@ def calibrate(
     return fit_calibration(outcomes, start, _PULL / len(examples))._replace(known=known)
 
 
-def _collect_known(inferences: Inferences, trials: Sequence[Trial]) -> KnownWords:
+def _collect_known(inferences: Inferences, trials: Sequence[WordTrial]) -> KnownWords:
     hits = {at: hit for at, hit in _find_hits(inferences).items() if trials[at].is_whole}
     words = np.array([trials[at].word for at in hits], object)
     return KnownWords(words, unit(inferences.vectors[[*hits]]), np.array([*hits.values()], bool))
 
 
-def infer_trials(space: VectorSpace, method: FewShotMethod, trials: Sequence[Trial]) -> Inferences:
+def infer_trials(
+    space: VectorSpace, method: FewShotMethod, trials: Sequence[WordTrial]
+) -> Inferences:
     """A sentence that is in several of a word's trials is encoded once."""
     places: dict[tuple[str, int], int] = {}
     sentences: dict[int, Sentence] = {}
@@ -109,7 +111,7 @@ def _find_hits(inferences: Inferences) -> dict[int, bool]:
 
 
 def score_trials(
-    inferences: Inferences, trials: Sequence[Trial], known: KnownWords | None = None
+    inferences: Inferences, trials: Sequence[WordTrial], known: KnownWords | None = None
 ) -> Outcomes:
     hits = _find_hits(inferences)
     features = [inferences.features(at, known) for at in hits]

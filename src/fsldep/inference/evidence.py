@@ -80,7 +80,7 @@ def _split(cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
 
 
 def _two_senses(cosines: np.ndarray) -> Sequence[np.ndarray]:
-    if len(cosines) < 4:
+    if len(cosines) < 4 or not np.isfinite(cosines).all():
         return ()
     first, second, shortfall = _split(cosines)
     needed = np.interp(min(len(first), len(second)), [*_SHORTFALLS], [*_SHORTFALLS.values()])

@@ -11,6 +11,7 @@ from fsldep.corpus.workers import run_jobs
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.fewshot.inflections import check_lemmas
 from fsldep.inference import result
+from fsldep.inference.calibration import calibrate
 from fsldep.inference.confidence import Calibration, Inferences
 from fsldep.inference.evidence import Evidence, measure_evidence
 from fsldep.inference.result import Result
@@ -33,25 +34,13 @@ def infer_all(
     workers: int | None = 1,
     *,
     inflections: bool = False,
-    calibration: Calibration | None = None,
+    known: Sequence[Request] = (),
 ) -> Iterator[Result]:
-    """`workers` processes parse; None takes every core. A `calibration` replaces the method's."""
-    for batch in parse_requests(space, requests, method, workers, inflections=inflections):
-        yield from _results(space, batch, method, calibration)
-
-
-def parse_requests(
-    space: VectorSpace,
-    requests: Sequence[Request],
-    method: FewShotMethod,
-    workers: int | None,
-    *,
-    inflections: bool = False,
-) -> Iterator[list[Work]]:
-    """In batches, each word with the parses of the sentences that have it."""
+    """`workers` processes parse; None takes every core. The confidence is calibrated on any `known`
+    words, which are from the same corpus and get no result."""
     if inflections:
         check_lemmas(space.language)
-    works = [checked_work(request) for request in requests]
+    works = [checked_work(request) for request in [*known, *requests]]
     batches = [works[at : at + _BATCH_WORDS] for at in range(0, len(works), _BATCH_WORDS)]
     texts = [_distinct_texts(batch) for batch in batches]
     parser = parser_named(space.parser)
@@ -61,11 +50,16 @@ def parse_requests(
     parts = (own[at : at + _JOB_TEXTS] for own in texts for at in range(0, len(own), _JOB_TEXTS))
     jobs = (partial(parser.parse_each, part) for part in parts)
     parsed = chain.from_iterable(run_jobs(jobs, workers))
+    calibration = None
     for batch, own in zip(batches, texts, strict=True):
         parses = dict(zip(own, islice(parsed, len(own)), strict=True))
         for work in batch:
             find_word(work, parses, space.language if inflections else None)
-        yield batch
+        if known and batch is batches[0]:  # with which they share the parsing of their sentences
+            examples = {work.word: work.parses for work in batch[: len(known)] if work.parses}
+            calibration = calibrate(space.trained, method, examples, in_corpus=True)
+            batch = batch[len(known) :]
+        yield from _results(space, batch, method, calibration)
 
 
 def _distinct_texts(works: list[Work]) -> list[str]:

@@ -1,17 +1,16 @@
 """Sets of sentences about known words, over the whole range of what users bring."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from fsldep.core.sentence import Sentence
-from fsldep.errors import FsldepError
 from fsldep.fewshot.marked import own_sentence
 from fsldep.fewshot.slots import MADE_UP_NOUN, SLOT
 from fsldep.inference.content import read_empty_sentences
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace
 
 MAX_SENTENCES = 32  # in a trial
@@ -19,7 +18,7 @@ _SHORT = 2, 6  # tokens that a shortened sentence keeps on each side of the word
 _CHANGED = 0.1  # the share of a sentence's words that differ between its repetitions
 
 
-class Trial(NamedTuple):
+class WordTrial(NamedTuple):
     word: str
     sentences: list[Sentence]
     informative: bool = True  # whether they are about the word
@@ -27,17 +26,26 @@ class Trial(NamedTuple):
 
 
 class TrialMaker:
-    """`examples` has one or more sentences for each of some words that the space knows."""
+    """Makes trials from `examples`, which has sentences for some words that the space knows.
 
-    def __init__(self, space: VectorSpace, examples: Mapping[str, Sequence[Sentence]]) -> None:
+    The `parser` is for the empty sentences. Without one, each of their words depends on the next
+    toward the slot, so that a corpus that is parsed already needs no parser.
+    """
+
+    def __init__(
+        self,
+        space: VectorSpace,
+        examples: Mapping[str, Sequence[Sentence]],
+        parser: Parser | None = None,
+    ) -> None:
         self.space, self.examples, self.random = space, examples, np.random.default_rng(0)
         self.sentences = [(word, each) for word, own in examples.items() for each in own]
         self.tokens = [token for _, each in self.sentences for token in each.words]
         # If only useless sets were large, a large set would seem useless.
         self.most = min(MAX_SENTENCES, max(map(len, examples.values())))
-        self.empty = _parse_empty_sentences(space)
+        self.empty = _parse_empty_sentences(parser) if space.language == "en" else []
 
-    def __iter__(self) -> Iterator[Trial]:
+    def __iter__(self) -> Iterator[WordTrial]:
         """For each word: all its sentences, some, one, a poor set, and two that say nothing."""
         poor = [self._shorten, self._repeat, self._repeat_short]
         useless = [self._shuffle, self._randomise, self._mix]
@@ -45,12 +53,12 @@ class TrialMaker:
             useless += [self._empty, self._empty]
         for at, (word, own) in enumerate(self.examples.items()):
             for size in sorted({len(own), self._draw_size(len(own)), 1}):
-                yield Trial(word, self._draw(own, size), is_whole=size == len(own))
-            yield Trial(
+                yield WordTrial(word, self._draw(own, size), is_whole=size == len(own))
+            yield WordTrial(
                 word, poor[at % len(poor)](word, self._draw(own, self._draw_size(len(own))))
             )
             for spoil in self._draw(useless, 2):
-                yield Trial(word, spoil(word, self._draw_frames(word)), informative=False)
+                yield WordTrial(word, spoil(word, self._draw_frames(word)), informative=False)
 
     def _draw_frames(self, word: str) -> list[Sentence]:
         """Any words' sentences, with this word in their place. Some sets are shortened, so that a
@@ -104,13 +112,16 @@ class TrialMaker:
         return sentence._replace(words=tokens)
 
 
-def _parse_empty_sentences(space: VectorSpace) -> list[Sentence]:
-    """There are none for another language than English, or without the space's parser."""
+def _parse_empty_sentences(parser: Parser | None) -> list[Sentence]:
     texts = [SLOT.sub(MADE_UP_NOUN, text) for text in read_empty_sentences()]
-    if space.language == "en":
-        with suppress(FsldepError):
-            return [*map(own_sentence, parser_named(space.parser).parse_each(texts))]
-    return []
+    if parser:
+        return [*map(own_sentence, parser.parse_each(texts))]
+    chains = []
+    for tokens in (re.findall(r"[\w']+|\S", text) for text in texts):
+        places = np.arange(len(tokens))
+        heads = places + np.sign(tokens.index(MADE_UP_NOUN) - places)
+        chains.append(Sentence(tokens, heads.tolist(), ["dep"] * len(tokens)))
+    return chains
 
 
 def _replace(sentence: Sentence, old: str, new: str) -> Sentence:
