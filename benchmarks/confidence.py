@@ -16,7 +16,7 @@ from domain_words import sentences_by_word
 from scipy.stats import mannwhitneyu
 
 import fsldep
-from fsldep.corpus.prepare import contents
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 from fsldep.evaluation.statistics import gold_ranks
 from fsldep.inference.confidence import near_enough
@@ -51,7 +51,9 @@ def print_harvests(space: fsldep.Space, corpus: Path) -> None:
     letters = np.random.default_rng(0).choice([*"bdgklmnprstvz"], (len(words), 6))
     names = {word: "o".join(own) for word, own in zip(words, letters, strict=True)}
     hidden = re.compile(rf"(?i)\b({'|'.join(words)})\b")
-    lines = (hidden.sub(lambda m: names[m[0].lower()], line) for line in contents(corpus, Reader()))
+    lines = (
+        hidden.sub(lambda m: names[m[0].lower()], line) for line in read_corpus(corpus, Reader())
+    )
     with tempfile.TemporaryDirectory() as folder:
         (copy := Path(folder, "corpus.txt")).write_text("\n".join(lines), encoding="utf-8")
         for most in (4, 32):

@@ -16,10 +16,10 @@ import numpy as np
 from wordfreq import zipf_frequency
 
 import fsldep
-from fsldep.corpus.prepare import contents
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 from fsldep.evaluation.statistics import gold_ranks
-from fsldep.fewshot.registry import best_method
+from fsldep.fewshot.registry import choose_default_method
 from fsldep.inference.confidence import near_enough
 
 WORDS, RARE = 300, 3.0  # on the Zipf scale, where 3 is once in a million words
@@ -27,12 +27,12 @@ WORDS, RARE = 300, 3.0  # on the Zipf scale, where 3 is once in a million words
 
 def sentences_by_word(space: fsldep.Space, corpus: Path) -> dict[str, list[str]]:
     found: dict[str, dict[str, None]] = defaultdict(dict)
-    for paragraph in contents(corpus, Reader()):
+    for paragraph in read_corpus(corpus, Reader()):
         for sentence in re.split(r"(?<=[.?!]) +(?=[A-Z])", paragraph):
             for word in re.findall(r"(?<!\S)[a-z]{4,}(?=[,.]?(?: |$))", sentence):
                 if 8 <= sentence.count(" ") <= 50:
                     found[word][sentence] = None
-    taught = {row for fitted in space.fitted.values() for row in fitted.targets.tolist()}
+    taught = {row for fitted in space.fits.values() for row in fitted.targets.tolist()}
     rows = dict(zip(found, space.vocabulary.ids(found).tolist(), strict=True))
     usable = [w for w, row in rows.items() if row >= 0 and row not in taught and len(found[w]) >= 8]
     rare = sorted(word for word in usable if zipf_frequency(word, "en") < RARE)
@@ -53,7 +53,7 @@ def main() -> None:
     hidden = [[re.sub(rf"(?i)\b{word}\b", "___", s) for s in own] for word, own in given.items()]
     gold = space.vocabulary.ids(given)
     print(f"{len(given)} words, among {len(space.words):,}")
-    for method in dict.fromkeys(["dep_additive", best_method(space)]):
+    for method in dict.fromkeys(["dep_additive", choose_default_method(space)]):
         results = space.infer_many([("blicket", own[:4]) for own in hidden], method)
         vectors = np.array([each.require_vector() for each in results])
         ranks, chances = (

@@ -24,12 +24,12 @@ from gensim.models import KeyedVectors
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.corpus.prepare import contents
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 from fsldep.fewshot import Contexts, episodes
-from fsldep.fewshot.registry import best_method, method_named
-from fsldep.interop import word2vec
+from fsldep.fewshot.registry import choose_default_method, find_method
 from fsldep.parsing.spacy_parser import SpacyParser
+from fsldep.space.formats import word2vec
 
 WORDS, TURNS = 10_000, 2
 EXAMPLE = ["conflagration", "The conflagration destroyed the old town."]
@@ -46,7 +46,7 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
 
 def examples(corpus: Path) -> tuple[list[str], list[Sentence]]:
     """Sentences, each with its longest word."""
-    parses = (each for each in contents(corpus, Reader()) if isinstance(each, Sentence))
+    parses = (each for each in read_corpus(corpus, Reader()) if isinstance(each, Sentence))
     chosen = list(islice((p for p in parses if any(map(str.isalpha, p.words))), WORDS))
     return [max(filter(str.isalpha, parse.words), key=len) for parse in chosen], chosen
 
@@ -57,7 +57,7 @@ def time_method(path: str, name: str, words: list[str], parses: list[Sentence]) 
     command = [sys.executable, "-m", "fsldep", "infer", path, *EXAMPLE, "--method", name]
     cold = seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3)
 
-    method, packed = method_named(name, space), Sentences.pack(parses)
+    method, packed = find_method(name, space), Sentences.pack(parses)
     each = episodes(np.arange(len(words))[:, None], len(words))
     parsed = seconds(
         lambda: method(space, Contexts.build(packed, words, space.vocabulary), each, words)
@@ -77,7 +77,8 @@ def time_batch(path: str, words: list[str], parses: list[Sentence]) -> None:
         ours.append(seconds(partial(space.infer_many, list(zip(words, texts, strict=True)))))
         theirs.append(seconds(lambda nlp=nlp: sum(1 for _ in nlp.pipe(texts, batch_size=64))))
     print(
-        f"{len(words):,} words by {best_method(space)}: {statistics.mean(ours):.1f} s, which is "
+        f"{len(words):,} words by {choose_default_method(space)}: "
+        f"{statistics.mean(ours):.1f} s, which is "
         f"{sum(theirs) / sum(ours):.0%} of the speed of spaCy alone",
         flush=True,
     )
@@ -107,7 +108,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     arguments = parser.parse_args()
     words, parses = examples(arguments.corpus)
-    held = fsldep.load(arguments.space).fitted
+    held = fsldep.load(arguments.space).fits
     for name in [
         "dep_additive",
         *(n for n in ("dep_alacarte", "dep_alacarte_spelling") if n in held),

@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 
 import fsldep
-from fsldep.core.files import read_json, verify
+from fsldep.core.files import read_json, verify_checksums
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.store import Store
 from fsldep.runtime.resume import CHECKPOINT, SavedRun
@@ -90,7 +90,7 @@ def parts_done(folder: Path) -> tuple[bool, int]:
         return True, Store(stores[0].parent).verified().token_count
     done = 0
     for path in sorted(folder.glob("corpora/*/0*.json")):
-        verify(path.parent / "store", (record := read_json(path))["checksums"])
+        verify_checksums(path.parent / "store", (record := read_json(path))["checksums"])
         done = record["parts"]
     for path in sorted(folder.glob("corpora/*/*.part")):
         Sentences.load(path)

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 from watch import Job, in_turns
 
-from fsldep.corpus.prepare import contents
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 
 
 def write_text(corpus: Path, path: Path, tokens: int) -> None:
     with path.open("w", encoding="utf-8") as file:
-        for number, each in enumerate(contents(corpus, Reader()), 1):
+        for number, each in enumerate(read_corpus(corpus, Reader()), 1):
             words = each.split() if isinstance(each, str) else each.words
             file.write(" ".join(words) + (" " if number % 4 else "\n"))
             if (tokens := tokens - len(words)) <= 0:

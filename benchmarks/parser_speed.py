@@ -12,7 +12,7 @@ from pathlib import Path
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.formats.recognition import recognise
 from fsldep.corpus.readers import Reader
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
 from fsldep.parsing.neural.treebank import agreement
 
 
@@ -22,7 +22,7 @@ def main() -> None:
     options.add_argument("text", type=Path)
     options.add_argument("--spacy", default="en_core_web_sm")
     arguments = options.parse_args()
-    parsers = [parser_named(arguments.spacy), parser_named(arguments.parser)]
+    parsers = [find_parser(arguments.spacy), find_parser(arguments.parser)]
     for parser in parsers:
         parser.parse_text(["This loads the model."])
     seconds, parts = [0.0, 0.0], ([], [])

@@ -12,7 +12,7 @@ from hydra import compose, initialize_config_module
 
 import fsldep
 from fsldep.apps.jobs import user_errors
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
 from fsldep.runtime.devices import first_device
 from fsldep.runtime.loggers import quieten_lightning
 from fsldep.runtime.scoring import make_methods, make_suite
@@ -27,7 +27,7 @@ def main() -> None:
     space, suite = fsldep.load(config.space), make_suite(config)
     methods = make_methods(config, space.parts, space.model)
     methods = [method.to(first_device(config.trainer)) for method in methods]
-    suite.locate(parser_named(space.parser), space.language)
+    suite.locate(find_parser(space.parser), space.language)
     suite.load(space.vocabulary, space.heldout)
     for _ in range(ROUNDS):
         start = time.perf_counter()

@@ -1,6 +1,5 @@
 # Where any run writes.
 out: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}  # a sweep's jobs get 0/, 1/, ... under it
-resume: false  # go on with the run in `out`, if there is one
 
 hydra:
   run:

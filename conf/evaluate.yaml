@@ -1,4 +1,6 @@
+# The settings that no group chooses are explained in src/fsldep/runtime/settings.py.
 defaults:
+  - from_class/EvaluateSettings@_here_
   - common
   - model: null  # ignored; an experiment may name one
   - data: files  # the corpus to fit on; with no path, the one that trained the space
@@ -8,12 +10,6 @@ defaults:
   - logger: csv
   - experiment: null
   - sweep: null
-
-space: null  # the folder `space` of a run, a vector file, or spacy:MODEL
-limit: null  # read only so many of another tool's vectors
-allow_pickle: false  # trust a file that gensim saved, which can run any code
-seed: null  # for fitting; null takes a method that the space holds whatever its seed, or else 0
-refit: false  # fit even a method that the space holds, and replace it there
 
 data:
   parser: null  # for the benchmarks' sentences; null: the one that the space names

@@ -17,12 +17,12 @@ from fsldep.core.sentence import Sentence
 from fsldep.core.text import is_alphabetic
 from fsldep.corpus.heldout import hold_out, sample_sentences
 from fsldep.corpus.store import Store
-from fsldep.fewshot.registry import method_named
+from fsldep.fewshot.registry import find_method
 from fsldep.inference.calibration import Outcomes, fit_calibration, infer_trials, score_trials
 from fsldep.inference.confidence import Calibration, Features, kind_of
 from fsldep.inference.trials import MAX_SENTENCES, TrialMaker
-from fsldep.parsing.interface import parser_named
-from fsldep.space import FittedFolder, ready
+from fsldep.parsing.interface import find_parser
+from fsldep.space import FitFolder, ready
 
 WORDS = 800  # of middle frequency, which scripts/ready_fits.py held out, and as many rare ones
 WORDS_FOR_A_MODEL = 120  # since a language model is slow
@@ -32,10 +32,10 @@ def choose_examples(space: fsldep.Space, store: Store) -> dict[str, list[Sentenc
     """Words that the ready fit did not learn from, in random order, with their sentences."""
     if space.heldout.words:
         return space.heldout.by_word()
-    counted = space.vocabulary.recounted(store.words, store.counts)
+    counted = space.vocabulary.with_counts(store.words, store.counts)
     middle = hold_out(store, counted, counted.ids(store.words), WORDS, is_alphabetic)[0].words
     random, unseen = np.random.default_rng(0), counted.counts >= 4
-    unseen[space.fitted[ready.NAME].targets] = False
+    unseen[space.fits[ready.NAME].targets] = False
     rare = [space.words[row] for row in np.flatnonzero(unseen & (counted.counts < 10))]
     rare = random.permutation([word for word in rare if is_alphabetic(word)])[:WORDS].tolist()
     words = [word for word in middle + rare if unseen[space.row(word)]]
@@ -50,16 +50,16 @@ def fit_afresh(parts: list[Outcomes]) -> list[float]:
 
 
 def main(run: str) -> None:
-    store, fits = fsldep.prepare(overrides=["data=wiki38m"]).store, FittedFolder(ready.FOLDER)
+    store, fits = fsldep.prepare(overrides=["data=wiki38m"]).store, FitFolder(ready.FOLDER)
     pooled: dict[str, list[Outcomes]] = {}
     for model in [*fits, run]:
         space = fsldep.load(f"spacy:{model}" if model in fits else model)
         examples = choose_examples(space, store)
         names = ["dep_additive", "substitutes", ready.NAME if model in fits else "dm_additive"]
-        for method in (method_named(name, space) for name in names):
+        for method in (find_method(name, space) for name in names):
             words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
             maker = TrialMaker(
-                space, {word: examples[word] for word in words}, parser_named(space.parser)
+                space, {word: examples[word] for word in words}, find_parser(space.parser)
             )
             rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
             trials = [trial for _ in range(rounds) for trial in maker]

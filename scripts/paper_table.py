@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fsldep.evaluation.reports.paper import COLUMNS, PAPER
+from fsldep.report.paper import COLUMNS, PAPER
 
 AS_WRITTEN = (
     "evaluation.disguise=false"  # so that the parser sees each target, as docs/paper.md says

@@ -19,7 +19,7 @@ from fsldep.corpus.heldout import hold_out
 from fsldep.evaluation.suite import reserved_words
 from fsldep.fewshot.fitting.fit import fit
 from fsldep.fewshot.learned import DependencyALaCarte
-from fsldep.space import FittedFolder, ready
+from fsldep.space import FitFolder, ready
 
 SCHEDULE = {"epochs": 2, "count_power": 0.3, "word_dropout": 0.05, "pool_words": 8000}
 STEPS = 2400  # so that the small vocabulary of en_core_web_md gets as many
@@ -30,7 +30,7 @@ def main(models: list[str]) -> None:
     store = fsldep.prepare(overrides=["data=wiki38m"]).store
     for model in models:
         space = fsldep.load(f"spacy:{model}")
-        counted = space.vocabulary.recounted(store.words, store.counts)
+        counted = space.vocabulary.with_counts(store.words, store.counts)
         heldout, _ = hold_out(store, counted, counted.ids(store.words), 800, is_alphabetic)
         space = replace(space, heldout=heldout)
         method = DependencyALaCarte(temperature=0.1, fit=SCHEDULE | {"min_steps": STEPS})
@@ -38,7 +38,7 @@ def main(models: list[str]) -> None:
         fitted = fit(method, space, store, trainer, reserved=reserved_words(heldout, "en"), seed=0)
         halved = {name: array.astype(np.float16) for name, array in fitted.weights.items()}
         fitted = fitted._replace(weights=halved, origin=ready.ORIGIN, space=ready.head_of(space))
-        FittedFolder(ready.FOLDER).save(model, fitted)
+        FitFolder(ready.FOLDER).save(model, fitted)
 
 
 if __name__ == "__main__":

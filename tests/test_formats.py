@@ -16,7 +16,7 @@ from conftest import metrics, prepared, refusal, run
 
 import fsldep
 from fsldep.models import DependencyMatrix
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
 from fsldep.runtime.resume import CHECKPOINT, SavedRun
 
 FORMATS = Path(__file__).parent / "formats"
@@ -54,7 +54,7 @@ def test_a_released_checkpoint_resumes(name, tmp_path, capsys):
 @pytest.mark.slow
 def test_a_released_parser_parses_as_it_did():
     parses = toy.sentences(5, seed=1)
-    parser = parser_named(str(FORMATS / "1" / "optional"))
+    parser = find_parser(str(FORMATS / "1" / "optional"))
     assert list(parser.parse_tokens([parse.words for parse in parses])) == parses
 
 
@@ -65,8 +65,8 @@ def copy(tmp_path):
 
 def open_all(folder):
     prepared(folder / "store")
-    dict(fsldep.load(folder).fitted)
-    parser_named(str(folder)).parse_tokens([["word"]])
+    dict(fsldep.load(folder).fits)
+    find_parser(str(folder)).parse_tokens([["word"]])
     SavedRun.load(folder / CHECKPOINT)
 
 

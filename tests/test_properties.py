@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from fsldep import FsldepError
 from fsldep.core.sentence import Sentence
 from fsldep.corpus.formats import conllu, gml
-from fsldep.interop import word2vec
+from fsldep.space.formats import word2vec
 
 letters = st.characters(categories=["L", "N", "P", "S"], exclude_characters="⌊⌋¦")
 words = st.text(letters, min_size=1, max_size=6).map(lambda w: unicodedata.normalize("NFC", w))

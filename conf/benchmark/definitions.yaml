@@ -1,5 +1,8 @@
 # Your own words with their definitions, which are scored as DN's are.
+# Its settings are explained in src/fsldep/evaluation/benchmarks/definitions.py.
+defaults:
+  - /from_class/Definitions@definitions
+  - _self_
+
 definitions:
   _target_: fsldep.evaluation.benchmarks.Definitions
-  path: null  # a table with a word and a sentence in each row
-  dev_path: null  # optionally another, which is scored under dev/

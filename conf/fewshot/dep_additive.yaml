@@ -1,9 +1,7 @@
+# Its settings are explained in src/fsldep/fewshot/dep_additive.py.
+defaults:
+  - /from_class/DependencyAdditive@dep_additive
+  - _self_
+
 dep_additive:
   _target_: fsldep.fewshot.DependencyAdditive
-  floor: 0.25  # Eq. 8's weight is floor + 1/d
-  # The rest are as in additive.yaml.
-  threshold: 1.0e-4
-  window: null
-  negatives: 0.75
-  vectors: target
-  pooling: sum

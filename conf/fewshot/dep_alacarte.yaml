@@ -1,2 +1,7 @@
+# Its settings are explained in src/fsldep/fewshot/learned/dep_alacarte.py.
 defaults:
-  - _dep_alacarte@dep_alacarte
+  - /from_class/DependencyALaCarte@dep_alacarte
+  - _self_
+
+dep_alacarte:
+  _target_: fsldep.fewshot.learned.DependencyALaCarte

@@ -1,8 +1,7 @@
-# The ablation: the same network, with no tree to read.
+# Its settings are explained in src/fsldep/fewshot/learned/dep_alacarte.py.
 defaults:
-  - _dep_alacarte@dep_alacarte_no_parse
+  - /from_class/NoParseALaCarte@dep_alacarte_no_parse
   - _self_
 
 dep_alacarte_no_parse:
-  name: dep_alacarte_no_parse
-  parse: false
+  _target_: fsldep.fewshot.learned.NoParseALaCarte

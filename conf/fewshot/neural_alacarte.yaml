@@ -1,12 +1,7 @@
+# Its settings are explained in src/fsldep/fewshot/learned/neural_alacarte.py.
 defaults:
-  - _fit@neural_alacarte.fit
+  - /from_class/NeuralALaCarte@neural_alacarte
   - _self_
 
 neural_alacarte:
   _target_: fsldep.fewshot.learned.NeuralALaCarte
-  hidden: 1000
-  # As in alacarte.yaml.
-  window: 14
-  threshold: 8.1e-4
-  fit:
-    rate: 1.0e-3

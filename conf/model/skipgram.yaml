@@ -1,7 +1,6 @@
+# Its settings are explained in src/fsldep/models/skipgram.py and kernel_model.py.
 defaults:
-  - _shared
+  - /from_class/SkipGram@_here_
   - _self_
 
 _target_: fsldep.models.SkipGram
-window: 5
-tile_size: 256

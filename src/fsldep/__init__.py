@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from fsldep import moved
 from fsldep.errors import FsldepError
 
 if TYPE_CHECKING:
@@ -21,8 +20,6 @@ __all__ = [
     "read_conllu",
     "train",
 ]
-
-moved.install()
 
 
 def __getattr__(name: str) -> Any:

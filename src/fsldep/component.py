@@ -58,7 +58,7 @@ class Component:
     @cached_property
     def space(self) -> "Space":
         from fsldep.api import Space, load
-        from fsldep.interop.libraries import spacy_space
+        from fsldep.space.formats.libraries import spacy_space
         from fsldep.space.ready import with_ready_fit
 
         if self.source:

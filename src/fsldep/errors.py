@@ -11,7 +11,7 @@ class FsldepError(Exception):
 
 
 @contextmanager
-def needs_extra(extra: str, work: str) -> Iterator[None]:
+def require_extra(extra: str, work: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
@@ -20,7 +20,7 @@ def needs_extra(extra: str, work: str) -> Iterator[None]:
         ) from None
 
 
-def one_of(name: str, value: str, choices: Collection[str]) -> str:
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
     """For choices that only the data can give, such as a space's labels."""
     if not isinstance(value, str) or value not in choices:
         listed = ", ".join([*choices][:_LISTED]) + (", ..." if len(choices) > _LISTED else "")

@@ -8,7 +8,6 @@ Every run here trained with SETTINGS, on the store in tests/formats/1/optional.
 | stopped_at_N/    | A run that was killed after N of its 8 steps, of which 4 make an epoch  |
 | finished/        | A whole run, whose space holds every learned method                     |
 | speller.json     | The names and shapes of dep_alacarte_spelling's stored weights          |
-| extensions/      | Subclasses and their configs, and in `scores.json` what they scored     |
 """
 
 SETTINGS = """
@@ -16,4 +15,3 @@ data=files data.path=store data.min_count=1 data.heldout_words=4 data.block_toke
 model.dim=4 model.subsample=null model.threads=1 trainer=cpu trainer.max_epochs=2
 evaluation.benchmarks=[heldout]
 """.split()  # noqa: SIM905
-EXTENSIONS = ["model=unlabelled", "fewshot=[nearby,mapped_sum]"]

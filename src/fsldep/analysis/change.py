@@ -15,7 +15,7 @@ from fsldep.analysis.design import Untestable
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
 from fsldep.analysis.style import Styles, draw_sample
-from fsldep.analysis.uses import Uses
+from fsldep.analysis.texts import Concordance
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
 from fsldep.evaluation.change import distances
@@ -53,7 +53,7 @@ class _Shift(NamedTuple):
 
 
 def change(
-    study: Study, words: Sequence[Uses], names: list[str], periods: np.ndarray, max_uses: int
+    study: Study, words: Sequence[Concordance], names: list[str], periods: np.ndarray, max_uses: int
 ) -> pd.DataFrame:
     """`periods` has an index into `names` for each row."""
     sample = draw_sample(study, [uses.word for uses in words], periods)
@@ -99,7 +99,7 @@ def change(
 
 
 def _keep_full_periods(
-    uses: Uses, periods: np.ndarray, clusterings: Sequence[Clustering]
+    uses: Concordance, periods: np.ndarray, clusterings: Sequence[Clustering]
 ) -> np.ndarray:
     """Mark the uses in those periods that have enough of them to be tested."""
     kept = pd.Series(uses.rows).groupby(periods).transform("nunique").to_numpy() >= MIN_TEXTS
@@ -117,7 +117,7 @@ def _keep_full_periods(
 
 def _test_word(
     study: Study,
-    uses: Uses,
+    uses: Concordance,
     vectors: np.ndarray,
     periods: np.ndarray,
     styles: dict[Clustering, Styles],
@@ -179,7 +179,7 @@ def _state_finding(rows: list[dict[str, Any]]) -> str:
 
 
 def _describe_periods(
-    study: Study, uses: Uses, vectors: np.ndarray, names: list[str], periods: np.ndarray
+    study: Study, uses: Concordance, vectors: np.ndarray, names: list[str], periods: np.ndarray
 ) -> list[dict[str, Any]]:
     own = periods[uses.rows]
     groups = {names[period]: own == period for period in np.unique(own)}

@@ -11,7 +11,7 @@ from scipy import stats
 
 from fsldep.analysis.design import MAX_GROUPS
 from fsldep.analysis.table import TextTable
-from fsldep.analysis.uses import Uses
+from fsldep.analysis.texts import Concordance
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class Clustering:
         firsts = rows.groupby(values.to_numpy(), sort=False).transform("first")
         return cls(firsts.fillna(rows).to_numpy(np.int64), column)
 
-    def of(self, uses: Uses) -> np.ndarray:
+    def of(self, uses: Concordance) -> np.ndarray:
         """Each use's label."""
         return uses.keys if self.labels is None else self.labels[uses.rows]
 

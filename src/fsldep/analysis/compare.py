@@ -21,14 +21,16 @@ from fsldep.analysis.design import (
 from fsldep.analysis.embedding import ByMatrix
 from fsldep.analysis.regression import LEVEL
 from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
-from fsldep.analysis.uses import ALL_TEXT, Uses
+from fsldep.analysis.texts import ALL_TEXT, Concordance
 
 MIN_USES = 5
 COLUMNS = ["word", "term", "comparison", "uses", "clusters", "effect", "debiased", "low", "high"]
 COLUMNS += ["p", "p_uncorrected", "p_controls"]
 
 
-def compare(study: Study, words: Sequence[Uses], model: Model, control_count: int) -> pd.DataFrame:
+def compare(
+    study: Study, words: Sequence[Concordance], model: Model, control_count: int
+) -> pd.DataFrame:
     """Test each term of the model for each word, beside so many control words."""
     controls = Controls(study, words, model, control_count)
     rows, groups, skipped = [], [], dict[str, str]()
@@ -57,7 +59,7 @@ def compare(study: Study, words: Sequence[Uses], model: Model, control_count: in
 
 
 def _test_word(
-    study: Study, uses: Uses, vectors: np.ndarray, model: Model, controls: Controls
+    study: Study, uses: Concordance, vectors: np.ndarray, model: Model, controls: Controls
 ) -> list[dict[str, Any]]:
     """A row for each term, with the permutations' `statistics` in place of p."""
     if len(vectors) < MIN_USES:
@@ -139,7 +141,7 @@ def _state_difference(row: dict[str, Any], findings: int) -> str:
 
 
 def _describe_groups(
-    study: Study, uses: Uses, vectors: np.ndarray, model: Model
+    study: Study, uses: Concordance, vectors: np.ndarray, model: Model
 ) -> list[dict[str, Any]]:
     described = []
     for name, values in model.covariates(uses.rows).items():

@@ -15,9 +15,8 @@ from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.design import DesignMatrix, Model, find_dependent_column, split_into_groups
 from fsldep.analysis.regression import Regression
 from fsldep.analysis.study import Study
-from fsldep.analysis.uses import ALL_TEXT, Uses
-from fsldep.fewshot.inflections import stem
-from fsldep.fewshot.marked import plain_word
+from fsldep.analysis.texts import ALL_TEXT, Concordance
+from fsldep.uses.inflections import drop_part_of_speech, stem
 
 _MIN_COUNT = 5  # uses of a control word
 _MAX_USES = 100  # that are embedded for a control word, shared among the cells of the design
@@ -31,7 +30,7 @@ def ordinary_words(study: Study, tested: Sequence[str], min_count: int) -> dict[
     """The counts of the texts' words, but for stop words, names, and any form or part of a tested
     word. A name may well stand for another person in each group."""
     texts, language = study.texts, study.space.language
-    parts = (part for word in tested for part in re.split(r"[\s-]+", plain_word(word)))
+    parts = (part for word in tested for part in re.split(r"[\s-]+", drop_part_of_speech(word)))
     barred = {stem(part, language) for part in parts}
     return {
         word: count
@@ -45,17 +44,21 @@ class Controls:
     """For each tested word, up to `count` words of about its frequency, each with a sample of
     uses that is spread over the groups as the tested word's are."""
 
-    def __init__(self, study: Study, words: Sequence[Uses], model: Model, count: int) -> None:
+    def __init__(
+        self, study: Study, words: Sequence[Concordance], model: Model, count: int
+    ) -> None:
         self.study, self.model = study, model
         words = [uses for uses in words if count and uses.word != ALL_TEXT and len(uses.places)]
         self.samples = self._choose(words, count) if words else {}
         wanted = defaultdict(list)
         for sample in (each for own in self.samples.values() for each in own):
             wanted[sample.word].append(sample.places)
-        merged = [Uses(word, np.unique(np.vstack(own), axis=0)) for word, own in wanted.items()]
+        merged = [
+            Concordance(word, np.unique(np.vstack(own), axis=0)) for word, own in wanted.items()
+        ]
         self.embedded = {uses.word: (uses, vectors) for uses, vectors in study.embed_uses(merged)}
 
-    def _choose(self, words: Sequence[Uses], count: int) -> dict[str, list[Uses]]:
+    def _choose(self, words: Sequence[Concordance], count: int) -> dict[str, list[Concordance]]:
         counts = ordinary_words(self.study, [uses.word for uses in words], _MIN_COUNT)
         names, octaves = np.array([*counts], object), np.log2([*counts.values()])
         candidates = {}
@@ -81,13 +84,13 @@ class Controls:
         return cells
 
     def _match(
-        self, uses: Uses, candidates: list[Uses], cells: np.ndarray, count: int
-    ) -> list[Uses]:
+        self, uses: Concordance, candidates: list[Concordance], cells: np.ndarray, count: int
+    ) -> list[Concordance]:
         """Sample the candidates that can best match the word's number of uses in each cell."""
         own = np.bincount(cells[uses.rows], minlength=cells.max() + 1)
         limits = np.minimum(own, max(_MIN_IN_CELL, _MAX_USES // int(np.count_nonzero(own))))
 
-        def shortfall(other: Uses) -> float:
+        def shortfall(other: Concordance) -> float:
             available = np.bincount(cells[other.rows], minlength=len(limits))
             return max(0, _ENOUGH - np.minimum(available, limits).sum() / limits.sum())
 
@@ -97,7 +100,7 @@ class Controls:
         ]
 
     def rank(
-        self, uses: Uses, design: DesignMatrix, fitted: Regression, clustering: Clustering
+        self, uses: Concordance, design: DesignMatrix, fitted: Regression, clustering: Clustering
     ) -> tuple[np.ndarray, np.ndarray]:
         """Compare a word's debiased effects with its controls', once each group is centred on the
         mean of all these words.
@@ -117,7 +120,7 @@ class Controls:
         return np.isfinite(effects[1:]).sum(0), (effects[1:] >= effects[0]).sum(0)
 
     def _regressors(
-        self, uses: Uses, design: DesignMatrix, clustering: Clustering
+        self, uses: Concordance, design: DesignMatrix, clustering: Clustering
     ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Each control's rows of the word's own design, with their vectors and their clusters."""
         if not (samples := self.samples.get(uses.word)):

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fsldep.analysis.study import Study
-from fsldep.analysis.uses import Uses
+from fsldep.analysis.texts import Concordance
 from fsldep.core.text import find_sentence
-from fsldep.fewshot.marked import plain_word
 from fsldep.space import unit
+from fsldep.uses.inflections import drop_part_of_speech
 
 _WORDS, _CANDIDATES, _SENTENCES = 10, 60, 3
 _REACH = 1000  # characters that are quoted on each side of a word, at most
@@ -17,7 +17,7 @@ _REACH = 1000  # characters that are quoted on each side of a word, at most
 
 def describe(
     study: Study,
-    uses: Uses,
+    uses: Concordance,
     vectors: np.ndarray,
     groups: Mapping[str, np.ndarray],
     weights: np.ndarray,
@@ -31,11 +31,14 @@ def describe(
     """
     space = study.space
     members = np.array([*groups.values()], np.float32) * weights.astype(np.float32)
-    sums, word = members @ vectors, plain_word(uses.word)
+    sums, word = members @ vectors, drop_part_of_speech(uses.word)
     means, rests = unit(sums), unit(sums.sum(0) - sums)
-    searches = space.searched(means, [word] * len(means), 4 * _CANDIDATES)
+    searches = space.search_nearest(means, [word] * len(means), 4 * _CANDIDATES)
     near = [
-        [other for other, _ in space.others(mean, word, _CANDIDATES, found=search)]
+        [
+            other
+            for other, _ in space.find_distinct_neighbours(mean, word, _CANDIDATES, found=search)
+        ]
         for mean, search in zip(means, searches, strict=True)
     ]
     candidates = [*{other.lower(): other for own in near for other in own}.values()]
@@ -60,7 +63,7 @@ def describe(
     return found
 
 
-def quote(study: Study, uses: Uses, order: np.ndarray) -> list[dict[str, Any]]:
+def quote(study: Study, uses: Concordance, order: np.ndarray) -> list[dict[str, Any]]:
     """The first few of these uses that are from different texts. Each has its sentence as `text`,
     its `row` counting from 1, and that row's `covariates`."""
     quotations: dict[str, dict[str, Any]] = {}

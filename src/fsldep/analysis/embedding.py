@@ -2,8 +2,9 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from tqdm import tqdm
 
-from fsldep.analysis.uses import ALL_TEXT, Texts, Uses
+from fsldep.analysis.texts import ALL_TEXT, Concordance, Texts
 from fsldep.core.sentence import Sentences, intern
 from fsldep.core.text import find_sentence
 from fsldep.core.vocabulary import UNKNOWN
@@ -19,19 +20,20 @@ from fsldep.corpus.formats import tables
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.fewshot import FewShotMethod, episodes
-from fsldep.fewshot.marked import REACH, Marked, plain_word, use_contexts
-from fsldep.fewshot.parses import of_uses
-from fsldep.parsing.interface import Parser, check_labels, paragraphs, parser_named
+from fsldep.parsing.interface import Parser, check_labels, find_parser
 from fsldep.space import VectorSpace, unit
+from fsldep.uses.contexts import Contexts
+from fsldep.uses.finding import MADE_UP_NOUN, REACH, Use, count_reach_characters, disguise_use
+from fsldep.uses.inflections import drop_part_of_speech
+from fsldep.uses.parsing import parse_texts, parse_uses
 
 _JOB, _CHUNK = 2000, 50_000  # uses
-_WORD_LENGTH = 15  # characters, which few words have on average
 
 
 class Embedder(Protocol):
     name: str
 
-    def __call__(self, texts: Texts, words: Sequence[Uses]) -> np.ndarray:
+    def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
         """(all their uses, dim)"""
 
 
@@ -42,32 +44,29 @@ class ByMethod:
         self, space: VectorSpace, method: FewShotMethod, window: int | None, workers: int | None
     ) -> None:
         self.space, self.method, self.name = space.trained, method, method.name
-        self.window, self.workers, self.parser = window, workers, parser_named(space.parser)
+        self.window, self.workers, self.parser = window, workers, find_parser(space.parser)
         if method.table(self.space).shape != self.space.vectors.shape:
             raise FsldepError(f"{method.name} must give vectors of the space's own width.")
         check_labels(self.parser, method.labels(self.space), f"the space's {method.name}")
 
-    def __call__(self, texts: Texts, words: Sequence[Uses]) -> np.ndarray:
+    def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
         whole = any(uses.word == ALL_TEXT for uses in words)
         if whole and (self.window or self.method.language_model):
             needy = "A window" if self.window else self.name
             raise FsldepError(f"{needy} needs a word. Name one, or do without it.")
-        names = [plain_word(uses.word) for uses in words for _ in uses.rows]
+        names = [drop_part_of_speech(uses.word) for uses in words for _ in uses.rows]
         places = np.concatenate([uses.places for uses in words])
-        starts, parse = (
-            range(0, len(names), _JOB),
-            partial(_parsed, self.parser, texts.tokenised, whole),
-        )
-        jobs = (
-            partial(parse, [*self._shown(texts, places[at : at + _JOB], whole)]) for at in starts
-        )
+        starts = range(0, len(names), _JOB)
+        jobs = (self._plan_parsing(texts, places[at : at + _JOB], whole=whole) for at in starts)
         vectors = np.zeros((len(names), self.space.vectors.shape[1]), np.float32)
         done = tqdm(
             run_jobs(jobs, self.workers), "Embedding", len(starts), leave=False, disable=None
         )
         for at, (parses, sizes) in zip(starts, done, strict=True):
             own = np.repeat(names[at : at + _JOB], sizes).tolist()
-            contexts = use_contexts(own, parses, self.space.vocabulary, self.space.language)
+            contexts = Contexts.build_disguised(
+                parses, own, self.space.vocabulary, self.space.language
+            )
             groups = np.split(np.arange(len(parses)), np.cumsum(sizes)[:-1])
             found = self.method(
                 self.space, contexts, episodes(groups, len(parses)), [""] * len(sizes)
@@ -75,36 +74,35 @@ class ByMethod:
             vectors[at : at + _JOB] = unit(found)
         return vectors
 
-    def _shown(self, texts: Texts, places: np.ndarray, whole: bool) -> Iterator[str]:
-        for row, start, end in places.tolist():
-            text = texts.texts[row]
-            if whole:
-                yield text
-                continue
-            reach, first, last = self.window or REACH, 0, len(text)
-            if not texts.tokenised:  # the parser would spend most of its time on other sentences
-                first, last = find_sentence(text, start, end, _WORD_LENGTH * max(reach, REACH))
-            yield Marked.at("", text[first:last], start - first, end - first, reach).disguised
+    def _plan_parsing(
+        self, texts: Texts, places: np.ndarray, *, whole: bool
+    ) -> Callable[[], tuple[Sentences, list[int]]]:
+        """Make a job for a worker. It returns the parses, and how many of them each use has."""
+        uses = [texts.get_use(place) for place in places.tolist()]
+        if whole:
+            return partial(_parse_whole, self.parser, [use.text for use in uses], texts.tokenised)
+        reach = self.window or REACH
+        if not texts.tokenised:  # the parser would spend most of its time on other sentences
+            uses = [_crop_to_sentence(use, count_reach_characters(reach)) for use in uses]
+        disguised = [disguise_use(use, reach) for use in uses]
+        return partial(_parse_disguised, self.parser, disguised, texts.tokenised)
 
 
-def _parsed(
-    parser: Parser, tokenised: bool, whole: bool, texts: list[str]
+def _crop_to_sentence(use: Use, characters: int) -> Use:
+    first, last = find_sentence(*use, characters)
+    return Use(use.text[first:last], use.start - first, use.end - first)
+
+
+def _parse_disguised(
+    parser: Parser, texts: list[list[Use]], tokenised: bool
 ) -> tuple[Sentences, list[int]]:
-    """The sentences, and how many each text has."""
-    if not whole:
-        parses = (
-            parser.parse_tokens([*map(str.split, texts)]) if tokenised else of_uses(parser, texts)
-        )
-        return parses, [1] * len(texts)
-    pieces = [paragraphs(text) for text in texts]
-    flat = [piece for own in pieces for piece in own]
-    each = iter(
-        [[p] for p in parser.parse_tokens([*map(str.split, flat)])]
-        if tokenised
-        else parser.parse_each(flat)
-    )
-    by_text = [[sentence for _ in own for sentence in next(each)] for own in pieces]
-    return Sentences.pack(s for own in by_text for s in own), [*map(len, by_text)]
+    words = [MADE_UP_NOUN] * len(texts)
+    return parse_uses(parser, texts, words, tokenised=tokenised), [1] * len(texts)
+
+
+def _parse_whole(parser: Parser, texts: list[str], tokenised: bool) -> tuple[Sentences, list[int]]:
+    by_text = parse_texts(parser, texts, tokenised=tokenised)
+    return Sentences.pack(chain.from_iterable(by_text)), [len(each) for each in by_text]
 
 
 class ByMatrix:
@@ -117,9 +115,9 @@ class ByMatrix:
         self.space, self.window = space.trained, window
         self.matrix = _matrix(matrix, space.vectors.shape[1])
 
-    def __call__(self, texts: Texts, words: Sequence[Uses]) -> np.ndarray:
+    def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
         space, places = self.space, np.concatenate([uses.places for uses in words])
-        parser = None if texts.tokenised else parser_named(space.parser)
+        parser = None if texts.tokenised else find_parser(space.parser)
 
         @lru_cache(maxsize=1)  # the uses are taken in the order of their rows
         def tokens(row: int) -> tuple[list[int], list[str]]:

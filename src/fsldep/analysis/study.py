@@ -11,7 +11,7 @@ import pandas as pd
 from fsldep.analysis.clusters import Clustering, Dependence
 from fsldep.analysis.embedding import Embedder
 from fsldep.analysis.regression import LEVEL, corrected_p_values, p_values
-from fsldep.analysis.uses import Texts, Uses
+from fsldep.analysis.texts import Concordance, Texts
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
 from fsldep.space import VectorSpace
@@ -30,7 +30,7 @@ class Study:
     permutations: int
     seed: int
 
-    def embed_uses(self, words: Sequence[Uses]) -> Iterator[tuple[Uses, np.ndarray]]:
+    def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
         """Each word's uses that have something to go on, with their vectors."""
         sizes = np.array([len(uses.places) for uses in words])
         batch_of = (sizes.cumsum() - sizes) // _TOGETHER

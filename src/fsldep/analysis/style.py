@@ -9,7 +9,7 @@ import pandas as pd
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.controls import ordinary_words
 from fsldep.analysis.study import Study
-from fsldep.analysis.uses import Uses
+from fsldep.analysis.texts import Concordance
 from fsldep.space import unit
 
 _USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most
@@ -19,7 +19,7 @@ _MANY_WORDS = 20  # so many tested words may be in the sample, as no one of them
 class Sample(NamedTuple):
     """Random uses of ordinary words."""
 
-    uses: Uses
+    uses: Concordance
     vectors: np.ndarray
 
 
@@ -33,9 +33,9 @@ def draw_sample(study: Study, tested: Sequence[str], periods: np.ndarray) -> Sam
         drawn += study.texts.draw_uses(rows[periods[rows] == period], words, most, study.seed)
     embedded = [*study.embed_uses(drawn)]
     if not embedded:
-        return Sample(Uses("", np.zeros((0, 3), np.int64)), np.zeros((0, 0)))
+        return Sample(Concordance("", np.zeros((0, 3), np.int64)), np.zeros((0, 0)))
     places = np.vstack([uses.places for uses, _ in embedded])
-    return Sample(Uses("", places), np.vstack([vectors for _, vectors in embedded]))
+    return Sample(Concordance("", places), np.vstack([vectors for _, vectors in embedded]))
 
 
 class Styles:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fsldep.core.text import folded
+from fsldep.core.text import fold_text
 from fsldep.corpus.formats import tables
 from fsldep.corpus.formats.refused import refuse_by_name
 from fsldep.errors import FsldepError
@@ -120,7 +120,7 @@ def _finite(numbers: pd.Series) -> pd.Series:
 
 def _numbers(name: object, text: pd.Series) -> pd.Series | None:
     values = [value for value in text.dropna().unique() if value.lower() not in _NO_NUMBER]
-    plain = [*map(folded, values)]
+    plain = [*map(fold_text, values)]
     if any("," in value for value in values) and all(map(_DECIMAL_COMMA.fullmatch, values)):
         if all(map(_THOUSANDS.fullmatch, values)):
             raise FsldepError(

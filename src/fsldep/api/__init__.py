@@ -2,6 +2,6 @@
 
 from fsldep.api.space import Space, load, read_conllu
 from fsldep.inference.result import Result
-from fsldep.inference.uses import Use
+from fsldep.uses.finding import Use
 
 __all__ = ["Result", "Space", "Use", "load", "read_conllu"]

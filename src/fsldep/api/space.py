@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from functools import cached_property
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,25 +10,25 @@ import numpy as np
 
 from fsldep import space as spaces
 from fsldep.core.sentence import Sentence, directed_labels
-from fsldep.core.settings import Chance, Count, Natural, checked
-from fsldep.corpus.prepare import contents
+from fsldep.core.settings import Count, Natural, Probability, check_value
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader, parsed_sentences
-from fsldep.errors import FsldepError, one_of
+from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot import FewShotMethod
-from fsldep.fewshot.inflections import check_lemmas
-from fsldep.fewshot.registry import best_method, method_named
+from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.calibration import mark_fair_words
-from fsldep.inference.extend import extended
+from fsldep.inference.extend import extend_space
 from fsldep.inference.harvest import collect
 from fsldep.inference.infer import infer_all
 from fsldep.inference.result import Result
-from fsldep.inference.uses import Request
-from fsldep.interop.export import export
-from fsldep.interop.load import load_any
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
+from fsldep.space.formats.export import export
+from fsldep.space.formats.load import open_space
+from fsldep.uses.inflections import check_lemmas
+from fsldep.uses.requests import Request
 
 if TYPE_CHECKING:
-    from fsldep.inference.map import WordMap
+    from fsldep.report.word_map import WordMap
 
 AnyPath = str | PathLike[str]
 Words = str | Iterable[str] | None
@@ -83,7 +81,7 @@ class Space(spaces.VectorSpace):
             infer_all(
                 self,
                 [Request(*pair) for pair in pairs],
-                self._method(method),
+                prepare_method(self, method),
                 inflections=inflections,
             )
         )
@@ -121,22 +119,22 @@ class Space(spaces.VectorSpace):
             inflections: Whether the other forms of listed words and of phrases count too.
             min_confidence: Leave out the words that got a vector with less than this.
         """
-        chosen = self._method(method)
-        least = checked("min_confidence", min_confidence, Chance)
+        chosen = prepare_method(self, method)
+        least = check_value("min_confidence", min_confidence, Probability)
         if inflections:
             check_lemmas(self.language)
         if words is not None:
             listed = [words] if isinstance(words, str) else words
             words = list(dict.fromkeys(map(self.vocabulary.normalise, listed)))
         reader = Reader(encoding, column=str(column))
-        workers = checked("workers", workers, Count | None)
+        workers = check_value("workers", workers, Count | None)
         requests, known = collect(
-            contents(Path(corpus).expanduser(), reader, format, remedy="Give"),
-            parser_named(self.parser),
+            read_corpus(Path(corpus).expanduser(), reader, format, remedy="Give"),
+            find_parser(self.parser),
             self.vocabulary,
             words,
-            min_count=checked("min_count", min_count, Count),
-            max_sentences=checked("max_sentences", max_sentences, Count),
+            min_count=check_value("min_count", min_count, Count),
+            max_sentences=check_value("max_sentences", max_sentences, Count),
             phrases=phrases,
             language=self.language if inflections else None,
             is_fair=mark_fair_words(self, chosen),
@@ -157,7 +155,7 @@ class Space(spaces.VectorSpace):
             results: What `infer`, `infer_many` or `harvest` gave.
             replace: Whether known words get their new vectors too. Otherwise they keep theirs.
         """
-        return extended(
+        return extend_space(
             self, [results] if isinstance(results, Result) else results, replace=replace
         )
 
@@ -168,10 +166,10 @@ class Space(spaces.VectorSpace):
             results: Up to 30 of what `infer`, `infer_many` or `harvest` gave.
             neighbours: How many to draw for each.
         """
-        from fsldep.inference.map import WordMap  # which imports Matplotlib
+        from fsldep.report.word_map import WordMap  # which imports Matplotlib
 
         listed = [results] if isinstance(results, Result) else list(results)
-        return WordMap.of(listed, checked("neighbours", neighbours, Count))
+        return WordMap.of(listed, check_value("neighbours", neighbours, Count))
 
     def fit(
         self,
@@ -197,10 +195,11 @@ class Space(spaces.VectorSpace):
             format: As for `harvest`.
             column: As for `harvest`.
         """
-        fitting = import_module("fsldep.api.fitting")  # only now, as inference needs no Lightning
+        from fsldep.runtime import short_fit  # only now, as inference needs no Lightning
+
         reading = {"encoding": encoding, "format": format, "column": str(column)}
-        return fitting.fit_method(
-            self, corpus, method, trainer, checked("seed", seed, Natural), reading
+        return short_fit.fit_method(
+            self, corpus, method, trainer, check_value("seed", seed, Natural), reading
         )
 
     def compare(
@@ -236,7 +235,8 @@ class Space(spaces.VectorSpace):
             report: An .html file to write.
             overwrite: Whether that may be replaced.
         """
-        studies = import_module("fsldep.api.studies")  # only now, as it imports pandas
+        from fsldep.analysis import options as studies  # only now, as pandas is slow to import
+
         return studies.compare(self, table, words, formula, controls, options)
 
     def change(
@@ -260,7 +260,8 @@ class Space(spaces.VectorSpace):
             max_uses: The size of the random sample of a word's uses in a period.
             options: As for `compare`, but the default method is always "dep_additive".
         """
-        studies = import_module("fsldep.api.studies")  # only now, as it imports pandas
+        from fsldep.analysis import options as studies  # only now, as pandas is slow to import
+
         return studies.change(self, table, words, by, min_count, max_uses, options)
 
     def save(self, folder: AnyPath) -> None:
@@ -295,30 +296,16 @@ class Space(spaces.VectorSpace):
             label: A dependency label, such as dobj. For a word's heads, put ^-1 after it.
             count: How many words to give.
         """
-        self._method("dm_additive")
+        prepare_method(self, "dm_additive")
         assert self.matrices is not None
         space, labels = self.trained, directed_labels(self.labels)
         query = (
             self.vectors[self.row(word)]
-            @ self.matrices[labels.index(one_of("label", label, labels))]
+            @ self.matrices[labels.index(check_choice("label", label, labels))]
         )
         scores = (space.vectors if space.context_vectors is None else space.context_vectors) @ query
-        best = np.argsort(-scores, kind="stable")[: checked("count", count, Count)]
+        best = np.argsort(-scores, kind="stable")[: check_value("count", count, Count)]
         return [(self.words[row], float(scores[row])) for row in best]
-
-    def _method(self, method: Method) -> FewShotMethod:
-        if not isinstance(method, FewShotMethod):
-            if (name := method or best_method(self)) not in self._methods:
-                made = self._methods[name] = method_named(name, self)
-                if made.language_model:
-                    made.to(import_module("fsldep.fewshot.tensors").any_gpu())
-            method = self._methods[name]
-        method.check(self.parts, self.model)
-        return method
-
-    @cached_property
-    def _methods(self) -> dict[str, FewShotMethod]:
-        return {}
 
 
 def new_folder(folder: AnyPath) -> Path:
@@ -343,7 +330,7 @@ def load(
         parser: The spaCy model or trained parser for sentences. It sets a vector file's language.
         allow_pickle: Trust a file that gensim saved, which can run any code.
     """
-    return Space.of(load_any(path, limit=limit, parser=parser, allow_pickle=allow_pickle))
+    return Space.of(open_space(path, limit=limit, parser=parser, allow_pickle=allow_pickle))
 
 
 def read_conllu(path: AnyPath) -> list[Sentence]:

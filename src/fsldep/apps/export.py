@@ -3,8 +3,8 @@
 from argparse import Namespace
 
 from fsldep.api import load
-from fsldep.interop.export import check_export
-from fsldep.interop.load import list_inputs
+from fsldep.space.formats.export import check_export
+from fsldep.space.formats.load import list_inputs
 
 
 def main(arguments: Namespace) -> None:

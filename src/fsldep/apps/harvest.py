@@ -5,13 +5,13 @@ from argparse import Namespace
 from collections import Counter
 
 from fsldep.api.space import load, new_folder
-from fsldep.apps.output import draw, print_json, print_table
 from fsldep.core.files import check_apart, check_new
-from fsldep.core.settings import Chance, checked
+from fsldep.core.settings import Probability, check_value
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
-from fsldep.inference.requests import read_words
-from fsldep.interop.load import list_inputs, list_space_inputs
+from fsldep.report.results import draw, print_json, print_table
+from fsldep.space.formats.load import list_inputs, list_space_inputs
+from fsldep.uses.files import read_words
 
 _SHOWN, _NEIGHBOURS = 20, 5
 
@@ -20,7 +20,7 @@ def main(arguments: Namespace) -> None:
     inputs = [arguments.corpus, arguments.words, *list_inputs(arguments.space, arguments.parser)]
     check_apart([arguments.out, arguments.map], inputs)
     out = new_folder(arguments.out)
-    least = checked("--min-confidence", arguments.min_confidence, Chance)
+    least = check_value("--min-confidence", arguments.min_confidence, Probability)
     check_new(arguments.map, (".svg", ".png", ".html"), overwrite=arguments.overwrite)
     words = read_words(arguments.words) if arguments.words else None
     space = load(arguments.space, **arguments.loading)

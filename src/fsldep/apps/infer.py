@@ -4,17 +4,17 @@ import sys
 from argparse import Namespace
 
 from fsldep.api import load, read_conllu
-from fsldep.apps.output import draw, print_json, print_one, print_table
 from fsldep.core.files import check_apart, check_new
-from fsldep.core.settings import Count, checked
+from fsldep.core.settings import Count, check_value
 from fsldep.errors import FsldepError
-from fsldep.inference.requests import read_requests
-from fsldep.inference.uses import Request
-from fsldep.interop.load import list_inputs, list_space_inputs
+from fsldep.report.results import draw, print_json, print_one, print_table
+from fsldep.space.formats.load import list_inputs, list_space_inputs
+from fsldep.uses.files import read_requests
+from fsldep.uses.requests import Request
 
 
 def main(arguments: Namespace) -> None:
-    count = checked("--neighbours", arguments.neighbours, Count)
+    count = check_value("--neighbours", arguments.neighbours, Count)
     if bool(arguments.input) == (arguments.word is not None):
         raise FsldepError("Give either a word and its sentences, or --input FILE.")
     if arguments.input:

@@ -7,19 +7,19 @@ from argparse import Namespace
 from pathlib import Path
 
 from fsldep.core.files import atomic, check_apart, check_new
-from fsldep.core.settings import Count, Natural, checked
+from fsldep.core.settings import Count, Natural, check_value
 from fsldep.corpus.annotate import conllu_jobs
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
 from fsldep.parsing.neural.parser import TransitionParser
 
 
 def main(arguments: Namespace) -> None:
-    gpus, out = checked("--gpus", arguments.gpus, Natural), arguments.out
-    workers = checked("--workers", arguments.workers, Count | None)
-    parser = parser_named(arguments.parser, gpu=gpus > 0)
+    gpus, out = check_value("--gpus", arguments.gpus, Natural), arguments.out
+    workers = check_value("--workers", arguments.workers, Count | None)
+    parser = find_parser(arguments.parser, gpu=gpus > 0)
     if not isinstance(parser, TransitionParser):
         raise FsldepError(
             f"There is no parser in {arguments.parser}. Give a folder from `fsldep train-parser`."

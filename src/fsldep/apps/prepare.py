@@ -5,13 +5,16 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from fsldep.apps.jobs import command
-from fsldep.corpus.statistics import statistics
+from fsldep.corpus.settings import DataSettings
+from fsldep.corpus.statistics import describe_store
+from fsldep.runtime.config import read_settings
 from fsldep.runtime.corpus import CorpusPlan
-from fsldep.runtime.settings import DataSettings
 
 
 @command("prepare")
 def main(config: DictConfig, folder: Path) -> None:
-    data = DataSettings.of(config, "data")
-    for name, value in statistics(CorpusPlan(data).store(), data.min_count, data.lowercase).items():
+    data = read_settings(config, DataSettings, "data")
+    for name, value in describe_store(
+        CorpusPlan(data).store(), data.min_count, data.lowercase
+    ).items():
         print(f"{name + ':':<16}{value}")

@@ -3,9 +3,9 @@
 from argparse import Namespace
 
 from fsldep.errors import FsldepError
-from fsldep.evaluation.reports.publish import Report, log_report, make_report, write_report
-from fsldep.evaluation.reports.rows import find_records
-from fsldep.evaluation.reports.tables import markdown
+from fsldep.report.publish import Report, log_report, make_report, write_report
+from fsldep.report.rows import find_records
+from fsldep.report.tables import markdown
 
 
 def main(arguments: Namespace) -> None:

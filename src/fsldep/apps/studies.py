@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fsldep.analysis.report import cell, for_reading, write_csv
-from fsldep.api.studies import Options
+from fsldep.analysis.options import Options
 from fsldep.core.files import check_apart, check_new
 from fsldep.corpus.formats.tables import table_format
-from fsldep.inference.requests import read_words
-from fsldep.interop.load import list_inputs
+from fsldep.report.study import cell, for_reading, write_csv
+from fsldep.space.formats.load import list_inputs
+from fsldep.uses.files import read_words
 
 _ROWS, _WORDS = 50, 5  # that are printed
 _WIDTH = 100  # of the table, which a narrower terminal would make unreadable

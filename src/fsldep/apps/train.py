@@ -6,10 +6,10 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from fsldep.apps.jobs import command
-from fsldep.runtime.config import plain
+from fsldep.runtime.config import to_plain
 from fsldep.runtime.training import train
 
 
 @command("train")
 def main(config: DictConfig, folder: Path) -> float | None:
-    return train(config, folder, plain(HydraConfig.get().job_logging))
+    return train(config, folder, to_plain(HydraConfig.get().job_logging))

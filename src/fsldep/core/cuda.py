@@ -18,7 +18,7 @@ class Card(NamedTuple):
     driver: str
 
 
-def cards() -> list[Card]:
+def list_cards() -> list[Card]:
     """What the driver sees, whether or not PyTorch can use it."""
     try:
         pynvml.nvmlInit()
@@ -40,7 +40,7 @@ def _memory(handle: object) -> float:
         return 0
 
 
-def suitable_build(found: list[Card]) -> str | None:
+def choose_build(found: list[Card]) -> str | None:
     for build, (driver, least, greatest) in _BUILDS.items():
         if all(
             int(card.driver.partition(".")[0]) >= driver and least <= card.capability <= greatest
@@ -50,12 +50,12 @@ def suitable_build(found: list[Card]) -> str | None:
     return None
 
 
-def install_advice() -> str:
+def advise_install() -> str:
     """How to get a PyTorch that runs on this machine's cards."""
-    if not (found := cards()):
+    if not (found := list_cards()):
         return "NVIDIA's driver sees no GPU. Check `nvidia-smi`."
     about = f"{found[0].name} with driver {found[0].driver}"
-    if not (build := suitable_build(found)):
+    if not (build := choose_build(found)):
         return f"No build of PyTorch suits the {about}. It needs driver 525 and capability 5.0."
     command = (
         f"uv pip install --reinstall-package torch --torch-backend=cu{build.replace('.', '')} "
@@ -67,5 +67,5 @@ def install_advice() -> str:
 
 def cupy_package() -> str:
     """The CuPy, for spaCy, that shares the installed PyTorch's CUDA libraries."""
-    build = version("torch").partition("+cu")[2] or suitable_build(cards()) or "13"
+    build = version("torch").partition("+cu")[2] or choose_build(list_cards()) or "13"
     return f"cupy-cuda{build[:2]}x"

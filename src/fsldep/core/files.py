@@ -53,7 +53,7 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
-def checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
+def compute_checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
     """Each file's CRC-32."""
     sums = dict.fromkeys(names, 0)
     for name in sums:
@@ -63,9 +63,9 @@ def checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
     return sums
 
 
-def verify(folder: Path, expected: Mapping[str, int]) -> None:
+def verify_checksums(folder: Path, expected: Mapping[str, int]) -> None:
     """A changed file is a ValueError."""
-    for name, found in checksums(folder, expected).items():
+    for name, found in compute_checksums(folder, expected).items():
         if found != expected[name]:
             raise ValueError(f"{name} has the wrong checksum")
 
@@ -134,7 +134,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
 
 
 @contextmanager
-def stored(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[str, Any]]:
+def open_manifest(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[str, Any]]:
     """Yield the manifest `folder/KIND.json`, and report any failure to read on as damage."""
     try:
         manifest = read_json(folder / f"{kind}.json")

@@ -29,7 +29,7 @@ def intern(names: Iterable[str], ids: dict[str, int]) -> np.ndarray:
     return np.array([ids.setdefault(name, len(ids)) for name in names], dtype=np.int32)
 
 
-def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+def concatenate_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges start .. start + length - 1, end to end."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
@@ -60,7 +60,9 @@ class Sentences:
         tokens = np.empty(len(words), TOKEN)
         tokens["word"] = intern(words, word_ids)
         tokens["label"] = intern(labels, label_ids)
-        tokens["head"] = np.array(heads) - spans(np.zeros_like(starts[1:]), np.diff(starts))
+        tokens["head"] = np.array(heads) - concatenate_ranges(
+            np.zeros_like(starts[1:]), np.diff(starts)
+        )
         return cls(tokens, starts, list(word_ids), list(label_ids))
 
     @classmethod
@@ -69,12 +71,12 @@ class Sentences:
         label_ids: dict[str, int] = {}
         tokens, lengths = [np.empty(0, TOKEN)], [np.zeros(1, np.int64)]
         for part in parts:
-            tokens.append(part.renumbered(word_ids, label_ids))
+            tokens.append(part.renumber(word_ids, label_ids))
             lengths.append(part.lengths)
         starts = np.concatenate(lengths).cumsum()
         return cls(np.concatenate(tokens), starts, list(word_ids), list(label_ids))
 
-    def renumbered(self, word_ids: dict[str, int], label_ids: dict[str, int]) -> np.ndarray:
+    def renumber(self, word_ids: dict[str, int], label_ids: dict[str, int]) -> np.ndarray:
         """The tokens under the given numbering, which grows as needed."""
         tokens = self.tokens.copy()
         tokens["word"] = intern(self.words, word_ids)[tokens["word"]]
@@ -92,7 +94,7 @@ class Sentences:
     def take(self, indices: np.ndarray) -> Self:
         """A copy of these sentences, with the same numbering of words and labels."""
         lengths = self.starts[indices + 1] - self.starts[indices]
-        tokens = self.tokens[spans(self.starts[indices], lengths)]
+        tokens = self.tokens[concatenate_ranges(self.starts[indices], lengths)]
         return type(self)(tokens, np.append(0, lengths.cumsum()), self.words, self.labels)
 
     def __len__(self) -> int:
@@ -141,7 +143,7 @@ class Paths(NamedTuple):
     inverse: np.ndarray  # whether that next token is this one's dependent, not its head
 
 
-def tree_paths(heads: np.ndarray, sources: np.ndarray) -> Paths:
+def find_tree_paths(heads: np.ndarray, sources: np.ndarray) -> Paths:
     """Breadth-first search from the tokens marked in `sources`, in all trees at once."""
     distance = np.where(sources, 0, -1).astype(np.int16)
     toward = np.arange(len(heads), dtype=np.int32)

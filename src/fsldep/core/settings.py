@@ -1,35 +1,40 @@
-"""Typed settings. conf/ holds their defaults, and pydantic checks their values."""
+"""Check settings by their types, and list their defaults.
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cache, wraps
-from importlib.resources import files
+A component's settings are the keyword arguments of its constructor, which for a dataclass are its
+fields. Their types and defaults stand there and nowhere else. Hydra's configs take the defaults
+from there, through `list_defaults`.
+"""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import asdict, fields, is_dataclass
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
-import yaml
-from pydantic import (
-    BeforeValidator,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    WrapValidator,
-    validate_call,
-)
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, WrapValidator
+from pydantic_core import ErrorDetails
 
 from fsldep.errors import FsldepError
 
-_adapter = cache(TypeAdapter)
+_make_adapter = cache(TypeAdapter)
 
 
 def _expect(kind: type, wanted: str, **bounds: Any) -> WrapValidator:
-    """No text passes for a number, and no true for 1. NumPy's scalars count as Python's."""
+    """Make a strict check, by which "1" is no number and true is not 1. NumPy's scalars pass.
+
+    Args:
+        kind: int, float or bool.
+        wanted: The values that pass, in words for the error message.
+        bounds: The limits, as `pydantic.Field` takes them.
+    """
     strict: Any = Annotated[kind, Field(strict=True, **bounds)]
 
-    def validate(value: Any, handler: Any) -> Any:
+    def validate(value: object, handler: object) -> object:
+        if isinstance(value, np.generic):
+            value = value.item()
         try:
-            plain = value.item() if isinstance(value, np.generic) else value
-            return _adapter(strict).validate_python(plain)
+            return _make_adapter(strict).validate_python(value)
         except ValidationError:
             raise ValueError(f"Set it to {wanted}") from None
 
@@ -41,98 +46,103 @@ Natural = Annotated[int, _expect(int, "a whole number, 0 or more", ge=0)]
 Positive = Annotated[float, _expect(float, "a number, above 0", gt=0, allow_inf_nan=False)]
 NonNegative = Annotated[float, _expect(float, "a number, 0 or more", ge=0, allow_inf_nan=False)]
 Fraction = Annotated[float, _expect(float, "a number from 0 to below 1", ge=0, lt=1)]
-Chance = Annotated[float, _expect(float, "a number from 0 to 1", ge=0, le=1)]
+Probability = Annotated[float, _expect(float, "a number from 0 to 1", ge=0, le=1)]
 Share = Annotated[float, _expect(float, "a number above 0, up to 1", gt=0, le=1)]
 Flag = Annotated[bool, _expect(bool, "true or false")]
 Name = Annotated[str, BeforeValidator(str)]  # Hydra reads a folder called 2024 as a number
 
 
-@contextmanager
-def _in_one_line(key: str) -> Iterator[None]:
+def check_value(key: str, value: Any, kind: Any) -> Any:
+    """Return the value as the given type, or raise an FsldepError that names the key.
+
+    If the type is a dataclass, the value may be a dictionary of its fields.
+    """
     try:
-        yield
+        return _make_adapter(kind).validate_python(value)
     except ValidationError as failure:
-        error = failure.errors()[0]
-        name, kind = ".".join(filter(None, [key, *map(str, error["loc"])])), error["type"]
-        if kind in ("unexpected_keyword_argument", "extra_forbidden"):
-            raise FsldepError(f"{name} is not a setting. Check its spelling.") from None
-        if kind.startswith("missing"):
-            raise FsldepError(f"{name} is not set.") from None
-        remedy = error["msg"].removeprefix("Value error, ")
-        if kind == "literal_error":
-            choices = error["ctx"]["expected"].replace("'", "").replace(" or ", ", ")
-            remedy = f"Choose from: {choices}"
-        raise FsldepError(f"{name} is {error['input']!r}. {remedy}.") from None
+        raise FsldepError(_describe_error(key, failure.errors()[0])) from None
 
 
-def checked(key: str, value: Any, kind: Any) -> Any:
-    """The value as that type. Anything else is an FsldepError that names the key."""
-    with _in_one_line(key):
-        return _adapter(kind).validate_python(value)
+def _describe_error(key: str, error: ErrorDetails) -> str:
+    """Put one of pydantic's errors in a line that names the setting and the remedy."""
+    name = ".".join(str(part) for part in (key, *error["loc"]) if part != "")
+    if error["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
+        return f"{name} is not a setting. Check its spelling."
+    if error["type"].startswith("missing"):
+        return f"{name} is not set."
+    remedy = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "literal_error":
+        choices = error["ctx"]["expected"].replace("'", "").replace(" or ", ", ")
+        remedy = f"Choose from: {choices}"
+    return f"{name} is {error['input']!r}. {remedy}."
 
 
-def merged(defaults: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    result = dict(defaults)
+@cache
+def _list_parameters(component: type) -> dict[str, inspect.Parameter]:
+    """List the named arguments of fsldep's constructors in a class and in its base classes."""
+    parameters: dict[str, inspect.Parameter] = {}
+    for base in reversed(component.__mro__):
+        if base.__module__.startswith("fsldep.") and "__init__" in vars(base):
+            parameters |= inspect.signature(base).parameters
+    return {name: each for name, each in parameters.items() if each.kind == each.KEYWORD_ONLY}
+
+
+def list_defaults(component: type) -> dict[str, Any]:
+    """List a class's settings with their defaults. A nested dataclass becomes a dictionary."""
+    defaults: dict[str, Any] = {}
+    for name, parameter in _list_parameters(component).items():
+        default = parameter.default
+        if is_dataclass(default) and not isinstance(default, type):
+            defaults[name] = asdict(default)
+        elif default is not parameter.empty:
+            defaults[name] = default
+    return defaults
+
+
+def check_arguments(prefix: str, component: type, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Check a constructor's arguments by their annotations, and return them as those types.
+
+    The arguments that a user's subclass adds are returned as they are. `prefix` is the
+    component's place in the config, such as "model", which an error message names.
+    """
+    checked = dict(arguments)
+    for name, parameter in _list_parameters(component).items():
+        if name in arguments:
+            checked[name] = check_value(f"{prefix}.{name}", arguments[name], parameter.annotation)
+    return checked
+
+
+def read_fields(settings: Any) -> dict[str, Any]:
+    """Return a dataclass's fields by name, without copying their values."""
+    return {field.name: getattr(settings, field.name) for field in fields(settings)}
+
+
+def merge_settings(defaults: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Apply changes to nested dictionaries. The keys that are not changed stay, at any depth."""
+    merged = dict(defaults)
     for key, value in changes.items():
-        nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
-        result[key] = merged(result[key], value) if nested else value
-    return result
+        if isinstance(value, Mapping) and isinstance(merged.get(key), Mapping):
+            value = merge_settings(merged[key], value)
+        merged[key] = value
+    return merged
 
 
-def flat(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """With dotted keys, and with 1.0 as 1."""
-    found: dict[str, Any] = {}
+def flatten_settings(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Turn nested dictionaries into one with dotted keys. 1.0 becomes 1, so both print alike."""
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):
-            found |= flat(value, f"{prefix}{key}.")
+            flat |= flatten_settings(value, f"{prefix}{key}.")
+        elif isinstance(value, float) and value.is_integer():
+            flat[f"{prefix}{key}"] = int(value)
         else:
-            found[f"{prefix}{key}"] = (
-                int(value) if isinstance(value, float) and value.is_integer() else value
-            )
-    return found
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
-def first_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
-    """In words, among the keys that both have."""
-    changed = (key for key, value in now.items() if before.get(key, value) != value)
-    return next((f"{key} has changed from {before[key]} to {now[key]}" for key in changed), "")
-
-
-def shipped(name: str) -> dict[str, Any]:
-    """What conf/NAME.yaml sets, with the files that it includes. This needs no Hydra."""
-    own = yaml.safe_load((files("fsldep.conf") / f"{name}.yaml").read_text(encoding="utf-8"))
-    folder, values = name[: name.rfind("/") + 1], dict[str, Any]()
-    for entry in own.pop("defaults", ()):
-        if isinstance(entry, str) and entry != "_self_":  # the others choose from groups
-            file, _, place = entry.partition("@")
-            included = shipped(folder + file)
-            for key in filter(None, reversed(place.split("."))):
-                included = {key: included}
-            values = merged(values, included)
-    return merged(values, own)
-
-
-def configured(group: str, option: str = "") -> Callable[[Any], Callable[..., None]]:
-    """Give a constructor the defaults in conf/GROUP/OPTION.yaml, and check its arguments by
-    their annotations. The object gets all of them as `settings`."""
-
-    def decorate(constructor: Any) -> Callable[..., None]:
-        values = shipped(f"{group}/{option}") if option else {}
-        defaults = {k: v for k, v in values.get(option, values).items() if k != "_target_"}
-        validated = validate_call(constructor)
-
-        @wraps(constructor)
-        def construct(self: Any, **given: Any) -> None:
-            given = merged(defaults, given)
-            vars(self).setdefault("settings", given)  # a subclass's constructor has set more
-            name = "" if group == "model" else f".{given.get('name') or self.name}"
-            # A learned method's base class stores any setting, as those of a subclass.
-            if group == "fewshot" and option and vars(type(self)).get("__init__") is construct:
-                for key in sorted(given.keys() - {*defaults, "name"}):
-                    raise FsldepError(f"{group}{name}.{key} is not a setting. Check its spelling.")
-            with _in_one_line(group + name):
-                validated(self, **given)
-
-        return construct
-
-    return decorate
+def describe_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """Say which is the first key that both have with different values, or return "" if none is."""
+    for key, value in now.items():
+        if before.get(key, value) != value:
+            return f"{key} has changed from {before[key]} to {value}"
+    return ""

@@ -46,13 +46,13 @@ _TABLE = {ord(sign): plain for signs, plain in _PLAIN.items() for sign in signs}
 }
 
 
-def composed(text: str) -> str:
+def to_nfc(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def folded(text: str) -> str:
+def fold_text(text: str) -> str:
     """With composed accents, plain letters and quotation marks, and nothing invisible."""
-    return text if text.isascii() else composed(text.translate(_TABLE)).strip(" ")
+    return text if text.isascii() else to_nfc(text.translate(_TABLE)).strip(" ")
 
 
 def is_alphabetic(word: str) -> bool:

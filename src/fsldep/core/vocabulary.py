@@ -9,19 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from fsldep.core.text import composed, folded
+from fsldep.core.text import fold_text, to_nfc
 from fsldep.errors import FsldepError
 
 UNKNOWN = -1
 
 
 def normalise(word: str, lowercase: bool) -> str:
-    return composed(folded(word).lower()) if lowercase else folded(word)
+    return to_nfc(fold_text(word).lower()) if lowercase else fold_text(word)
 
 
 def as_written(word: str, lowercase: bool) -> str:
     """The first release's normal form, in which a curly apostrophe is not a straight one."""
-    return composed(word.lower() if lowercase else word)
+    return to_nfc(word.lower() if lowercase else word)
 
 
 def is_punctuation(word: str) -> bool:
@@ -78,7 +78,7 @@ class Vocabulary:
         counts, stop_words = np.array(values["counts"], np.int64), frozenset(values["stop_words"])
         return replace(cls(**values), counts=counts, stop_words=stop_words)
 
-    def recounted(self, words: Iterable[str], counts: np.ndarray) -> Self:
+    def with_counts(self, words: Iterable[str], counts: np.ndarray) -> Self:
         """With a corpus's counts, and 1 for a word that it lacks. The order stays."""
         rows = self.ids(words)
         totals = np.bincount(rows[rows != UNKNOWN], counts[rows != UNKNOWN], len(self))
@@ -112,11 +112,11 @@ class Vocabulary:
     @cached_property
     def is_stop_word(self) -> np.ndarray:
         """For each row, by its word or by any of its aliases."""
-        marked = np.array([*map(self.stops, self.words)], bool)
+        marked = np.array([*map(self.is_stop, self.words)], bool)
         marked[[self.aliases[word] for word in self._stop_keys & self.aliases.keys()]] = True
         return marked
 
-    def stops(self, word: str) -> bool:
+    def is_stop(self, word: str) -> bool:
         """Whether it is a stop word, in any letter case."""
         return normalise(word, True) in self._stop_keys
 

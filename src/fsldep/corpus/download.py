@@ -19,7 +19,7 @@ from urllib3 import Retry
 from urllib3.exceptions import HTTPError
 
 from fsldep.core.files import atomic
-from fsldep.corpus.locations import cache_folder, offline, supplied
+from fsldep.corpus.locations import cache_folder, find_supplied, is_offline
 from fsldep.errors import FsldepError
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -54,9 +54,9 @@ def checksums(name: str) -> list[Entry]:
     return [(row[1], row[0], row[-1]) for row in rows]
 
 
-def at_hand(name: str) -> Path | None:
+def find_local(name: str) -> Path | None:
     """The folder that holds a data set, if that takes no download."""
-    return supplied(name) or (None if _missing(name) else _downloads(name))
+    return find_supplied(name) or (None if _missing(name) else _downloads(name))
 
 
 def _downloads(name: str) -> Path:
@@ -70,11 +70,11 @@ def _missing(name: str) -> list[Entry]:
 
 def fetch(name: str) -> Path:
     """The folder that holds a data set."""
-    if found := at_hand(name):
+    if found := find_local(name):
         return found
     missing = _missing(name)
     remedy = f"To supply it, put its files in $FSLDEP_DATA/{name} (see docs/data.md)."
-    if offline():
+    if is_offline():
         raise UnavailableError(f"FSLDEP_OFFLINE forbids downloading {name}. {remedy}")
 
     pooch.get_logger().setLevel(logging.WARNING)

@@ -105,7 +105,7 @@ def sample_sentences(
 ) -> dict[str, list[Sentence]]:
     """Up to `most` random sentences for each of these known words that the corpus has."""
     rows, random = _rows_without_aliases(store, vocabulary), np.random.default_rng(0)
-    counted = vocabulary.recounted(store.words, store.counts)
+    counted = vocabulary.with_counts(store.words, store.counts)
     places: dict[int, dict[tuple[int, int], None]] = {}
     for row, place in _occurrences(store, counted, rows, vocabulary.ids(words), random, 2 * most):
         places.setdefault(row, {})[place] = None

@@ -16,9 +16,9 @@ from filelock import FileLock
 from fsldep.core.files import read_json, write_json
 from fsldep.corpus.download import UnavailableError
 from fsldep.corpus.formats.recognition import named_format
-from fsldep.corpus.locations import cache_folder, cache_key, offline
+from fsldep.corpus.locations import cache_folder, cache_key, is_offline
 from fsldep.corpus.sources import Source, sha256
-from fsldep.errors import FsldepError, needs_extra, one_of
+from fsldep.errors import FsldepError, check_choice, require_extra
 
 log = logging.getLogger(__name__)
 
@@ -72,12 +72,12 @@ class HubDataset:
         if subsets := {each.get("config_name", "default"): each for each in configs}:
             marked = [n for n, c in subsets.items() if c.get("default") or len(subsets) == 1]
             subset = self.subset or next(iter(marked), "default")
-            config = subsets[one_of("data.subset", subset, subsets)]
+            config = subsets[check_choice("data.subset", subset, subsets)]
             folder = config.get("data_dir")
             if entries := _listed(config.get("data_files")):
                 splits = {e["split"]: e["path"] for e in entries if isinstance(e, dict)}
                 splits = splits or {"train": entries}
-                patterns = _listed(splits[one_of("data.split", self.split, splits)])
+                patterns = _listed(splits[check_choice("data.split", self.split, splits)])
                 globs = [str(PurePosixPath(folder or "", pattern)) for pattern in patterns]
                 globs += [glob.replace("**/", "") for glob in globs]
                 return [name for name in names if any(fnmatch(name, glob) for glob in globs)]
@@ -108,12 +108,12 @@ class HubDataset:
 
     @contextmanager
     def _hub(self) -> Iterator[Any]:
-        if offline():
+        if is_offline():
             raise UnavailableError(
                 f"FSLDEP_OFFLINE forbids downloading {self}. Run `fsldep prepare` with the same "
                 "settings and FSLDEP_CACHE on a machine with a network."
             )
-        with needs_extra("hub", "data.dataset"):
+        with require_extra("hub", "data.dataset"):
             from huggingface_hub import HfApi
         try:
             yield HfApi()

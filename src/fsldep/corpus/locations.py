@@ -20,7 +20,7 @@ def cache_key(description: object) -> str:
     return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:20]
 
 
-def supplied(name: str) -> Path | None:
+def find_supplied(name: str) -> Path | None:
     """The folder `name` under FSLDEP_DATA, if there is one."""
     if not (setting := os.environ.get("FSLDEP_DATA")):
         return None
@@ -30,5 +30,5 @@ def supplied(name: str) -> Path | None:
     return root / name if (root / name).is_dir() else None
 
 
-def offline() -> bool:
+def is_offline() -> bool:
     return os.environ.get("FSLDEP_OFFLINE", "").lower() not in ("", "0", "false", "no")

@@ -23,8 +23,8 @@ from fsldep.corpus.sources import Source, local_files, local_sources
 from fsldep.corpus.store import Store, is_store
 from fsldep.corpus.workers import run_jobs, run_on_cluster
 from fsldep.corpus.writer import Writer, unfinished
-from fsldep.errors import FsldepError, one_of
-from fsldep.parsing.interface import Parser, parser_named
+from fsldep.errors import FsldepError, check_choice
+from fsldep.parsing.interface import Parser, find_parser
 from fsldep.parsing.languages import stop_words
 
 log = logging.getLogger(__name__)
@@ -38,11 +38,11 @@ def store_folder(fingerprint: str) -> Path:
 
 def sources_of(corpus: Path | HubDataset, format: str, reader: Reader, remedy: str) -> list[Source]:
     if isinstance(corpus, HubDataset):
-        return corpus.sources(one_of("data.format", format, ["auto", *FORMATS]))
+        return corpus.sources(check_choice("data.format", format, ["auto", *FORMATS]))
     return local_sources(local_files(corpus, format, reader, remedy))
 
 
-def contents(
+def read_corpus(
     corpus: Path | HubDataset, reader: Reader, format: str = "auto", remedy: str = SET_PATH
 ) -> Iterator[Any]:
     """A whole corpus's paragraphs, or its sentences where it is parsed already."""
@@ -74,7 +74,7 @@ def prepare(
     if isinstance(corpus, Path) and is_store(corpus):
         return _first_part(Store(corpus).verified(), max_tokens)
     sources = sources_of(corpus, format, reader, SET_PATH)
-    formats, parse = {source.format for source in sources}, parser_named(parser, gpu=gpus > 0)
+    formats, parse = {source.format for source in sources}, find_parser(parser, gpu=gpus > 0)
     identity = parse.identity() if formats != {"conllu"} else None
     if identity and len({language, parse.language()} - {"xx"}) > 1:
         log.warning("data.language is %s, but data.parser is for %s.", language, parse.language())

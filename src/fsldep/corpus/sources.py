@@ -11,7 +11,7 @@ from fsldep.corpus.download import fetch
 from fsldep.corpus.folders import find_files
 from fsldep.corpus.formats.recognition import FORMATS, TABLES, recognise
 from fsldep.corpus.readers import Reader
-from fsldep.errors import FsldepError, one_of
+from fsldep.errors import FsldepError, check_choice
 
 _SAMPLE = "test/test_data/enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 
@@ -36,7 +36,7 @@ def local_files(path: Path, format: str, reader: Reader, remedy: str) -> dict[Pa
     """Each file with its format."""
     files, auto = (
         find_files(path, remedy),
-        one_of("data.format", format, ["auto", *FORMATS]) == "auto",
+        check_choice("data.format", format, ["auto", *FORMATS]) == "auto",
     )
     found = {file: recognise(file, reader.encoding) if auto else format for file in files}
     if (

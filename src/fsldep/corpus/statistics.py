@@ -7,7 +7,7 @@ from fsldep.corpus.store import Store
 from fsldep.errors import FsldepError
 
 
-def statistics(store: Store, min_count: int, lowercase: bool) -> dict[str, str]:
+def describe_store(store: Store, min_count: int, lowercase: bool) -> dict[str, str]:
     labels = sum(np.bincount(s.tokens["label"], minlength=len(store.labels)) for s in store.shards)
     commonest = [store.labels[index] for index in np.argsort(-labels, kind="stable")[:8]]
     longest = max(shard.lengths.max() for shard in store.shards)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fsldep.core.sentence import spans
+from fsldep.core.sentence import concatenate_ranges
 from fsldep.core.text import is_alphabetic
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, as_written, normalise
 from fsldep.corpus.heldout import hold_out
@@ -33,7 +33,7 @@ class TrainingCorpus:
         if out:
             counted = [each for each, is_out in zip(counted, out, strict=True) if not is_out]
         self.vocabulary = (
-            given.recounted(store.words, store.counts)
+            given.with_counts(store.words, store.counts)
             if given
             else Vocabulary.build(
                 counted,
@@ -82,7 +82,7 @@ class TrainingCorpus:
         """The starts and the ends of what `read` would give: the extents, cut at each gap."""
         gap_starts, gap_ends = self._gaps
         low, high = gap_starts.searchsorted(extents).T
-        inside, passed = spans(low, high - low), np.cumsum(high - low)
+        inside, passed = concatenate_ranges(low, high - low), np.cumsum(high - low)
         starts = np.insert(gap_ends[inside], passed - (high - low), extents[:, 0])
         return starts, np.insert(gap_starts[inside], passed, extents[:, 1])
 

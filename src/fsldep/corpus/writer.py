@@ -12,7 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from fsldep.core.files import atomic, checksums, read_json, remove_scratch, verify, write_json
+from fsldep.core.files import (
+    atomic,
+    compute_checksums,
+    read_json,
+    remove_scratch,
+    verify_checksums,
+    write_json,
+)
 from fsldep.core.sentence import Sentences, intern
 from fsldep.corpus.store import FORMAT, Store
 from fsldep.errors import FsldepError
@@ -76,7 +83,7 @@ class Writer:
             )
         self._save("counts.npy", self._counts)
         write_json(self.draft / "words.json", list(self._word_ids), indent=None)
-        sums = self._checksums | checksums(self.draft, ["counts.npy", "words.json"])
+        sums = self._checksums | compute_checksums(self.draft, ["counts.npy", "words.json"])
         manifest = {"format": FORMAT, "shards": self._shards, "labels": list(self._label_ids)}
         write_json(self.draft / "store.json", manifest | description | {"checksums": sums})
         self.draft.replace(self.folder)
@@ -93,7 +100,7 @@ class Writer:
         if self.max_tokens and (room := self.max_tokens - self.token_count) <= len(part.tokens):
             fitting = np.searchsorted(part.starts[1:], room, side="right")
             part, self.full = part.first(int(fitting)), True
-        self._tokens.append(part.renumbered(self._word_ids, self._label_ids))
+        self._tokens.append(part.renumber(self._word_ids, self._label_ids))
         self._lengths.append(part.lengths)
         self.parts += 1
         self.token_count += len(part.tokens)
@@ -131,13 +138,13 @@ class Writer:
         names = [f"{self._shards:05}.tokens.npy", f"{self._shards:05}.starts.npy"]
         for name, array in zip(names, (tokens, starts), strict=True):
             self._save(name, array)
-        sums = checksums(self.draft, names)
+        sums = compute_checksums(self.draft, names)
         self._count(tokens, sums)
         return sums
 
     def _recover_shard(self) -> None:
         record = read_json(self._record_file())
-        verify(self.draft, record["checksums"])
+        verify_checksums(self.draft, record["checksums"])
         tokens = np.load(self.draft / f"{self._shards:05}.tokens.npy", mmap_mode="r")
         intern(record["words"], self._word_ids)
         intern(record["labels"], self._label_ids)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsldep.core.cuda import cards, install_advice
+from fsldep.core.cuda import advise_install, list_cards
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
@@ -216,7 +216,7 @@ def check_all(check: Check, out: Path, interpret: bool) -> bool:
         return value
 
     record("device", "Triton's interpreter" if interpret else torch.cuda.get_device_name())
-    record("cards", [card._asdict() for card in cards()])
+    record("cards", [card._asdict() for card in list_cards()])
     epochs = 1 if interpret else 3
     plans = [("depmatrix", backend) for backend in ("torch", "numba", "triton")]
     plans += [] if interpret else [("skipgram", "triton"), ("depskipgram", "triton")]
@@ -253,7 +253,7 @@ def check_gpu(out: Path, store: Path | None = None, *, interpret: bool = False) 
     os.environ["TRITON_INTERPRET"] = str(int(interpret))
     if not interpret and not torch.cuda.is_available():
         raise FsldepError(
-            f"PyTorch sees no GPU. {install_advice()} To rehearse on the CPU, add --interpret."
+            f"PyTorch sees no GPU. {advise_install()} To rehearse on the CPU, add --interpret."
         )
     with tempfile.TemporaryDirectory() as scratch:
         size = (500, 200) if interpret else (40_000_000, 50_000)

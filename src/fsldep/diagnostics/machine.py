@@ -12,12 +12,14 @@ import torch
 
 from fsldep.core import cuda
 from fsldep.core.files import read_json
-from fsldep.core.settings import shipped
-from fsldep.corpus.locations import cache_folder, offline, supplied
+from fsldep.core.settings import list_defaults
+from fsldep.corpus.locations import cache_folder, find_supplied, is_offline
+from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
+from fsldep.models import KernelModel
 from fsldep.models.kernels.choice import choose_backend, triton_obstacle
 from fsldep.models.kernels.trial import verdicts_folder
-from fsldep.parsing.interface import parser_named
+from fsldep.parsing.interface import find_parser
 from fsldep.runtime.devices import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
@@ -48,7 +50,7 @@ def _installed(package: str) -> str:
 
 
 def _devices() -> Iterator[Finding]:
-    count, cards = torch.cuda.device_count(), cuda.cards()
+    count, cards = torch.cuda.device_count(), cuda.list_cards()
     for card in cards:
         about = f"{card.gigabytes:.0f} GB, capability {card.capability / 10}, driver {card.driver}"
         yield Finding("GPU", f"{card.name}, {about}")
@@ -60,7 +62,10 @@ def _devices() -> Iterator[Finding]:
             "MPS", "used only with trainer.accelerator=mps, as neither fast kernel runs there"
         )
 
-    device, model = torch.device("cuda" if count and not fault else "cpu"), shipped("model/_shared")
+    device, model = (
+        torch.device("cuda" if count and not fault else "cpu"),
+        list_defaults(KernelModel),
+    )
     shapes = {name: model[name] for name in ("dim", "shared_negatives")}
     obstacle = device.type == "cuda" and triton_obstacle(**shapes)
     advice = f"The fastest back end {obstacle}." if obstacle else None
@@ -73,9 +78,9 @@ def _devices() -> Iterator[Finding]:
 
 
 def _parser() -> Finding:
-    name = shipped("data/files")["parser"]
+    name = str(DataSettings.parser)
     try:
-        return Finding("Parser", parser_named(name).identity())
+        return Finding("Parser", find_parser(name).identity())
     except FsldepError as error:
         return Finding("Parser", f"{name} is missing", str(error))
 
@@ -88,12 +93,12 @@ def _folders() -> Iterator[Finding]:
     advice = "Set FSLDEP_CACHE to a folder that you can write, with 2 GB free or more."
     yield Finding("Cache", f"{cache}, with {free / 1e9:.0f} GB free", None if usable else advice)
     try:
-        found = [str(folder) for name in _DATA_SETS if (folder := supplied(name))]
+        found = [str(folder) for name in _DATA_SETS if (folder := find_supplied(name))]
     except FsldepError as error:
         yield Finding("Data", "FSLDEP_DATA is not a folder", str(error))
     else:
         yield Finding("Data", ", ".join(found) or "FSLDEP_DATA supplies none")
-    yield Finding("Downloads", "off, by FSLDEP_OFFLINE" if offline() else f"go to {cache}")
+    yield Finding("Downloads", "off, by FSLDEP_OFFLINE" if is_offline() else f"go to {cache}")
     if (shared := Path("/dev/shm")).is_dir():
         size = shutil.disk_usage(shared).free
         advice = "Give Docker --shm-size=2g, or train with data.loaders=0."

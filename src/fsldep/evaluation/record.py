@@ -9,7 +9,8 @@ from typing import Any, Self
 import yaml
 
 from fsldep.core.files import read_arrays, read_json, write_arrays, write_json
-from fsldep.core.settings import merged, shipped
+from fsldep.core.settings import list_defaults, merge_settings
+from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.evaluation.bootstrap import Estimate
 from fsldep.evaluation.statistics import Scores
@@ -27,8 +28,13 @@ _NO_EFFECT = {
 
 def unusual_settings(config: dict[str, Any]) -> dict[str, Any]:
     """Those of a training run's corpus, trainer and callbacks that are not the defaults."""
-    builtin = config["data"].get("builtin")
-    usual = {"data": shipped(f"data/{builtin or 'files'}"), "trainer": shipped("trainer/default")}
+    data: dict[str, Any] = list_defaults(DataSettings) | {"replace": []}
+    if config["data"].get("builtin"):
+        data["min_words"] = 8
+    usual: dict[str, Any] = {
+        "data": data,
+        "trainer": {"_target_": "lightning.Trainer", "devices": 1},
+    }
     found: dict[str, Any] = {"callbacks": config.get("callbacks") or {}}
     for group, ignored in _NO_EFFECT.items():
         own = {k: v for k, v in config[group].items() if k not in ignored.split()}
@@ -58,7 +64,7 @@ class Record:
 
         def about(method: FewShotMethod) -> dict[str, Any]:
             if isinstance(method, LearnedMethod):
-                fitted = method.fitted(space)
+                fitted = method.get_fit(space)
                 own, seed = method.settings, fitted.seed
                 if fitted.corpus not in ("", space.corpus):
                     own = own | {"corpus": fitted.corpus}
@@ -97,7 +103,7 @@ class Record:
                 scores[key] = Estimate(scores[key], arrays[key], arrays.get(f"items/{key}"))
             about = json.loads(text["about"])
             if "callbacks" not in about["settings"]:
-                about["settings"] = merged(about["settings"], _unrecorded(folder))
+                about["settings"] = merge_settings(about["settings"], _unrecorded(folder))
             return cls(scores, **about)
         except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
             raise FsldepError(

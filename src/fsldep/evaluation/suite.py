@@ -27,7 +27,7 @@ from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.tensors import tf32
-from fsldep.parsing.interface import FOREIGN_LABELS, Parser, foreign_share
+from fsldep.parsing.interface import FOREIGN_LABELS, Parser, measure_unknown_labels
 from fsldep.space import MATRICES, VectorSpace
 
 log = logging.getLogger(__name__)
@@ -120,7 +120,7 @@ class Suite:
         for _, benchmark in self.tasks:
             contexts = benchmark.contexts
             rows = contexts.targets if contexts else space.vocabulary.ids(benchmark.targets())
-            if len(seen := np.intersect1d(rows, method.fitted(space).targets)):
+            if len(seen := np.intersect1d(rows, method.get_fit(space).targets)):
                 return (
                     f"was fitted on {len(seen)} of a benchmark's targets, such as "
                     f"{space.words[seen[0]]!r}, as {benchmark.name} was not at hand then"
@@ -132,7 +132,7 @@ class Suite:
         if not (contexts := benchmark.contexts) or isinstance(benchmark, HeldoutWords):
             return False
         labels = np.array(contexts.labels)[contexts.arc // 2]
-        share = foreign_share(labels.tolist(), space.labels)
+        share = measure_unknown_labels(labels.tolist(), space.labels)
         if share > FOREIGN_LABELS and not self._warned_of_labels:
             self._warned_of_labels = True
             log.warning(

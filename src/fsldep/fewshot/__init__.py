@@ -2,9 +2,9 @@
 
 from fsldep.fewshot.additive import Additive
 from fsldep.fewshot.base import FewShotMethod
-from fsldep.fewshot.contexts import Contexts, episodes
 from fsldep.fewshot.dep_additive import DependencyAdditive
 from fsldep.fewshot.dm_additive import MatrixAdditive
+from fsldep.uses.contexts import Contexts, episodes
 
 __all__ = [
     "Additive",

@@ -1,18 +1,19 @@
 """The Additive model (Eq. 3 to 7), after Van Hautte et al. 2019."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 
-from fsldep.core.settings import Count, NonNegative, Positive, configured
+from fsldep.core.settings import Count, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, noise_distribution
 from fsldep.fewshot.arrays import HostArrays
 from fsldep.fewshot.base import FewShotMethod
-from fsldep.fewshot.contexts import NO_SLOT, Contexts
 from fsldep.space import CONTEXT_VECTORS, VectorSpace
+from fsldep.uses.contexts import NO_SLOT, Contexts
 
 
 def window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
@@ -38,6 +39,7 @@ def noise_means(table: np.ndarray, counts: np.ndarray, targets: np.ndarray) -> n
     return ((rest + earlier + later) / np.where(own < 1, 1 - own, 1)).astype(table.dtype)
 
 
+@dataclass(kw_only=True, eq=False)
 class Additive(FewShotMethod):
     """v_t = sum over non-stop context words c of s(c) r(c) (v_c - k mean).
 
@@ -45,26 +47,24 @@ class Additive(FewShotMethod):
         threshold: tau in Eq. 3. None weighs all frequencies alike.
         window: n in Eq. 4. None weighs all positions alike.
         negatives: k in Eq. 7.
-        vectors: The table that is summed, and among which the result lies.
+        vectors: The table that is summed, and among which the result lies. `both` concatenates
+            the target and the context vectors.
         pooling: `mean` divides by the total weight, which changes only the vector's length.
     """
 
     name = "additive"
     arrays = HostArrays()
 
-    @configured("fewshot", "additive")
-    def __init__(
-        self,
-        *,
-        threshold: Positive | None,
-        window: Count | None,
-        negatives: NonNegative,
-        vectors: Literal["target", "context", "both"],
-        pooling: Literal["sum", "mean"],
-    ) -> None:
-        self.threshold, self.window, self.negatives = threshold, window, negatives
-        self.vectors, self.pooling = vectors, pooling
-        self.needs = frozenset() if vectors == "target" else frozenset({CONTEXT_VECTORS})
+    threshold: Positive | None = 1e-4
+    window: Count | None = None
+    negatives: NonNegative = 0.75
+    vectors: Literal["target", "context", "both"] = "target"
+    pooling: Literal["sum", "mean"] = "sum"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.vectors != "target":
+            self.needs |= {CONTEXT_VECTORS}
 
     def to(self, device: object) -> Self:
         self.arrays = import_module("fsldep.fewshot.tensors").Tensors(str(device))

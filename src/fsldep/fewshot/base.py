@@ -7,9 +7,10 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from fsldep.core.settings import check_arguments, read_fields
 from fsldep.errors import FsldepError
-from fsldep.fewshot.contexts import Contexts
 from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
+from fsldep.uses.contexts import Contexts
 
 _MADE_BY = {
     MATRICES: "model=depmatrix (for others' vectors, add pretrained.vectors=FILE "
@@ -41,6 +42,11 @@ class FewShotMethod(ABC):
             cls.name = cls.kind
         if isinstance(name := vars(cls).get("kind", vars(cls).get("name")), str):
             FewShotMethod.kinds[name] = cls
+
+    def __post_init__(self) -> None:
+        """Check the fields of a subclass that is a dataclass, and keep them as `settings`."""
+        self.settings = check_arguments(f"fewshot.{self.name}", type(self), read_fields(self))
+        vars(self).update(self.settings)
 
     def to(self, device: object) -> Self:
         """Work on this device from now on."""

@@ -1,13 +1,13 @@
 """The Dependency Additive model (Eq. 8)."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from fsldep.core.settings import NonNegative, configured
+from fsldep.core.settings import NonNegative
 from fsldep.fewshot.additive import Additive
-from fsldep.fewshot.contexts import Contexts
 from fsldep.space import VectorSpace
+from fsldep.uses.contexts import Contexts
 
 
 def tree_weights(distances: np.ndarray, floor: float) -> np.ndarray:
@@ -15,20 +15,17 @@ def tree_weights(distances: np.ndarray, floor: float) -> np.ndarray:
     return np.where(distances > 0, floor + 1 / np.maximum(distances, 1), 1)
 
 
+@dataclass(kw_only=True, eq=False)
 class DependencyAdditive(Additive):
     """The Additive model, with more weight on words that are near the target in the parse.
 
     Args:
         floor: The weight in Eq. 8 is floor + 1 / d.
-        shared: The settings of `Additive`.
     """
 
     name = "dep_additive"
 
-    @configured("fewshot", "dep_additive")
-    def __init__(self, *, floor: NonNegative, **shared: Any) -> None:
-        super().__init__(**shared)
-        self.floor = floor
+    floor: NonNegative = 0.25
 
     def weights(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         return super().weights(space, contexts) * tree_weights(contexts.tree_distance, self.floor)

@@ -1,15 +1,16 @@
 """The Dependency Matrix Additive model (Eq. 10)."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fsldep.core.sentence import directed_labels
-from fsldep.core.settings import Count, Flag, NonNegative, configured
+from fsldep.core.settings import Count, Flag, NonNegative
 from fsldep.fewshot.additive import Additive
 from fsldep.fewshot.arrays import HostArrays
-from fsldep.fewshot.contexts import Contexts
 from fsldep.space import MATRICES, VectorSpace
+from fsldep.uses.contexts import Contexts
 
 _ARRIVED = np.iinfo(np.int16).max  # above any arc
 
@@ -44,6 +45,7 @@ def carry_to_target(
         places = contexts.toward[places[order[:walking]]]
 
 
+@dataclass(kw_only=True, eq=False)
 class MatrixAdditive(Additive):
     """The Additive model, with each word multiplied by the matrices on its path to the target.
 
@@ -54,18 +56,14 @@ class MatrixAdditive(Additive):
         max_path: Words that are more arcs away are left out. None keeps all.
         renormalise: Whether each product gets its vector's length again.
         decay: A word d arcs away weighs 1 / d ** decay.
-        shared: The settings of `Additive`.
     """
 
     name = "dm_additive"
+    needs = frozenset({MATRICES})
 
-    @configured("fewshot", "dm_additive")
-    def __init__(
-        self, *, max_path: Count | None, renormalise: Flag, decay: NonNegative, **shared: Any
-    ) -> None:
-        super().__init__(**shared)
-        self.max_path, self.renormalise, self.decay = max_path, renormalise, decay
-        self.needs |= {MATRICES}
+    max_path: Count | None = 3
+    renormalise: Flag = True
+    decay: NonNegative = 0.5
 
     def weights(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         distances = np.arange(contexts.tree_distance.max(initial=0) + 1).clip(1)

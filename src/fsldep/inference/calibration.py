@@ -44,7 +44,7 @@ def mark_fair_words(space: VectorSpace, method: FewShotMethod) -> np.ndarray:
     commonest_first = np.argsort(-trained.vocabulary.counts, kind="stable")
     fair[commonest_first[min(_COMMON, len(trained.words) // 2) :]] = True
     if method.learned:
-        fair[method.fitted(space).targets] = False  # type: ignore[attr-defined]
+        fair[method.get_fit(space).targets] = False  # type: ignore[attr-defined]
     return fair
 
 

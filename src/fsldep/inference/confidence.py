@@ -99,7 +99,7 @@ def kind_of(method: FewShotMethod) -> str:
 
 def find_calibration(space: VectorSpace, method: FewShotMethod) -> Calibration:
     """A fit's own, if it is for these features, or else the general one for its kind of method."""
-    own = space.fitted[method.name].calibration if method.learned else ()
+    own = space.fits[method.name].calibration if method.learned else ()
     if len(own) == 2 * len(Features._fields):
         return Calibration.from_list(own)
     return Calibration.from_list(_read_general()[kind_of(method)])
@@ -124,7 +124,7 @@ class Inferences:
             return {}
         usable = np.flatnonzero(np.isfinite(self.vectors).all(1) & self.vectors.any(1)).tolist()
         words = [self.words[place] for place in usable]
-        found = self.space.searched(self.vectors[usable], words, _FOUND) if usable else []
+        found = self.space.search_nearest(self.vectors[usable], words, _FOUND) if usable else []
         return dict(zip(usable, found, strict=True))
 
     @cached_property

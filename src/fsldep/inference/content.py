@@ -88,7 +88,7 @@ def _find_empty_direction(space: VectorSpace, targets: np.ndarray) -> np.ndarray
 
 def _drop_function_words(space: VectorSpace, rows: np.ndarray) -> np.ndarray:
     rows = rows[rows >= min(_FUNCTION_WORDS, len(space.words) // 100)]
-    return rows[np.array([not space.vocabulary.stops(space.words[row]) for row in rows], bool)]
+    return rows[np.array([not space.vocabulary.is_stop(space.words[row]) for row in rows], bool)]
 
 
 def _centre_by_frequency(

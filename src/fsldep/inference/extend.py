@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 AnySpace = TypeVar("AnySpace", bound=VectorSpace)
 
 
-def extended(space: AnySpace, results: Iterable[Result], *, replace: bool) -> AnySpace:
+def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -> AnySpace:
     """A copy with each new word that got a vector. Known words keep theirs, unless `replace`."""
     placed: dict[str, Result] = {}
     for each in results:

@@ -1,18 +1,16 @@
 """Find listed words, unknown ones or known ones in a passage that is tokenised but not parsed."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fsldep.core.text import folded, is_alphabetic
+from fsldep.core.text import is_alphabetic
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.fewshot.inflections import stem
-from fsldep.fewshot.slots import is_one_token, match_key
 from fsldep.inference.passages import Passage
 from fsldep.parsing.interface import MAX_WORD
+from fsldep.uses.finding import Finder
 
 _MAX_KNOWN = 20_000  # words
 # Letters and digits, joined by hyphens or, between digits, by points: HTLV-1, 22q11.2, X-linked.
@@ -22,36 +20,15 @@ _AMOUNT = re.compile(r"[\d.-]+(?:[a-z]{0,3}|(?:(?:year|month|week|day|hour|minut
 
 
 class Listed:
-    """Words and phrases in any letter case, as `with_target` will find them. With a `language`,
-    their inflections count too."""
+    """The words and phrases that a user listed. With a `language`, their inflections count too."""
 
     def __init__(self, words: Sequence[str], language: str | None = None) -> None:
-        self.keyings: list[Callable[[str], str]] = [match_key]
-        self.keyings += [partial(_stem_key, language)] if language else []
-        self.words: dict[str, dict[str, None]] = defaultdict(dict)
-        for word in words:
-            for key in self.keyings:
-                self.words[key(word)][word] = None
-        self.starts = {
-            key[:end] for key in self.words for end in range(1, min(len(key), MAX_WORD) + 1)
-        }
+        self.finder = Finder(words, language)
 
     def __call__(self, passage: Passage) -> Iterator[str]:
-        found = (self._places(passage, [*map(key, passage.tokens)]) for key in self.keyings)
-        return (word for _, word in dict.fromkeys(place for each in found for place in each))
-
-    def _places(self, passage: Passage, keys: list[str]) -> Iterator[tuple[int, str]]:
-        for start in passage.own:
-            spelled = ""
-            for end in range(start, len(keys)):
-                if not keys[end] or (spelled := spelled + keys[end]) not in self.starts:
-                    break
-                found = self.words.get(spelled, ())
-                yield from ((start, w) for w in found if end == start or not is_one_token(w))
-
-
-def _stem_key(language: str, text: str) -> str:
-    return match_key("".join(stem(part, language) for part in re.split(r"([\s-]+)", text)))
+        for word, use in self.finder.find(passage.text):
+            if bisect_right(passage.starts, use.start) - 1 in passage.own:
+                yield word
 
 
 class Unknown:
@@ -62,9 +39,11 @@ class Unknown:
 
     def __call__(self, passage: Passage) -> Iterator[str]:
         words = [word for word in _terms(passage) if len(word) <= MAX_WORD and _is_term(word)]
-        for word, row in zip(words, self.vocabulary.ids(words).tolist(), strict=True):
-            if row == UNKNOWN:
-                yield self.vocabulary.normalise(word)
+        rows = self.vocabulary.ids(words).tolist()
+        unknown = [word for word, row in zip(words, rows, strict=True) if row == UNKNOWN]
+        if unknown:  # a tokeniser may cut a word, such as "gonna", into tokens that are no words
+            found = {word for word, _ in Finder(unknown).find(passage.text)}
+            yield from (self.vocabulary.normalise(word) for word in unknown if word in found)
 
 
 class Known:
@@ -82,22 +61,26 @@ class Known:
             word, row = self.vocabulary.normalise(words[at]), int(rows[at])
             is_own = word.lower() == self.vocabulary.words[row].lower()
             is_wanted = row in self.met or len(self.met) < _MAX_KNOWN
-            if is_own and is_wanted and is_alphabetic(word) and not self.vocabulary.stops(word):
+            if is_own and is_wanted and is_alphabetic(word) and not self.vocabulary.is_stop(word):
                 self.met.add(row)
                 yield word
 
 
 def _terms(passage: Passage) -> Iterator[str]:
     """Each token, and each run of tokens that hyphens hold together."""
-    tokens, attached = [*map(folded, passage.tokens), ""], passage.attached
+    tokens = [*passage.tokens, ""]
+
+    def is_hyphen(at: int) -> bool:
+        """Whether this token is a hyphen that joins its two neighbours."""
+        return tokens[at] == "-" and passage.is_attached(at) and passage.is_attached(at + 1)
+
     for at in passage.own:
         if tokens[at + 1].lower() != "n't":  # the tokeniser makes "wo" and "n't" of "won't"
             yield tokens[at]
         end = at + 1
-        while tokens[end] == "-" and [*attached[end : end + 2]] == [True, True]:
+        while is_hyphen(end):
             end += 2
-        within = at > 1 and tokens[at - 1] == "-" and [*attached[at - 1 : at + 1]] == [True, True]
-        if end > at + 1 and not within:
+        if end > at + 1 and not is_hyphen(at - 1):
             yield "".join(tokens[at:end])
 
 

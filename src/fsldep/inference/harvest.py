@@ -16,8 +16,8 @@ from fsldep.core.vocabulary import UNKNOWN, Vocabulary
 from fsldep.inference.finders import Known, Listed, Unknown
 from fsldep.inference.passages import Passage, passages
 from fsldep.inference.phrases import find_phrases
-from fsldep.inference.uses import Request
 from fsldep.parsing.interface import Parser
+from fsldep.uses.requests import Request
 
 
 class Harvest(NamedTuple):
@@ -137,15 +137,15 @@ def _usual(spellings: Counter[str]) -> str:
 
 def _written(found: Iterable[Passage], file: IO[bytes]) -> Iterator[Passage]:
     for passage in found:
-        source, tokens, own, attached = passage
-        file.write(json.dumps([source, tokens, own.start, own.stop, attached]).encode() + b"\n")
+        source, tokens, own, starts = passage
+        file.write(json.dumps([source, tokens, own.start, own.stop, starts]).encode() + b"\n")
         yield passage
 
 
 def _read_back(file: IO[bytes]) -> Iterator[Passage]:
     file.seek(0)
-    for source, tokens, start, stop, attached in map(json.loads, file):
-        yield Passage(_source(source), tokens, range(start, stop), attached)
+    for source, tokens, start, stop, starts in map(json.loads, file):
+        yield Passage(_source(source), tokens, range(start, stop), starts)
 
 
 def _source(stored: Any) -> str | Sentence:

@@ -1,11 +1,11 @@
 """Cut running text into passages that are cheap to parse, without parsing it."""
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from fsldep.core.sentence import Sentence
-from fsldep.core.text import SENTENCE_BREAK
+from fsldep.core.text import SENTENCE_BREAK, fold_text
 from fsldep.parsing.interface import Parser
 
 MAX_TOKENS, MARGIN = 100, 20
@@ -15,13 +15,25 @@ class Passage(NamedTuple):
     source: str | Sentence
     tokens: list[str]
     own: range  # the tokens at which an occurrence is this passage's, and not a neighbour's
-    attached: Sequence[bool] = ()  # whether each follows the last with no space, if that is known
+    starts: list[int]  # each token's offset in `text`
+
+    @property
+    def text(self) -> str:
+        return self.source if isinstance(self.source, str) else " ".join(self.source.words)
+
+    def is_attached(self, token: int) -> bool:
+        """Whether there is such a token, and it follows the one before it with no space."""
+        if not 0 < token < len(self.tokens):
+            return False
+        return self.starts[token - 1] + len(self.tokens[token - 1]) == self.starts[token]
 
 
 def passages(content: str | Sentence, parser: Parser) -> Iterator[Passage]:
     """Sentences. One over MAX_TOKENS is cut at any full stop, and then into overlapping parts."""
     if isinstance(content, Sentence):
-        yield Passage(content, list(content.words), range(len(content.words)))
+        words = [fold_text(word) or word for word in content.words]
+        starts = list(accumulate((len(word) + 1 for word in words[:-1]), initial=0))
+        yield Passage(content._replace(words=words), words, range(len(words)), starts)
         return
     for text in SENTENCE_BREAK.split(content):
         tokens = parser.tokenise(text)
@@ -37,9 +49,6 @@ def _windows(text: str, tokens: list[tuple[int, str]]) -> Iterator[Passage]:
         before = min(start, MARGIN)
         part = tokens[start - before : start + step + MARGIN]
         source = text[part[0][0] : part[-1][0] + len(part[-1][1])]
-        attached = [
-            False,
-            *(at + len(token) == later for (at, token), (later, _) in pairwise(part)),
-        ]
+        starts = [offset - part[0][0] for offset, _ in part]
         own = range(before, min(before + step, len(part)))
-        yield Passage(source, [token for _, token in part], own, attached)
+        yield Passage(source, [token for _, token in part], own, starts)

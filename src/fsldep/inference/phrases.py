@@ -25,7 +25,7 @@ def find_phrases(passages: Iterable[Passage], vocabulary: Vocabulary, min_count:
             continue
         seen.add(key)
         total += len(passage.own)
-        usable = [is_alphabetic(word) and not vocabulary.stops(word) for word in words]
+        usable = [is_alphabetic(word) and not vocabulary.is_stop(word) for word in words]
         for start in passage.own:
             for end in range(start, min(start + _LONGEST, len(words))):
                 if not usable[end]:

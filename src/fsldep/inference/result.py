@@ -9,7 +9,7 @@ import numpy as np
 from fsldep.core.sentence import Sentence
 from fsldep.errors import FsldepError
 from fsldep.inference.confidence import Inferences
-from fsldep.inference.explain.explanation import Explanation, explain
+from fsldep.inference.explanation import Explanation, explain
 from fsldep.space import VectorSpace
 from fsldep.space.search import Neighbours
 
@@ -42,7 +42,7 @@ class Result:
     @property
     def fit(self) -> str:
         """Which fit the method used, in words. It is empty for a method that needs none."""
-        return self._space.origin_of(self.method) if self._batch.method.learned else ""
+        return self._space.describe_fit(self.method) if self._batch.method.learned else ""
 
     @cached_property
     def confidence(self) -> float:
@@ -85,7 +85,9 @@ class Result:
         own = {word for parse in self._parses for word in parse.words}
         if space.language == "en":  # by rule, since a dictionary would slow a first call
             own |= {word[:-1] if word.endswith("s") else f"{word}s" for word in own}
-        return space.others(vector, self.word, count, own, found=self._batch.nearest[self._place])
+        return space.find_distinct_neighbours(
+            vector, self.word, count, own, found=self._batch.nearest[self._place]
+        )
 
     def explain(self) -> Explanation:
         """The parses, with each word's contribution."""

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from fsldep.core.sentence import Sentence
-from fsldep.fewshot.marked import own_sentence
-from fsldep.fewshot.slots import MADE_UP_NOUN, SLOT
 from fsldep.inference.content import read_empty_sentences
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace
+from fsldep.uses.finding import MADE_UP_NOUN, Finder, find_uses, respell_uses
+from fsldep.uses.parsing import parse_uses
 
 MAX_SENTENCES = 32  # in a trial
 _SHORT = 2, 6  # tokens that a shortened sentence keeps on each side of the word: from, and below
@@ -113,11 +113,12 @@ class TrialMaker:
 
 
 def _parse_empty_sentences(parser: Parser | None) -> list[Sentence]:
-    texts = [SLOT.sub(MADE_UP_NOUN, text) for text in read_empty_sentences()]
+    finder = Finder([MADE_UP_NOUN])
+    texts = [respell_uses(find_uses(text, finder), MADE_UP_NOUN) for text in read_empty_sentences()]
     if parser:
-        return [*map(own_sentence, parser.parse_each(texts))]
+        return list(parse_uses(parser, texts, [MADE_UP_NOUN] * len(texts)))
     chains = []
-    for tokens in (re.findall(r"[\w']+|\S", text) for text in texts):
+    for tokens in (re.findall(r"[\w']+|\S", uses[0].text) for uses in texts):
         places = np.arange(len(tokens))
         heads = places + np.sign(tokens.index(MADE_UP_NOUN) - places)
         chains.append(Sentence(tokens, heads.tolist(), ["dep"] * len(tokens)))

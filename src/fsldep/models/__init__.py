@@ -10,11 +10,8 @@ from fsldep.models.joint import Joint
 from fsldep.models.kernel_model import KernelModel
 from fsldep.models.skipgram import SkipGram
 
-BackgroundModel = KernelModel  # its name in the first release
-
 __all__ = [
     "ArcFeed",
-    "BackgroundModel",
     "DependencyMatrix",
     "DependencySkipGram",
     "EmbeddingModel",

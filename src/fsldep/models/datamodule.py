@@ -6,7 +6,7 @@ import torch
 from lightning import LightningDataModule
 from torch import Tensor, nn
 
-from fsldep.core.settings import Count, Natural, checked
+from fsldep.core.settings import Count, Natural, check_value
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.feed.base import Feed
 from fsldep.models.feed.blocks import unpack
@@ -70,9 +70,9 @@ class TripleDataModule(LightningDataModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        self.corpus, self._given_feed, self.seed = corpus, feed, checked("seed", seed, Natural)
-        self.block_tokens = checked("block_tokens", block_tokens, Count | None)
-        self.loaders = checked("loaders", loaders, Natural | None)
+        self.corpus, self._given_feed, self.seed = corpus, feed, check_value("seed", seed, Natural)
+        self.block_tokens = check_value("block_tokens", block_tokens, Count | None)
+        self.loaders = check_value("loaders", loaders, Natural | None)
         self._default_block_tokens = default_block_tokens
         self._stream: torch.cuda.Stream | None = None
         if feed:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import torch
 
-from fsldep.core.settings import Flag, Positive, configured
+from fsldep.core.settings import Flag, Positive
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.models.feed.arcs import ArcFeed
@@ -35,20 +35,20 @@ class DependencyMatrix(KernelModel):
         relation: The form of a matrix. The paper's footnote names the two sparse ones, of which
             `block_diagonal` has the 2 x 2 blocks of Bertolini et al. 2021.
         fixed_signs: Take Zobnin and Elistratova's diagonal of 1s and -1s, which is not trained.
-        matrix_rate: Adagrad's learning rate for matrices. None suits the corpus.
+        matrix_rate: Adagrad's learning rate for matrices. None takes 0.025, or for full
+            matrices at most 6 / sqrt(the corpus's tokens).
         shared: The settings of `KernelModel`.
     """
 
     name = "depmatrix"
 
-    @configured("model", "depmatrix")
     def __init__(
         self,
         *,
-        tied: Flag,
-        relation: Literal["full", "diagonal", "block_diagonal"],
-        fixed_signs: Flag,
-        matrix_rate: Positive | None,
+        tied: Flag = True,
+        relation: Literal["full", "diagonal", "block_diagonal"] = "full",
+        fixed_signs: Flag = False,
+        matrix_rate: Positive | None = None,
         **shared: Any,
     ) -> None:
         super().__init__(**shared)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fsldep.core.settings import Count, Flag, configured
+from fsldep.core.settings import Count, Flag
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.feed.base import Feed
 from fsldep.models.feed.labelled import LabelledContextFeed
@@ -22,9 +22,13 @@ class DependencySkipGram(KernelModel):
     name = "depskipgram"
     parts: frozenset[str] = frozenset()  # its context vectors do not belong to words
 
-    @configured("model", "depskipgram")
     def __init__(
-        self, *, context_min_count: Count, fold_prepositions: Flag, two_arcs: Flag, **shared: Any
+        self,
+        *,
+        context_min_count: Count = 10,
+        fold_prepositions: Flag = True,
+        two_arcs: Flag = False,
+        **shared: Any,
     ) -> None:
         super().__init__(**shared)
         self.context_min_count = context_min_count

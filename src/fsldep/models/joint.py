@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fsldep.core.settings import Count, configured
+from fsldep.core.settings import Count
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.depskipgram import DependencySkipGram
 from fsldep.models.feed.joint import JointFeed
@@ -18,9 +18,10 @@ class Joint(DependencySkipGram):
     name = "joint"
     parts = frozenset({CONTEXT_VECTORS})  # the windows'
 
-    @configured("model", "joint")
-    def __init__(self, *, window: Count, **shared: Any) -> None:
-        super().__init__(**shared)
+    def __init__(
+        self, *, window: Count = 5, negatives: Count = 5, tile_size: Count = 256, **shared: Any
+    ) -> None:
+        super().__init__(negatives=negatives, tile_size=tile_size, **shared)
         self.window = window
 
     def make_feed(self, corpus: TrainingCorpus) -> JointFeed:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsldep.core.settings import Count, Positive, configured
+from fsldep.core.settings import Count, Positive, check_arguments
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.models.datamodule import default_block_tokens
@@ -48,38 +48,38 @@ class KernelModel(EmbeddingModel):
         subsample: The threshold in Eq. 3, by which frequent tokens are dropped. None keeps all.
         rate: Adagrad's learning rate for vectors.
         adagrad: Whether each vector or each of its elements has an accumulator.
-        backend: Which kernel takes the steps.
+        backend: The kernel that takes the steps. `auto` is numba on the CPU, and on CUDA it is
+            triton if that passes a check against autograd.
         tile_size: How many triples share a label and a set of negatives.
         shared_negatives: The size of that set.
         batch_size: The triples in an Adagrad step of `torch` and `triton`. None suits the corpus.
         threads: None takes one for each core.
     """
 
-    settings: dict[str, Any]
     tables: Tables
     kernel: Kernel
     replicas: Replicas | OverlappedReplicas | None = None
     bands = 0  # of sparse matrices, as in `Tables`
 
-    @configured("model", "_shared")
     def __init__(
         self,
         *,
-        dim: Count,
-        negatives: Count,
-        subsample: Positive | None,
-        rate: Positive,
-        adagrad: Literal["rowwise", "elementwise"],
-        backend: Literal["auto", "torch", "numba", "triton"],
-        tile_size: Count,
-        shared_negatives: Count,
-        batch_size: Count | None,
-        threads: Count | None,
+        dim: Count = 100,
+        negatives: Count = 15,
+        subsample: Positive | None = 1e-4,
+        rate: Positive = 0.2,
+        adagrad: Literal["rowwise", "elementwise"] = "rowwise",
+        backend: Literal["auto", "torch", "numba", "triton"] = "auto",
+        tile_size: Count = 128,
+        shared_negatives: Count = 32,
+        batch_size: Count | None = None,
+        threads: Count | None = None,
     ) -> None:
         super().__init__()
+        self.save_hyperparameters(logger=False)  # Lightning collects a subclass's arguments too
+        self.hparams.update(check_arguments("model", type(self), self.hparams))
         if dim > MAX_DIM:
             raise FsldepError(f"model.dim is {dim:,}, past the limit of {MAX_DIM:,}. Lower it.")
-        self.save_hyperparameters(self.settings, logger=False)
         self.automatic_optimization = False
         self.dim, self.negatives, self.rate = dim, negatives, rate
         self.rowwise, self.backend = adagrad == "rowwise", backend

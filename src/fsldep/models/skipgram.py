@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fsldep.core.settings import Count, configured
+from fsldep.core.settings import Count
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.feed.windows import WindowFeed
 from fsldep.models.kernel_model import KernelModel
@@ -18,9 +18,8 @@ class SkipGram(KernelModel):
     name = "skipgram"
     parts = frozenset({CONTEXT_VECTORS})
 
-    @configured("model", "skipgram")
-    def __init__(self, *, window: Count, **shared: Any) -> None:
-        super().__init__(**shared)
+    def __init__(self, *, window: Count = 5, tile_size: Count = 256, **shared: Any) -> None:
+        super().__init__(tile_size=tile_size, **shared)
         self.window = window
 
     def make_feed(self, corpus: TrainingCorpus) -> WindowFeed:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
-from fsldep.core.text import UNSPACED, folded
+from fsldep.core.text import UNSPACED, fold_text
 from fsldep.errors import FsldepError
 from fsldep.parsing.installed import is_installed
 from fsldep.parsing.neural.manifest import parser_folder
@@ -24,11 +24,11 @@ MAX_WORD = 200  # characters
 _LONG_RUN = re.compile(f"[^ {UNSPACED}]{{{MAX_WORD}}}(?=[^ ])")
 
 
-def paragraphs(line: str) -> list[str]:
+def split_paragraphs(line: str) -> list[str]:
     """A line as the parser should see it: plain letters, single spaces, bounded length."""
     line = " ".join(
         run if len(run) <= MAX_WORD or run.isalnum() else _LONG_RUN.sub(r"\g<0> ", run)
-        for run in folded(line).split()
+        for run in fold_text(line).split()
     )
     return [piece.strip() for piece in _PIECE.findall(line)]
 
@@ -38,7 +38,7 @@ class Parser(Protocol):
 
     @property
     def name(self) -> str:
-        """From which `parser_named` gives it again."""
+        """From which `find_parser` gives it again."""
 
     def identity(self) -> str:
         """Its name and version, found without loading it. Fails if it is not there."""
@@ -60,14 +60,14 @@ class Parser(Protocol):
         """Parse without changing the tokens or the sentence breaks."""
 
 
-def parser_named(name: str, *, gpu: bool = False) -> Parser:
+def find_parser(name: str, *, gpu: bool = False) -> Parser:
     """An installed spaCy pipeline, or else a folder from `fsldep train-parser` or from spaCy."""
     if (folder := parser_folder(name)) and not is_installed(name):
         return TransitionParser(str(folder), gpu)
     return SpacyParser(str(Path(name).expanduser()) if name.startswith("~") else name, gpu)
 
 
-def foreign_share(arcs: Collection[str], known: Collection[str]) -> float:
+def measure_unknown_labels(arcs: Collection[str], known: Collection[str]) -> float:
     """The share of some arcs' labels that are not among the known ones."""
     known = set(known)
     return sum(label not in known for label in arcs) / max(1, len(arcs))

@@ -1,19 +1,25 @@
 """Read a Hydra config, and build objects from it."""
 
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from hydra import compose, initialize_config_module
+from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException, InstantiationException
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from fsldep.core.settings import merged, shipped
+from fsldep.core.settings import check_value
 from fsldep.errors import FsldepError
 
+T = TypeVar("T")
 CONFIG_ERRORS = HydraException, OmegaConfBaseException, YAMLError
 
 
@@ -26,17 +32,13 @@ def one_line(error: Exception) -> str:
     return f"{text} {one_line(cause)}" if isinstance(cause, OmegaConfBaseException) else text
 
 
-def plain(node: Any) -> Any:
+def to_plain(node: Any) -> Any:
     return OmegaConf.to_container(node, resolve=True)
 
 
-def completed(config: DictConfig, app: str, *options: str) -> DictConfig:
-    """Fill in from the app's own file, and from some of its groups' options, what a config lacks.
-    One that was saved by an earlier release may."""
-    groups = {option.partition("/")[0]: shipped(option) for option in options}
-    defaults = {k: v for k, v in merged(groups, shipped(app)).items() if k not in ("hydra", "out")}
-    own: Any = OmegaConf.to_container(config)
-    return OmegaConf.create(merged(defaults, own))
+def read_settings(config: DictConfig, kind: type[T], key: str = "") -> T:
+    """Check a config, or its part under `key`, and return it as a dataclass of settings."""
+    return check_value(key, to_plain(config[key] if key else config), kind)
 
 
 def path_setting(value: object, key: str, meaning: str) -> Path:
@@ -70,6 +72,10 @@ def build(node: Any, kind: type = object, **more: Any) -> Any:
                 f"{str(error).partition(', set env')[0]} ({cause}). Check the name, and put its "
                 "module in or beside the folder of --config-dir."
             ) from error
+        if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(cause)):
+            raise FsldepError(
+                f"{unknown[1]} is not a setting of {target}. Check its spelling."
+            ) from error
         name = target.rpartition(".")[2]
         raise FsldepError(f"The settings for {name} are wrong: {cause}") from error
     if not isinstance(made, kind):
@@ -77,7 +83,7 @@ def build(node: Any, kind: type = object, **more: Any) -> Any:
     return made
 
 
-def chosen(group: DictConfig) -> dict[str, DictConfig]:
+def list_chosen(group: DictConfig) -> dict[str, DictConfig]:
     """A group's options by name. An experiment may hold settings for options that were not
     chosen, and those have no target."""
     if "_target_" in group:
@@ -86,3 +92,47 @@ def chosen(group: DictConfig) -> dict[str, DictConfig]:
         )
     nodes = {str(name): node for name, node in group.items() if OmegaConf.is_dict(node)}
     return {name: node for name, node in nodes.items() if "_target_" in node}
+
+
+@contextmanager
+def compose_config(
+    app: str,
+    overrides: Sequence[str],
+    config_dir: str | PathLike[str] | None,
+    corpus: str | PathLike[str] | None = None,
+    **groups: Any,
+) -> Iterator[DictConfig]:
+    """Hydra's errors become ours. A caller that is a Hydra app itself keeps its own state."""
+    overrides = [overrides] if isinstance(overrides, str) else list(overrides)
+    chosen = [] if corpus is None else ["data=files"]
+    for group, choice in groups.items():
+        if isinstance(choice, str):
+            chosen.append(f"{group}={choice}")
+        elif isinstance(choice, Sequence) and all(isinstance(each, str) for each in choice):
+            chosen.append(f"{group}=[{','.join(choice)}]")
+        elif choice is not None and any(each.lstrip("+~").startswith(group) for each in overrides):
+            raise FsldepError(f"Overrides cannot change a {group} that you have made yourself.")
+    if config_dir is not None:
+        if not (folder := Path(config_dir).expanduser().absolute()).is_dir():
+            raise FsldepError(f"config_dir is {folder}, which is not a folder.")
+        import_from([folder])
+        quoted = str(folder).replace("'", "\\'")
+        chosen.append(f"hydra.searchpath=['file://{quoted}']")
+    callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    try:
+        with initialize_config_module("fsldep.conf", version_base="1.3"):
+            config = compose(app, [*chosen, *overrides], return_hydra_config=True)
+        OmegaConf.set_struct(config, False)
+        if config.pop("hydra").mode:
+            raise FsldepError("A sweep runs from the command line. In Python, call this in a loop.")
+        if corpus is not None:
+            config.data.path = escape_path(corpus)
+        yield config
+    except CONFIG_ERRORS as error:
+        raise FsldepError(one_line(error)) from None
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def escape_path(path: object) -> str:
+    return str(path).replace("${", "\\${")

@@ -10,15 +10,15 @@ from fsldep.corpus.download import UnavailableError
 from fsldep.corpus.hub import HubDataset
 from fsldep.corpus.prepare import prepare
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.sources import builtin_corpus
-from fsldep.corpus.store import Store, described, is_store
+from fsldep.corpus.store import Store, is_store, read_parser_and_language
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
-from fsldep.inference.requests import read_words
-from fsldep.parsing.interface import Parser, parser_named
+from fsldep.parsing.interface import Parser, find_parser
 from fsldep.parsing.languages import wikipedia_code
 from fsldep.runtime.config import path_setting
-from fsldep.runtime.settings import DataSettings
+from fsldep.uses.files import read_words
 
 log = logging.getLogger(__name__)
 
@@ -35,10 +35,10 @@ class CorpusPlan:
         """The config's or, where data.path is a prepared store, those that it was made with."""
         name = str(self.data.parser)
         if self.data.path and is_store(path := Path(self.data.path).expanduser()):
-            own, language = described(path)
+            own, language = read_parser_and_language(path)
             moved = Path(own).is_absolute() and not Path(own).exists() and Path(name).is_dir()
-            return parser_named(name if moved else own), language
-        parser = parser_named(name)
+            return find_parser(name if moved else own), language
+        parser = find_parser(name)
         return parser, (self.data.language or parser.language()).lower()
 
     @cached_property
@@ -75,16 +75,18 @@ class CorpusPlan:
     def store(self, approve: Callable[[str], None] = lambda fingerprint: None) -> Store:
         """Prepared now, if the cache lacks it. `approve` may refuse it before any parsing."""
         parser, language = self.parser_and_language
-        options = self.data.model_dump(
-            include={"format", "workers", "max_tokens", "gpus", "scheduler"}
-        )
+        data = self.data
         return prepare(
             self.source(),
             self.reader,
             parser=parser.name,
             language=language,
             approve=approve,
-            **options,
+            format=data.format,
+            workers=data.workers,
+            max_tokens=data.max_tokens,
+            gpus=data.gpus,
+            scheduler=data.scheduler,
         )
 
     def for_training(
@@ -98,9 +100,14 @@ class CorpusPlan:
                 log.warning("data.exclude_words are not trained on, but keep their frozen vectors.")
             else:
                 log.info(f"data.exclude_words keeps {len(excluded):,} words out of the vocabulary")
-        options = self.data.model_dump(include={"min_count", "lowercase", "heldout_words"})
         corpus = TrainingCorpus(
-            store, given=given, fold=fold, excluded=excluded if fold else (), **options
+            store,
+            given=given,
+            fold=fold,
+            excluded=excluded if fold else (),
+            min_count=self.data.min_count,
+            lowercase=self.data.lowercase,
+            heldout_words=self.data.heldout_words,
         )
         log.info(
             f"{store.token_count:,} tokens, {store.sentence_count:,} sentences, "

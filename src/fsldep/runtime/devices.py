@@ -16,11 +16,10 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig, OmegaConf
 
 from fsldep.core import cuda
-from fsldep.core.settings import checked
+from fsldep.core.settings import Count, check_value
 from fsldep.errors import FsldepError
-from fsldep.runtime.config import plain
+from fsldep.runtime.config import to_plain
 from fsldep.runtime.ranks import Ranks
-from fsldep.runtime.settings import TrainerSettings
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,7 @@ def cuda_fault(indices: list[int]) -> str | None:
             torch.cuda.init()
         except (RuntimeError, AssertionError) as error:
             cause = re.split(r"\.\s|\n", str(error))[0]
-            return f"{build} cannot start CUDA ({cause}). {cuda.install_advice()}"
+            return f"{build} cannot start CUDA ({cause}). {cuda.advise_install()}"
         compiled = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
         for index in indices if compiled else ():  # which is empty for AMD's cards
             card = torch.cuda.get_device_capability(index)
@@ -50,15 +49,15 @@ def cuda_fault(indices: list[int]) -> str | None:
                 for kind, major, minor in compiled
             ):
                 name = torch.cuda.get_device_name(index)
-                return f"{build} has no code for the {name}. {cuda.install_advice()}"
+                return f"{build} has no code for the {name}. {cuda.advise_install()}"
     return None
 
 
 def unseen_cards() -> str | None:
     """Says so if the machine has a GPU that PyTorch does not see, and that nobody has hidden."""
-    if torch.cuda.device_count() or "CUDA_VISIBLE_DEVICES" in os.environ or not cuda.cards():
+    if torch.cuda.device_count() or "CUDA_VISIBLE_DEVICES" in os.environ or not cuda.list_cards():
         return None
-    return f"PyTorch {torch.__version__} does not see this machine's GPU. {cuda.install_advice()}"
+    return f"PyTorch {torch.__version__} does not see this machine's GPU. {cuda.advise_install()}"
 
 
 @cache
@@ -68,7 +67,8 @@ def _warn_once(message: str) -> None:
 
 def local_devices(settings: DictConfig, ranks: Ranks) -> list[torch.device]:
     """This node's device for each rank. A launcher's number of processes overrides the config's."""
-    checked("trainer", plain(settings), TrainerSettings)
+    for key, kind in [("max_epochs", Count), ("max_steps", int), ("log_every_n_steps", Count)]:
+        check_value(f"trainer.{key}", settings[key], kind)  # Lightning checks the others
     if settings.num_nodes not in (None, ranks.nodes):
         raise FsldepError(
             f"trainer.num_nodes is {settings.num_nodes}, but the job has {ranks.nodes} node(s). "
@@ -101,10 +101,10 @@ def local_devices(settings: DictConfig, ranks: Ranks) -> list[torch.device]:
 def first_device(settings: DictConfig) -> torch.device:
     """For work that takes only one."""
     devices = settings.devices[:1] if OmegaConf.is_list(settings.devices) else 1
-    single: Any = OmegaConf.merge(plain(settings), {"devices": devices, "num_nodes": None})
+    single: Any = OmegaConf.merge(to_plain(settings), {"devices": devices, "num_nodes": None})
     return local_devices(single, Ranks(LightningEnvironment()))[0]
 
 
 def devices_setting(settings: DictConfig, ranks: Ranks) -> Any:
-    devices = plain(settings)["devices"]
+    devices = to_plain(settings)["devices"]
     return devices if ranks.count == 1 or isinstance(devices, list) else ranks.count // ranks.nodes

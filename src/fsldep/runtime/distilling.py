@@ -10,19 +10,19 @@ from tqdm import tqdm
 
 from fsldep.core.files import atomic, read_json, write_json
 from fsldep.core.sentence import Sentence
-from fsldep.core.settings import checked
+from fsldep.core.settings import check_value
 from fsldep.corpus.formats.treebanks import MAX_TREE, to_conllu
-from fsldep.corpus.prepare import contents
+from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import batches
+from fsldep.corpus.settings import DataSettings, TokenCount
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.parsing.neural.training import MAX_TAGS
 from fsldep.parsing.spacy_parser import SpacyParser, from_span
-from fsldep.runtime.config import plain
+from fsldep.runtime.config import read_settings, to_plain
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.folder import claimed
 from fsldep.runtime.parser_training import ParserTraining
-from fsldep.runtime.settings import DataSettings, TokenCount
 
 _DEV_EVERY = 50  # sentences
 _SOURCE, _FREE = ".source.json", ("workers", "gpus")
@@ -30,13 +30,13 @@ _SOURCE, _FREE = ".source.json", ("workers", "gpus")
 
 def distil(config: DictConfig, folder: Path) -> float:
     """Returns the development LAS, which here is the agreement with the teacher."""
-    plan = CorpusPlan(DataSettings.of(config, "data"))
+    plan = CorpusPlan(read_settings(config, DataSettings, "data"))
     teacher, config.language = plan.parser_and_language
     if not isinstance(teacher, SpacyParser):
         raise FsldepError("data.parser is the teacher here. Set it to a spaCy model.")
-    data = {key: value for key, value in plain(config.data).items() if key not in _FREE}
+    data = {key: value for key, value in to_plain(config.data).items() if key not in _FREE}
     source = {"teacher": teacher.identity(), "tokens": config.tokens, "data": data}
-    lessons, total = folder / "treebank", checked("tokens", config.tokens, TokenCount | None)
+    lessons, total = folder / "treebank", check_value("tokens", config.tokens, TokenCount | None)
     for name in ("train", "dev"):
         config.treebank[name] = str(lessons / f"{name}.conllu")
     training = ParserTraining(config, folder)
@@ -55,7 +55,7 @@ def distil(config: DictConfig, folder: Path) -> float:
 def _write_lessons(plan: CorpusPlan, teacher: str, total: int | None, folder: Path) -> None:
     workers, gpus = plan.data.workers, plan.data.gpus
     parser = SpacyParser(teacher, gpu=gpus > 0, tags=True)
-    texts = contents(plan.source(), plan.reader, plan.data.format)
+    texts = read_corpus(plan.source(), plan.reader, plan.data.format)
     jobs = (partial(_taught, parser, batch) for batch in batches(texts))
     with (
         closing(run_jobs(jobs, workers, gpus)) as done,

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,17 @@ from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
 from fsldep.core.files import read_json, write_json
-from fsldep.core.settings import first_change, flat
+from fsldep.core.settings import describe_change, flatten_settings
 from fsldep.corpus.prepare import store_folder
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError
 from fsldep.evaluation.callback import log_results
-from fsldep.evaluation.reports.terminal import print_results
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import EARLIER, best_method, held_methods
-from fsldep.interop.load import load_any
-from fsldep.parsing.interface import check_labels, parser_named
-from fsldep.runtime.config import completed, path_setting
+from fsldep.fewshot.registry import EARLIER, choose_default_method, restore_methods
+from fsldep.parsing.interface import check_labels, find_parser
+from fsldep.report.scores import print_results
+from fsldep.runtime.config import path_setting, read_settings
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.devices import first_device
 from fsldep.runtime.fitting import Fitter, as_held, holds
@@ -32,7 +32,8 @@ from fsldep.runtime.results import Objective, background_of, changed_since, fini
 from fsldep.runtime.scoring import make_methods, make_suite, scoring_settings
 from fsldep.runtime.settings import EvaluateSettings
 from fsldep.runtime.trainer import lightning_errors
-from fsldep.space import Fitted, FittedFolder, VectorSpace
+from fsldep.space import Fit, FitFolder, VectorSpace
+from fsldep.space.formats.load import open_space
 from fsldep.space.ready import is_ready
 
 log = logging.getLogger(__name__)
@@ -56,22 +57,28 @@ class Evaluation:
         methods: Sequence[FewShotMethod] = (),
     ) -> None:
         quieten_lightning()
-        self.config = config = completed(config, "evaluate", "data/files", "trainer/default")
-        self.settings, self.folder, self.keep = EvaluateSettings.of(config), folder, keep
-        opening = self.settings.model_dump(include={"limit", "allow_pickle"})
-        space = space or load_any(str(path_setting(config.space, "space", "RUN/space")), **opening)
+        self.config = config
+        self.settings, self.folder, self.keep = (
+            read_settings(config, EvaluateSettings),
+            folder,
+            keep,
+        )
+        opening = {key: getattr(self.settings, key) for key in ("limit", "allow_pickle")}
+        space = space or open_space(
+            str(path_setting(config.space, "space", "RUN/space")), **opening
+        )
         self.space = space = space.trained
         self.methods = make_methods(config, space.parts, space.model, methods)
         if config.fewshot.get("skip_unsupported"):
             skip = [method.name for method in self.methods]
             if self.settings.refit:  # each is refitted under its first name
-                skip += [name for name in space.fitted if name.endswith(EARLIER)]
-            self.methods += held_methods(space, skip=skip)
+                skip += [name for name in space.fits if name.endswith(EARLIER)]
+            self.methods += restore_methods(space, skip=skip)
         device = first_device(config.trainer)
         for method in self.methods:
             method.to(device)
         self.suite, self.objective = make_suite(config), Objective(config, self.methods)
-        self.parser = parser_named(self.settings.data.parser or space.parser)
+        self.parser = find_parser(self.settings.data.parser or space.parser)
         if self.parser.name != space.parser:
             check_labels(self.parser, space.labels, "the space")
 
@@ -90,17 +97,22 @@ class Evaluation:
     def _identity(self) -> dict[str, Any]:
         """What a resumed run must share."""
         methods = {method.name: settings_of(method, self.config) for method in self.methods}
-        data = self.settings.data.model_dump(include={"path", "builtin", "dataset", "max_tokens"})
-        scoring = self.settings.evaluation.model_dump(exclude={"every_n_epochs", "fit_each_time"})
+        data = {
+            key: getattr(self.settings.data, key)
+            for key in ("path", "builtin", "dataset", "max_tokens")
+        }
+        scoring = asdict(self.settings.evaluation)
         chosen: dict[str, Any] = {"the space": self.space.fingerprint, "fewshot": sorted(methods)}
         chosen |= {"seed": self.settings.seed, "data.parser": self.parser.name}
         groups = scoring_settings(self.config) | {"evaluation": scoring, "fewshot": methods}
-        return json.loads(json.dumps(chosen | flat(groups | {"data": data}), default=str))
+        return json.loads(
+            json.dumps(chosen | flatten_settings(groups | {"data": data}), default=str)
+        )
 
     def _check_resumed(self) -> None:
         if (path := self.folder / _IDENTITY).exists():
             try:
-                change = first_change(read_json(path), self._identity)
+                change = describe_change(read_json(path), self._identity)
             except (ValueError, AttributeError) as error:
                 raise FsldepError(f"{path} is damaged ({error}). Delete it.") from None
         else:
@@ -148,21 +160,21 @@ class Evaluation:
                 continue
             fits = self._finished_fits(method) if self.settings.resume else {}
             if not fits and not self.settings.refit and self._holds(scored, method):
-                log.info("%s uses %s.", method.name, scored.origin_of(method.name))
+                log.info("%s uses %s.", method.name, scored.describe_fit(method.name))
                 self.methods[place] = as_held(scored, method)
                 continue
             if not fits:
                 fitter = Fitter(self._store(method), self.suite, self.config, self.folder)
                 self._record_identity()
                 fits = fitter.fit_and_save(method, stored, loggers, self.folder)
-            scored = scored.holding(method.name, fits[method.name])
+            scored = scored.with_fit(method.name, fits[method.name])
             stored = self._add_to_folder(stored, method.name, fits)
         return scored
 
-    def _finished_fits(self, method: LearnedMethod) -> dict[str, Fitted]:
+    def _finished_fits(self, method: LearnedMethod) -> dict[str, Fit]:
         """What this run had saved for a method before it was interrupted."""
-        saved, name = FittedFolder(self.folder), method.name
-        if name not in saved or not self._holds(self.space.holding(name, saved[name]), method):
+        saved, name = FitFolder(self.folder), method.name
+        if name not in saved or not self._holds(self.space.with_fit(name, saved[name]), method):
             return {}
         return {each: saved[each] for each in (name + EARLIER, name) if each in saved}
 
@@ -181,8 +193,8 @@ class Evaluation:
     @cached_property
     def _named_store(self) -> Store:
         data, space = self.settings.data, self.space
-        own = {"parser": data.parser or space.parser, "language": data.language or space.language}
-        return CorpusPlan(data.model_copy(update=own)).store()
+        parser, language = data.parser or space.parser, data.language or space.language
+        return CorpusPlan(replace(data, parser=parser, language=language)).store()
 
     def _store(self, method: LearnedMethod) -> Store:
         """The corpus to fit on: the config's, or else the one that trained the space."""
@@ -199,26 +211,26 @@ class Evaluation:
             )
         return Store(folder).verified()
 
-    def _add_to_folder(self, space: VectorSpace, name: str, fits: dict[str, Fitted]) -> VectorSpace:
+    def _add_to_folder(self, space: VectorSpace, name: str, fits: dict[str, Fit]) -> VectorSpace:
         """Save the `fits` that fitting `name` gave, if allowed, and return the space as stored."""
-        copies = " and ".join(str(FittedFolder(self.folder).path(each)) for each in fits)
+        copies = " and ".join(str(FitFolder(self.folder).path(each)) for each in fits)
         if space.folder is None:
             log.info("The space is unchanged, as it has no folder. The fit is in %s", copies)
             return space
-        held = FittedFolder(space.folder)
+        held = FitFolder(space.folder)
         if not self.keep or (name in held and not self.settings.refit):
             log.info("The space is unchanged. To use this fit, copy %s to %s", copies, held.folder)
             return space
         try:
             for each, fitted in fits.items():
                 held.save(each, fitted)
-                space = space.holding(each, fitted)
+                space = space.with_fit(each, fitted)
         except OSError as error:
             log.warning(
                 "Cannot write to %s (%s). The fit is %s", held.folder, error.strerror, copies
             )
             return space
         log.info("%s is saved with the space, in %s", name, held.folder)
-        if best_method(space) == name:
+        if choose_default_method(space) == name:
             log.info("It is now that space's default method. Delete the file to undo that.")
         return space

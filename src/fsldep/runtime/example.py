@@ -3,15 +3,15 @@
 import shlex
 from pathlib import Path
 
-from fsldep.fewshot.registry import best_method, method_named
-from fsldep.fewshot.slots import MADE_UP_NOUN
+from fsldep.fewshot.registry import choose_default_method, find_method
 from fsldep.inference.infer import infer_all
-from fsldep.inference.uses import Request
 from fsldep.space import VectorSpace
+from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.requests import Request
 
 
 def print_example(space: VectorSpace, sentence: str, folder: Path) -> None:
-    method = method_named(best_method(space), space)
+    method = find_method(choose_default_method(space), space)
     (result,) = infer_all(space, [Request(MADE_UP_NOUN, sentence)], method)
     print(f"\nA new word: {sentence}")
     if result.vector is None:

@@ -10,19 +10,20 @@ from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
 from fsldep.core.sentence import Sentence
-from fsldep.core.settings import flat, shipped
+from fsldep.core.settings import flatten_settings, list_defaults
 from fsldep.corpus.heldout import Heldout
 from fsldep.corpus.store import Store
 from fsldep.evaluation.suite import Suite
 from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import fit
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import default_settings, held_method
+from fsldep.fewshot.registry import restore_method
+from fsldep.runtime.config import read_settings
 from fsldep.runtime.fit_checkpoints import FitCheckpoints
 from fsldep.runtime.selection import fit_and_select
 from fsldep.runtime.settings import CheckpointSettings
 from fsldep.runtime.trainer import fitting_trainer
-from fsldep.space import Fitted, FittedFolder, VectorSpace
+from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.ready import is_ready
 
 
@@ -30,23 +31,23 @@ def holds(space: VectorSpace, method: LearnedMethod, seed: int | None, corpus: s
     """Whether the space has this very fit. With no seed or no corpus, any will do. A setting that
     is newer than the fit counts only if it is not at its default, and a fit that comes with
     fsldep also stands for the defaults."""
-    if method.name not in space.fitted:
+    if method.name not in space.fits:
         return False
-    fitted = method.fitted(space)
-    stored = flat(default_settings(method.name) or {"fit": shipped("fewshot/_fit")})
-    wanted = flat(method.settings)
+    fitted = method.get_fit(space)
+    stored = flatten_settings(list_defaults(type(method)))
+    wanted = flatten_settings(method.settings)
     stored = {key: value for key, value in stored.items() if key in wanted}
-    stored |= {} if is_ready(space, method.name) else flat(fitted.settings)
+    stored |= {} if is_ready(space, method.name) else flatten_settings(fitted.settings)
     same_corpus = corpus in ("", fitted.corpus or space.corpus)
-    same_settings = wanted in (stored, flat(fitted.settings))
+    same_settings = wanted in (stored, flatten_settings(fitted.settings))
     return same_settings and same_corpus and seed in (None, fitted.seed)
 
 
 def as_held(space: VectorSpace, method: LearnedMethod) -> LearnedMethod:
     """The method with the very settings of the space's fit."""
-    if method.settings == space.fitted[method.name].settings:
+    if method.settings == space.fits[method.name].settings:
         return method
-    return cast(LearnedMethod, held_method(space, method.name).to(method.device))
+    return cast(LearnedMethod, restore_method(space, method.name).to(method.device))
 
 
 @dataclass(frozen=True)
@@ -63,26 +64,28 @@ class Fitter:
     ) -> VectorSpace:
         """Fit a method or resume its fit, save it under `into`, and return the space with it."""
         for name, fitted in self.fit_and_save(method, space, loggers, into).items():
-            space = space.holding(name, fitted)
+            space = space.with_fit(name, fitted)
         return space
 
     def fit_and_save(
         self, method: LearnedMethod, space: VectorSpace, loggers: list[Logger], into: Path
-    ) -> dict[str, Fitted]:
+    ) -> dict[str, Fit]:
         """The same, but returns only the fits that it saved, as `fit_and_select` gives them."""
         config, path = self.config, self.folder / "fitting" / f"{method.name}.ckpt"
         identity: dict[str, Any] = {
             "the space": space.fingerprint,
             "the corpus": self.store.fingerprint,
         }
-        identity |= {"seed": config.seed or 0} | flat(method.settings, f"{method.key}.")
-        saving = FitCheckpoints(path, CheckpointSettings.of(config, "checkpoint"), identity)
+        identity |= {"seed": config.seed or 0} | flatten_settings(method.settings, f"{method.key}.")
+        saving = FitCheckpoints(
+            path, read_settings(config, CheckpointSettings, "checkpoint"), identity
+        )
         callbacks = [saving] * bool(config.trainer.enable_checkpointing)
         trainer = fitting_trainer(config, into, loggers, callbacks=callbacks)
         if config.resume:
             saving.resume()
 
-        def run_fit(reserved: set[str], heldout: Heldout) -> Fitted:
+        def run_fit(reserved: set[str], heldout: Heldout) -> Fit:
             checkpoint = saving.start(mark_reserved(space.vocabulary, reserved))
             return self._fit(method, space, trainer, reserved, heldout.sentences, checkpoint)
 
@@ -94,7 +97,7 @@ class Fitter:
             store=self.store if saving.can_reserve else None,
         )
         for name, fitted in fits.items():
-            FittedFolder(into).save(name, fitted)
+            FitFolder(into).save(name, fitted)
         saving.finish()
         return fits
 
@@ -102,7 +105,7 @@ class Fitter:
         """The space at an epoch's end with a fit that is only scored: it is not saved or logged."""
         trainer = fitting_trainer(self.config, self.folder, [])
         reserved = self.suite.reserved_words(space.heldout)
-        return space.holding(method.name, self._fit(method, space, trainer, reserved))
+        return space.with_fit(method.name, self._fit(method, space, trainer, reserved))
 
     def _fit(
         self,
@@ -112,7 +115,7 @@ class Fitter:
         reserved: Collection[str],
         unseen: Iterable[Sentence] = (),
         checkpoint: Path | None = None,
-    ) -> Fitted:
+    ) -> Fit:
         return fit(
             method,
             space,

@@ -13,7 +13,7 @@ from omegaconf import DictConfig, OmegaConf
 
 from fsldep.core.files import atomic, read_json, write_json
 from fsldep.errors import FsldepError
-from fsldep.runtime.config import build, plain
+from fsldep.runtime.config import build, to_plain
 
 _WANDB_RUN = "wandb.json"
 
@@ -53,7 +53,7 @@ def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
     exit_code = 1
     try:
         for each in loggers:
-            each.log_hyperparams(plain(config))
+            each.log_hyperparams(to_plain(config))
         yield loggers
         exit_code = 0
     finally:

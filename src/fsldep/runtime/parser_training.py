@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
@@ -12,17 +13,15 @@ from omegaconf import DictConfig
 
 from fsldep.core.files import read_json, write_json
 from fsldep.corpus.formats.treebanks import read_treebank
-from fsldep.fewshot.registry import method_named
-from fsldep.inference.extend import extended
+from fsldep.fewshot.registry import find_method
+from fsldep.inference.extend import extend_space
 from fsldep.inference.infer import infer_all
-from fsldep.inference.uses import Request
-from fsldep.interop.load import load_any
 from fsldep.parsing.neural import training
 from fsldep.parsing.neural.lexicon import form
 from fsldep.parsing.neural.model import ParserModel
 from fsldep.parsing.neural.splitter import Splitter, language_of
 from fsldep.parsing.neural.treebank import Treebank
-from fsldep.runtime.config import path_setting
+from fsldep.runtime.config import path_setting, read_settings
 from fsldep.runtime.devices import local_devices
 from fsldep.runtime.folder import is_finished
 from fsldep.runtime.loggers import logged_run, quieten_lightning
@@ -30,6 +29,8 @@ from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import ParserSettings
 from fsldep.runtime.trainer import fitting_trainer
 from fsldep.space import VectorSpace
+from fsldep.space.formats.load import open_space
+from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,11 @@ class ParserTraining:
 
     def __init__(self, config: DictConfig, folder: Path) -> None:
         quieten_lightning()
-        self.config, self.folder, self.settings = config, folder, ParserSettings.of(config)
+        self.config, self.folder, self.settings = (
+            config,
+            folder,
+            read_settings(config, ParserSettings),
+        )
         local_devices(config.trainer, Ranks.detect())
         named = language_of(Path(str(config.treebank.train)))
         self.language = str(config.language or named).lower()
@@ -72,7 +77,7 @@ class ParserTraining:
         subsets = {"unknown": {*map(form, train.sentences.words)}}
         pretrained = None
         if (start := settings.pretrained).vectors:
-            space = load_any(
+            space = open_space(
                 start.vectors, limit=start.limit, allow_pickle=start.allow_pickle
             ).trained
             subsets["novel"] = subsets["unknown"] | {*map(form, space.vocabulary.keys)}
@@ -80,7 +85,7 @@ class ParserTraining:
         with logged_run(config, self.folder) as loggers:
             if not saved.exists():
                 trainer = partial(fitting_trainer, config, self.folder, loggers)
-                sizes = settings.model_dump(include={"dim", "tagger", "parser"})
+                sizes = {key: asdict(settings)[key] for key in ("dim", "tagger", "parser")}
                 del sizes["tagger"]["fit"], sizes["parser"]["fit"]
                 torch.manual_seed(settings.seed)
                 model = training.new_model(train, self.language, sizes, pretrained)
@@ -112,8 +117,8 @@ def _vectors(
                 if row < 0 and word.isalpha() and len(texts[word.lower()]) < _SENTENCES:
                     texts[word.lower()].append(" ".join(words))
         requests = [Request(*pair) for pair in texts.items()]
-        space = extended(
-            space, infer_all(space, requests, method_named(method, space)), replace=False
+        space = extend_space(
+            space, infer_all(space, requests, find_method(method, space)), replace=False
         )
         log.info(f"Inferred {space.inferred:,} of the {len(texts):,} words that the space lacks")
     keys = space.vocabulary.keys

@@ -8,14 +8,14 @@ from typing import Any
 from lightning.pytorch.loggers import Logger, WandbLogger
 from omegaconf import DictConfig, OmegaConf
 
-from fsldep.core.settings import first_change, flat, merged
+from fsldep.core.settings import describe_change, flatten_settings, merge_settings
 from fsldep.errors import FsldepError
 from fsldep.evaluation.record import Record, unusual_settings
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.runtime.config import CONFIG_ERRORS, plain
+from fsldep.runtime.config import CONFIG_ERRORS, to_plain
 from fsldep.runtime.scoring import scoring_settings
 from fsldep.space import VectorSpace
 
@@ -53,9 +53,9 @@ def background_settings(config: DictConfig) -> dict[str, Any]:
     """What tells one kind of space from another in a report. Seeds do not."""
     data = {key: config.data[key] for key in _DATA_KEYS}
     trainer = {key: config.trainer[key] for key in ("max_epochs", "max_steps")}
-    start = plain(config.pretrained) if "pretrained" in config else {}
-    usual = {"model": plain(config.model), "data": data, "trainer": trainer, "pretrained": start}
-    return merged(usual, unusual_settings(plain(config)))
+    start = to_plain(config.pretrained) if "pretrained" in config else {}
+    usual = {"model": to_plain(config.model), "data": data, "trainer": trainer, "pretrained": start}
+    return merge_settings(usual, unusual_settings(to_plain(config)))
 
 
 def background_of(space: VectorSpace) -> dict[str, Any]:
@@ -72,7 +72,9 @@ def background_of(space: VectorSpace) -> dict[str, Any]:
 
 def settings_of(method: FewShotMethod, config: DictConfig) -> dict[str, Any]:
     return (
-        method.settings if isinstance(method, LearnedMethod) else plain(config.fewshot)[method.name]
+        method.settings
+        if isinstance(method, LearnedMethod)
+        else to_plain(config.fewshot)[method.name]
     )
 
 
@@ -88,11 +90,11 @@ def changed_since(
     record = Record.load(folder)
     before = {name: about["settings"] for name, about in record.methods.items()}
     now = {method.name: settings_of(method, config) for method in methods}
-    return first_change(
+    return describe_change(
         {"the space": record.space, "fewshot": sorted(before)}
-        | flat(record.settings | {"fewshot": before}),
+        | flatten_settings(record.settings | {"fewshot": before}),
         {"the space": space.fingerprint if space else record.space, "fewshot": sorted(now)}
-        | flat(scoring_settings(config) | {"fewshot": now}),
+        | flatten_settings(scoring_settings(config) | {"fewshot": now}),
     )
 
 
@@ -109,11 +111,11 @@ def finish(
     """`parser` is the one that read the benchmarks."""
     settings = background | scoring_settings(config)
     settings |= {"benchmark_parser": parser} if parser not in ("", space.parser) else {}
-    record = Record.of(scores, space, methods, settings, plain(config.fewshot))
+    record = Record.of(scores, space, methods, settings, to_plain(config.fewshot))
     record.save(folder)
     for logger in loggers:
         if isinstance(logger, WandbLogger):
-            from fsldep.evaluation.reports.publish import (  # which imports Matplotlib
+            from fsldep.report.publish import (  # which imports Matplotlib
                 log_report,
                 make_report,
             )

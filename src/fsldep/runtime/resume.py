@@ -14,7 +14,7 @@ from fsldep.corpus.store import is_store
 from fsldep.errors import FsldepError
 from fsldep.models.bookmark import ENTRY, FORMAT, Place
 from fsldep.models.pretrained import Pretrained
-from fsldep.runtime.config import plain
+from fsldep.runtime.config import to_plain
 
 CHECKPOINT = Path("checkpoints", "last.ckpt")
 
@@ -24,7 +24,7 @@ _REMEDY = "Go back to the earlier settings, or choose another out."
 
 def identity_of(config: DictConfig, pretrained: Pretrained | None) -> dict[str, Any]:
     """The settings that decide the weights, and are known before the corpus is."""
-    model = {f"model.{k}": v for k, v in plain(config.model).items() if k not in _FREE}
+    model = {f"model.{k}": v for k, v in to_plain(config.model).items() if k not in _FREE}
     keys = ("data.min_count", "data.lowercase", "data.heldout_words", "pretrained.freeze", "seed")
     start = {"pretrained.vectors": pretrained.space.fingerprint if pretrained else None}
     return model | start | {key: OmegaConf.select(config, key) for key in keys}

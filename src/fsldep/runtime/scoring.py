@@ -4,19 +4,24 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from fsldep.core.settings import shipped
-from fsldep.errors import FsldepError, one_of
+from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.benchmarks import Benchmark
 from fsldep.evaluation.suite import Suite
 from fsldep.fewshot import FewShotMethod
-from fsldep.runtime.config import build, chosen, plain
+from fsldep.runtime.config import build, list_chosen, read_settings, to_plain
 from fsldep.runtime.settings import ScoringSettings
 
 log = logging.getLogger(__name__)
 
-_SHIPPED = ("dn", "chimera", "crw", "similarity", "heldout")
+_SHIPPED = {
+    "dn": "DefinitionalNonce",
+    "chimera": "Chimera",
+    "crw": "ContextualRareWords",
+    "similarity": "Similarity",
+    "heldout": "HeldoutWords",
+}
 _TEST_KEYS = ("crw_sentences", "crw_dev_sentences", "crw_draws", "disguise")
 
 
@@ -25,7 +30,7 @@ def make_methods(
 ) -> list[FewShotMethod]:
     """The chosen methods, for a space with these parts. `fewshot=all` takes those that fit."""
     methods = list(given)
-    for name, node in () if given else chosen(config.fewshot).items():
+    for name, node in () if given else list_chosen(config.fewshot).items():
         methods.append(method := build(node, FewShotMethod))
         method.name = method.name if method.learned else name
     if len({method.name for method in methods}) < len(methods):
@@ -38,21 +43,28 @@ def make_methods(
 
 
 def _shipped_node(config: DictConfig, name: str) -> dict[str, Any]:
-    values = shipped(f"benchmark/{name}") | {"evaluation": plain(config.evaluation)}
-    return plain(OmegaConf.create(values))[name]
+    """The config that conf/benchmark/NAME.yaml gives for one of the default benchmarks."""
+    node = {"_target_": f"fsldep.evaluation.benchmarks.{_SHIPPED[name]}"}
+    if name == "crw":
+        node |= {k: config.evaluation[f"crw_{k}"] for k in ("sentences", "dev_sentences", "draws")}
+    return node
 
 
 def _nodes(config: DictConfig) -> dict[str, dict[str, Any]]:
     """evaluation.benchmarks may name some of ours that the group did not choose."""
     nodes = {name: _shipped_node(config, name) for name in _SHIPPED}
-    nodes |= {name: plain(node) for name, node in chosen(config.benchmark).items()}
-    names = ScoringSettings.of(config, "evaluation").benchmarks
-    return {name: nodes[one_of("evaluation.benchmarks", name, nodes)] for name in names}
+    nodes |= {name: to_plain(node) for name, node in list_chosen(config.benchmark).items()}
+    names = read_settings(config, ScoringSettings, "evaluation").benchmarks
+    return {name: nodes[check_choice("evaluation.benchmarks", name, nodes)] for name in names}
 
 
 def make_suite(config: DictConfig) -> Suite:
-    settings, nodes, benchmarks = ScoringSettings.of(config, "evaluation"), _nodes(config), []
-    if left_out := chosen(config.benchmark).keys() - {*nodes, *_SHIPPED}:
+    settings, nodes, benchmarks = (
+        read_settings(config, ScoringSettings, "evaluation"),
+        _nodes(config),
+        [],
+    )
+    if left_out := list_chosen(config.benchmark).keys() - {*nodes, *_SHIPPED}:
         log.warning("evaluation.benchmarks leaves out %s.", ", ".join(sorted(left_out)))
     for name, node in nodes.items():
         benchmarks.append(benchmark := build(node, Benchmark))

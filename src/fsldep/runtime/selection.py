@@ -21,11 +21,11 @@ from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import MIN_TARGETS
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import EARLIER, best_method, can_be_default, method_named
+from fsldep.fewshot.registry import EARLIER, can_be_default, choose_default_method, find_method
 from fsldep.inference.calibration import calibrate
 from fsldep.inference.trials import MAX_SENTENCES
-from fsldep.space import Fitted, VectorSpace
-from fsldep.space.fitted import LOST, read_priorities
+from fsldep.space import Fit, VectorSpace
+from fsldep.space.fits import LOST, read_priorities
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,13 @@ Ranks = dict[int, np.ndarray]  # for each number of sentences: (words, episodes)
 def fit_and_select(
     method: LearnedMethod,
     space: VectorSpace,
-    run_fit: Callable[[set[str], Heldout], Fitted],
+    run_fit: Callable[[set[str], Heldout], Fit],
     *,
     reserved: Collection[str],
     store: Store | None,
     prefer_store: bool = False,
-    start: Fitted | None = None,
-) -> dict[str, Fitted]:
+    start: Fit | None = None,
+) -> dict[str, Fit]:
     """Choose held-out words, fit a method, compare it with the default, and calibrate it.
 
     Args:
@@ -64,14 +64,14 @@ def fit_and_select(
         has the method's name. If it lost to a default of that name, that one is there too, as
         NAME_earlier.
     """
-    top = max([0, *read_priorities(space.fitted).values()]) + 1
+    top = max([0, *read_priorities(space.fits).values()]) + 1
     space = _without_unusable_fits(space)
-    default = best_method(space)
-    seen = _mark_targets(space.vocabulary, [start, space.fitted.get(default)])
+    default = choose_default_method(space)
+    seen = _mark_targets(space.vocabulary, [start, space.fits.get(default)])
     heldout = _choose_heldout(method, space, store, seen, reserved, prefer_store=prefer_store)
 
     fitted = run_fit({*reserved, *heldout.words}, heldout)
-    after = space.holding(method.name, fitted)
+    after = space.with_fit(method.name, fitted)
     if heldout.words:
         examples = heldout.by_word()
         if store and store.fingerprint != space.corpus:  # so the vectors never saw its sentences
@@ -85,7 +85,7 @@ def fit_and_select(
     fits = {}
     if default == method.name:
         default += EARLIER
-        fits[default] = space.fitted[method.name]._replace(priority=top)
+        fits[default] = space.fits[method.name]._replace(priority=top)
     log.info(
         f"The new {method.name} does not become the default method, as {reason}. The default "
         f"stays as it was, and is named {default}. To use the new fit, ask for {method.name}."
@@ -95,21 +95,21 @@ def fit_and_select(
 
 def _without_unusable_fits(space: VectorSpace) -> VectorSpace:
     """Leave out the default while it is damaged or another space's, as it can infer nothing."""
-    name = best_method(space)
-    if name not in space.fitted or _is_usable(space, name):
+    name = choose_default_method(space)
+    if name not in space.fits or _is_usable(space, name):
         return space
-    usable = {name: space.fitted[name] for name in space.fitted if _is_usable(space, name)}
-    return replace(space, fitted=usable)
+    usable = {name: space.fits[name] for name in space.fits if _is_usable(space, name)}
+    return replace(space, fits=usable)
 
 
 def _is_usable(space: VectorSpace, name: str) -> bool:
     try:
-        return space.fitted[name].space == space.fingerprint
+        return space.fits[name].space == space.fingerprint
     except FsldepError:
         return False
 
 
-def _mark_targets(vocabulary: Vocabulary, fits: Iterable[Fitted | None]) -> np.ndarray:
+def _mark_targets(vocabulary: Vocabulary, fits: Iterable[Fit | None]) -> np.ndarray:
     """The rows of these fits' targets, and of any key of those rows in another letter case."""
     rows = {row for fitted in fits if fitted for row in fitted.targets.tolist()}
     if not rows:
@@ -158,7 +158,7 @@ def _compare(
             f"{_MIN_WORDS} that neither was fitted on, and has {len(heldout.words)}"
         )
     try:
-        old = rank_heldout(before, method_named(default, before).to(method.device), heldout)
+        old = rank_heldout(before, find_method(default, before).to(method.device), heldout)
     except FsldepError as error:  # such as a language model that is not on this machine
         return False, f"{default} cannot be run to compare them ({error})"
     new = rank_heldout(after, method, heldout)

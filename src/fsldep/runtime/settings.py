@@ -1,144 +1,168 @@
-"""The types of the settings that runs read themselves. conf/ explains them, and has the defaults.
+"""The settings that the commands read themselves, with their types and defaults.
 
-A config may have further keys, as for interpolation.
+A config may have further keys, such as those that its interpolations use.
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal
 
-from omegaconf import DictConfig
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BeforeValidator, ConfigDict
 
-from fsldep.core.settings import Count, Flag, Name, Natural, Positive, checked
+from fsldep.core.settings import Count, Flag, Name, Natural, Positive, list_defaults, read_fields
+from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
+from fsldep.evaluation.benchmarks import ContextualRareWords
 from fsldep.parsing.neural.schedule import ParserSchedule
-from fsldep.runtime.config import plain
+
+_CRW = list_defaults(ContextualRareWords)
 
 
-def _whole_float(value: Any) -> Any:
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+def _to_list(value: object) -> object:
+    """Let a single name stand for a list of one."""
+    return [value] if isinstance(value, str) else value
 
 
-def _words(value: Any) -> Any:
-    return [*map(str, value)] if isinstance(value, list) else str(value)
+Names = Annotated[Sequence[Name], BeforeValidator(_to_list)]
 
 
-Words = Annotated[list[str] | str, BeforeValidator(_words)]
-Names = Annotated[Sequence[Name], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-TokenCount = Annotated[Count, BeforeValidator(_whole_float)]  # which may be written as 1e8
+@dataclass(frozen=True, kw_only=True)
+class ScoringSettings:
+    """The keys under `evaluation`."""
+
+    benchmarks: Names = ()  # those that run; conf/common.yaml lists those that `benchmark` chose
+    test: Flag = True  # whether the test splits are scored; sweeps do not score them
+    dev: Flag = True  # whether the development splits are scored, under dev/
+    crw_sentences: Count = _CRW["sentences"]  # for each rare word; 2n - 1 give scores up to n
+    crw_dev_sentences: Count = _CRW["dev_sentences"]
+    crw_draws: Count = _CRW["draws"]
+    disguise: Flag = True  # whether the parser gets a made-up noun in the target's place
 
 
-class Section(BaseModel, frozen=True):
-    @classmethod
-    def of(cls, config: DictConfig, key: str = "") -> Self:
-        return checked(key, plain(config[key] if key else config), cls)
+@dataclass(frozen=True, kw_only=True)
+class EpochScoringSettings(ScoringSettings):
+    """The keys under `evaluation` in a run that trains a background model."""
+
+    every_n_epochs: Natural = 1  # 0 scores only at the end
+    fit_each_time: Names = ("alacarte",)  # the learned methods that are fitted and scored then too
 
 
-class DataSettings(Section, frozen=True):
-    path: Name | None
-    builtin: Literal["sample", "wiki38m"] | None
-    dataset: Name | None
-    subset: Name | None
-    split: Name
-    revision: Name | None
-    format: Name
-    encoding: Name
-    column: Name
-    replace: Any
-    min_words: Count
-    max_tokens: TokenCount | None
-    parser: Name | None
-    language: Name | None
-    workers: Count | None
-    gpus: Natural
-    scheduler: Name | None
-    lowercase: Flag
-    min_count: Count
-    exclude_words: Words | None
-    heldout_words: Natural
-    block_tokens: Count | None
-    loaders: Natural | None
+@dataclass(frozen=True, kw_only=True)
+class PretrainedSettings:
+    """The keys under `pretrained`, for a model or a parser that starts from given vectors."""
+
+    vectors: Name | None = None  # a space, a vector file or spacy:MODEL
+    limit: Count | None = None  # read only this many of another tool's vectors
+    allow_pickle: Flag = False  # trust a file that gensim saved, which can run any code
+
+    def __post_init__(self) -> None:
+        for key, value in read_fields(self).items():
+            if value and not self.vectors:
+                raise FsldepError(
+                    f"pretrained.{key} needs pretrained.vectors. Set both or neither."
+                )
 
 
-class ScoringSettings(Section, frozen=True):
-    benchmarks: Names
-    test: Flag
-    dev: Flag
-    disguise: Flag
-    crw_sentences: Count
-    crw_dev_sentences: Count
-    crw_draws: Count
-    every_n_epochs: Natural = 0  # only training has these two
-    fit_each_time: Names = ()
+@dataclass(frozen=True, kw_only=True)
+class PretrainedModelSettings(PretrainedSettings):
+    """The vectors also set model.dim."""
 
+    freeze: Flag = False  # keep all their words and vectors as they are, and learn only matrices
+    keep: Flag = False  # with `freeze`, the space also keeps their counts and their fits
 
-class VectorSettings(Section, frozen=True):
-    """For opening another tool's vectors."""
-
-    limit: Count | None
-    allow_pickle: Flag
-
-
-class StartSettings(VectorSettings, frozen=True):
-    vectors: Name | None
-    freeze: Flag = False  # for a background model
-    keep: Flag = False
-    fewshot: Name | None = None  # for a parser
-
-    def model_post_init(self, context: Any) -> None:
-        if not self.vectors and (key := next((key for key, value in self if value), None)):
-            raise FsldepError(f"pretrained.{key} needs pretrained.vectors. Set both or neither.")
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.keep and not self.freeze:
             raise FsldepError("pretrained.keep needs pretrained.freeze=true.")
 
 
-class CheckpointSettings(Section, frozen=True):
-    minutes: Positive | None
-    steps: Count | None
+@dataclass(frozen=True, kw_only=True)
+class PretrainedParserSettings(PretrainedSettings):
+    fewshot: Name | None = None  # a method that infers the treebank's words that the vectors lack
 
 
-class TrainerSettings(Section, frozen=True):
-    """Lightning checks the others."""
+@dataclass(frozen=True, kw_only=True)
+class CheckpointSettings:
+    """When a checkpoint is written, besides on SIGTERM or Ctrl-C and after each epoch."""
 
-    max_epochs: Count
-    max_steps: int
-    log_every_n_steps: Count
+    minutes: Positive | None = 10
+    steps: Count | None = None
 
 
-class TrainSettings(Section, frozen=True):
-    resume: Flag
-    seed: Natural
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """What every command that writes a run's folder has."""
+
+    resume: Flag = False  # go on with the run in `out`, if there is one
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(RunSettings):
+    """The settings of `fsldep train`."""
+
+    seed: Natural = 0
     data: DataSettings
-    evaluation: ScoringSettings
-    example: Name | None
-    pretrained: StartSettings
-    checkpoint: CheckpointSettings
-    trainer: TrainerSettings
+    pretrained: PretrainedModelSettings = PretrainedModelSettings()
+    evaluation: EpochScoringSettings = EpochScoringSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    objective: Name | None = None  # the dev/ score that a job hands to Hydra's sweeper
+    example: Name | None = None  # a sentence with ___, whose vector's neighbours end the run
 
 
-class EvaluateSettings(VectorSettings, frozen=True):
-    resume: Flag
-    seed: Natural | None
-    refit: Flag
-    checkpoint: CheckpointSettings
-    data: DataSettings
-    evaluation: ScoringSettings
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSettings(RunSettings):
+    """The settings of `fsldep evaluate`."""
+
+    space: Name | None = None  # the folder `space` of a run, a vector file, or spacy:MODEL
+    limit: Count | None = None  # read only this many of another tool's vectors
+    allow_pickle: Flag = False  # trust a file that gensim saved, which can run any code
+    seed: Natural | None = None  # None takes a stored fit whatever its seed, or else fits with 0
+    refit: Flag = False  # fit even a method that the space holds, and replace it there
+    data: DataSettings  # the corpus to fit on; with no path, the one that trained the space
+    evaluation: ScoringSettings = ScoringSettings()
+    checkpoint: CheckpointSettings = CheckpointSettings()
+    objective: Name | None = None  # the dev/ score that a job hands to Hydra's sweeper
 
 
-class ScorerSettings(Section, frozen=True, extra="forbid"):
-    hidden: Count
-    fit: ParserSchedule
+@dataclass(frozen=True, kw_only=True)
+class TreebankSettings:
+    """CoNLL-U files, or folders of them."""
+
+    train: Name | None = None
+    dev: Name | None = None
+    test: Name | None = None  # optional, and scored only once, at the end
+    encoding: Name = "utf-8"
 
 
-class TaggerSettings(ScorerSettings, frozen=True):
-    window: Count
-    combine: Literal["concatenate", "sum", "average", "weighted"]
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings:
+    """The keys under `parser`, for the network that chooses the transitions."""
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+    hidden: Count = 200
+    fit: ParserSchedule = ParserSchedule()
 
 
-class ParserSettings(Section, frozen=True):
-    resume: Flag
-    seed: Natural
-    dim: Count
-    pretrained: StartSettings
-    tagger: TaggerSettings
-    parser: ScorerSettings
+@dataclass(frozen=True, kw_only=True)
+class TaggerSettings(NetworkSettings):
+    """The keys under `tagger`."""
+
+    window: Count = 2  # words on each side
+    combine: Literal["concatenate", "sum", "average", "weighted"] = "concatenate"  # their vectors
+    fit: ParserSchedule = ParserSchedule(epochs=8, batch_size=512, rate=4e-3, word_dropout=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParserSettings(RunSettings):
+    """The settings of `fsldep train-parser`, which `fsldep distil` has too."""
+
+    treebank: TreebankSettings = TreebankSettings()
+    # spaCy's code, which chooses the tokenizer and the stop words; xx suits any language. None
+    # takes it from a file name like fr_gsd-ud-train.conllu, or else takes xx.
+    language: Name | None = None
+    seed: Natural = 0
+    dim: Count = 50  # the width of the word, affix, tag and label embeddings
+    pretrained: PretrainedParserSettings = PretrainedParserSettings()
+    tagger: TaggerSettings = TaggerSettings()
+    parser: NetworkSettings = NetworkSettings()

@@ -19,7 +19,7 @@ from fsldep.errors import FsldepError
 from fsldep.models.replicas import ReplicaStrategy
 from fsldep.runtime.callbacks import FittingBar, PlainSignals, TrainingBar
 from fsldep.runtime.checkpoints import AtomicCheckpoints, FollowMovedCheckpoints
-from fsldep.runtime.config import build, plain
+from fsldep.runtime.config import build, to_plain
 from fsldep.runtime.devices import accelerator_for, devices_setting
 from fsldep.runtime.ranks import Ranks
 
@@ -96,9 +96,9 @@ def make_trainer(
     **limits: int,
 ) -> Trainer:
     """For a background model. Ranks merge a `kernel`'s tables, and average others' gradients."""
-    settings = plain(config.trainer) | limits
+    settings = to_plain(config.trainer) | limits
     settings |= {"devices": devices_setting(config.trainer, ranks), "num_nodes": ranks.nodes}
-    settings["callbacks"] = _listed(plain(config.callbacks)) + _listed(settings.get("callbacks"))
+    settings["callbacks"] = _listed(to_plain(config.callbacks)) + _listed(settings.get("callbacks"))
     return _trainer(
         settings,
         callbacks + [TrainingBar()] * bool(settings["enable_progress_bar"]),
@@ -119,7 +119,10 @@ def fitting_trainer(
 ) -> Trainer:
     """For a few-shot method or a parser, which has its own schedule and needs only one device.
     In a run that trains a background model, the user's tools are for that model alone."""
-    kept, given = ["accelerator", "log_every_n_steps", "enable_progress_bar"], plain(config.trainer)
+    kept, given = (
+        ["accelerator", "log_every_n_steps", "enable_progress_bar"],
+        to_plain(config.trainer),
+    )
     kept += [] if "callbacks" in config else ["callbacks", "plugins", "strategy", "profiler"]
     return _trainer(
         {key: given[key] for key in kept if key in given},

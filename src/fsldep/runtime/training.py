@@ -15,23 +15,22 @@ from omegaconf import DictConfig
 
 from fsldep.core.files import read_json
 from fsldep.corpus.store import Store, is_store
-from fsldep.errors import FsldepError, one_of
+from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.callback import BenchmarkCallback
-from fsldep.evaluation.reports.terminal import print_results
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.fit import check_enough_words
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import method_names
-from fsldep.interop.load import load_any
+from fsldep.fewshot.registry import METHODS
 from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
 from fsldep.models.kernel_model import steps_by_kernel
 from fsldep.models.pretrained import Pretrained
 from fsldep.parsing.interface import check_labels
 from fsldep.parsing.spacy_parser import SpacyParser
+from fsldep.report.scores import print_results
 from fsldep.runtime.callbacks import FreshClock, Repeatable
 from fsldep.runtime.checkpoints import Checkpoints
-from fsldep.runtime.config import build, completed
+from fsldep.runtime.config import build, read_settings
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.devices import local_devices
 from fsldep.runtime.example import print_example
@@ -45,6 +44,7 @@ from fsldep.runtime.scoring import make_methods, make_suite
 from fsldep.runtime.settings import TrainSettings
 from fsldep.runtime.trainer import lightning_errors, make_trainer
 from fsldep.space import VectorSpace, load, save
+from fsldep.space.formats.load import open_space
 
 log = logging.getLogger(__name__)
 
@@ -91,13 +91,17 @@ class Training:
         methods: Sequence[FewShotMethod] = (),
     ) -> None:
         quieten_lightning()
-        self.config = config = completed(config, "train", "data/files")
-        self.settings, self.folder, self.ranks = TrainSettings.of(config), folder, Ranks.detect()
+        self.config = config
+        self.settings, self.folder, self.ranks = (
+            read_settings(config, TrainSettings),
+            folder,
+            Ranks.detect(),
+        )
         self.plan = CorpusPlan(self.settings.data)
         self.model: EmbeddingModel = model or build(config.model, EmbeddingModel)
         self._own_model = model is None
         if (start := self.settings.pretrained).vectors:
-            space = load_any(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
+            space = open_space(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
             log.info(f"Starting from the {len(space.words):,} vectors of {start.vectors}")
             self.model.start_from(Pretrained(space.trained, start.freeze))
             config.model.dim = space.vectors.shape[1]
@@ -116,7 +120,7 @@ class Training:
         )
         names = [method.name for method in self.methods]
         for name in (often := self.settings.evaluation.fit_each_time):
-            one_of("evaluation.fit_each_time", name, dict.fromkeys([*names, *method_names()]))
+            check_choice("evaluation.fit_each_time", name, dict.fromkeys([*names, *METHODS]))
         self.scorer.refitted = [method for method in self.learned if method.name in often]
         self.scorer.unscored = {method.name for method in self.learned} - {*often}
         self.identity = identity_of(config, self.model.pretrained)
@@ -264,8 +268,8 @@ class Training:
     def _finished(self, space: VectorSpace) -> VectorSpace:
         if self.settings.pretrained.keep and (start := self.model.pretrained):
             source = start.space
-            fitted = {k: v._replace(space=space.fingerprint) for k, v in source.fitted.items()}
-            space = replace(space, vocabulary=source.vocabulary, fitted=fitted)
+            fitted = {k: v._replace(space=space.fingerprint) for k, v in source.fits.items()}
+            space = replace(space, vocabulary=source.vocabulary, fits=fitted)
         return replace(space, parser=self.plan.parser_and_language[0].name)
 
     def _fit_methods(

@@ -10,9 +10,9 @@ import numpy as np
 from fsldep.core.files import (
     atomic,
     map_arrays,
+    open_manifest,
     read_json,
-    stored,
-    verify,
+    verify_checksums,
     write_arrays,
     write_json,
 )
@@ -22,7 +22,7 @@ from fsldep.corpus.heldout import Heldout
 from fsldep.errors import FsldepError
 from fsldep.parsing.installed import is_installed
 from fsldep.parsing.neural.manifest import parser_folder
-from fsldep.space.fitted import FittedFolder
+from fsldep.space.fits import FitFolder
 from fsldep.space.vector_space import VectorSpace
 
 FORMAT = 1
@@ -61,8 +61,8 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
             manifest |= {"parser": _PARSER, "own_parser": True}
         write_json(scratch / "space.json", manifest)
         space.heldout.sentences.save(scratch / "heldout.safetensors")
-        for name, fitted in space.fitted.items():
-            FittedFolder(scratch).save(name, fitted)
+        for name, fitted in space.fits.items():
+            FitFolder(scratch).save(name, fitted)
 
 
 def _parser_folder(name: str) -> Path | None:
@@ -86,8 +86,10 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
         folder /= "space"
     if not (folder / "space.json").is_file():
         raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
-    with stored(folder, "space", FORMAT, "Restore it from a copy, or train again.") as manifest:
-        verify(folder, manifest.get("checksums", {}) if check else {})
+    with open_manifest(
+        folder, "space", FORMAT, "Restore it from a copy, or train again."
+    ) as manifest:
+        verify_checksums(folder, manifest.get("checksums", {}) if check else {})
         for name in _DESCRIPTION:
             if not isinstance(manifest[name], list if name == "labels" else str):
                 raise ValueError(f"its {name} is {manifest[name]!r}")
@@ -111,7 +113,7 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
             ),
             fingerprint=manifest.get("fingerprint", ""),
             inferred=manifest.get("inferred", 0),
-            fitted=FittedFolder(folder),
+            fits=FitFolder(folder),
             folder=folder,
             **arrays,
             **{name: manifest[name] for name in _DESCRIPTION},

@@ -44,7 +44,7 @@ def distinct(
     seen, kept = {normalise(word, True) for word in avoided}, []
     for row, cosine in zip(found.rows.tolist(), found.cosines.tolist(), strict=True):
         key = normalise(word := vocabulary.words[row], True)
-        if key not in seen and (stop_words or not vocabulary.stops(key)):
+        if key not in seen and (stop_words or not vocabulary.is_stop(key)):
             seen.add(key)
             kept.append((word, cosine))
     return kept

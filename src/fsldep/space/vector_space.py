@@ -7,17 +7,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fsldep.core.sentence import Sentences
-from fsldep.core.settings import Count, checked
+from fsldep.core.settings import Count, check_value
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
 from fsldep.corpus.heldout import Heldout
 from fsldep.errors import FsldepError
-from fsldep.space.fitted import Fitted, FittedFolder
+from fsldep.space.fits import Fit, FitFolder
 from fsldep.space.search import Nearest, Neighbours, distinct, search
 
 # The parts that only some spaces have, as messages name them.
@@ -46,7 +46,7 @@ class VectorSpace:
     language: str
     corpus: str  # the store's fingerprint
     fingerprint: str = ""  # of the words and vectors as first made; fitted methods are tied to it
-    fitted: Mapping[str, Fitted] = field(default_factory=dict, repr=False)  # by method
+    fits: Mapping[str, Fit] = field(default_factory=dict, repr=False)  # by method
     folder: Path | None = None  # where it was loaded from, which may be a copy in the cache
     source: Path | None = None  # the user's vector file, archive or folder; never stored
     inferred: int = 0  # so many of the last words were added by few-shot inference
@@ -60,6 +60,11 @@ class VectorSpace:
     @property
     def words(self) -> list[str]:
         return self.vocabulary.words
+
+    @cached_property
+    def method_cache(self) -> dict[str, Any]:
+        """The methods that were prepared for this space, by name, with their loaded networks."""
+        return {}
 
     @property
     def parts(self) -> frozenset[str]:
@@ -96,14 +101,14 @@ class VectorSpace:
             inferred=self.inferred + len(words),
         )
 
-    def holding(self, name: str, fitted: Fitted) -> Self:
+    def with_fit(self, name: str, fitted: Fit) -> Self:
         """A copy that also holds this method. The others are still read only when wanted."""
-        return replace(self, fitted=ChainMap({name: fitted}, self.fitted))  # type: ignore[arg-type]
+        return replace(self, fits=ChainMap({name: fitted}, self.fits))  # type: ignore[arg-type]
 
-    def origin_of(self, method: str) -> str:
+    def describe_fit(self, method: str) -> str:
         """Where a fit that it holds is from, in words."""
-        place = f"the fit in {FittedFolder(self.folder).folder}" if self.folder else "its own fit"
-        return self.fitted[method].origin or place
+        place = f"the fit in {FitFolder(self.folder).folder}" if self.folder else "its own fit"
+        return self.fits[method].origin or place
 
     def row(self, word: str) -> int:
         (row,) = self.vocabulary.ids([word])
@@ -128,9 +133,11 @@ class VectorSpace:
             vector, name = self._checked(word), ""
         if raw:
             return self.nearest(vector[None], [name], count)[0]
-        return self.others(vector, name, count, stop_words=self.vocabulary.stops(name))
+        return self.find_distinct_neighbours(
+            vector, name, count, stop_words=self.vocabulary.is_stop(name)
+        )
 
-    def others(
+    def find_distinct_neighbours(
         self,
         vector: np.ndarray,
         word: str,
@@ -141,22 +148,26 @@ class VectorSpace:
         found: Nearest | None = None,
     ) -> Neighbours:
         """The distinct words near a word's vector. `found` is a search that was made already."""
-        count = checked("count", count, Count)
-        found = found or self.searched(vector[None], [word], 4 * count + 50)[0]
+        count = check_value("count", count, Count)
+        found = found or self.search_nearest(vector[None], [word], 4 * count + 50)[0]
         kept = distinct(self.vocabulary, found, [word, *avoided], stop_words=stop_words)
         if len(kept) >= count or len(found.rows) >= len(self.words) - 1:
             return kept[:count]
-        (wider,) = self.searched(vector[None], [word], 4 * len(found.rows) + count)
-        return self.others(vector, word, count, avoided, stop_words=stop_words, found=wider)
+        (wider,) = self.search_nearest(vector[None], [word], 4 * len(found.rows) + count)
+        return self.find_distinct_neighbours(
+            vector, word, count, avoided, stop_words=stop_words, found=wider
+        )
 
     def nearest(self, vectors: np.ndarray, words: Sequence[str], count: int) -> list[Neighbours]:
         """The raw list for each of some vectors, leaving out the word that goes with it."""
         return [
             [(self.words[row], float(cosine)) for row, cosine in zip(*each[:2], strict=True)]
-            for each in self.searched(vectors, words, checked("count", count, Count))
+            for each in self.search_nearest(vectors, words, check_value("count", count, Count))
         ]
 
-    def searched(self, vectors: np.ndarray, words: Sequence[str], count: int) -> list[Nearest]:
+    def search_nearest(
+        self, vectors: np.ndarray, words: Sequence[str], count: int
+    ) -> list[Nearest]:
         own, queries = self.vocabulary.ids(words), unit(vectors).astype(np.float32)
         return list(search(self.vectors, self._lengths, queries, own, count))
 

@@ -8,7 +8,7 @@ from typing import TextIO
 import numpy as np
 
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
-from fsldep.core.text import BYTE_ORDER_MARK, composed
+from fsldep.core.text import BYTE_ORDER_MARK, to_nfc
 from fsldep.corpus import opening
 from fsldep.corpus.formats.dialects import Dialect
 from fsldep.corpus.formats.refused import refuse_by_start
@@ -65,7 +65,7 @@ def fault(name: object, line: int, cause: str) -> FsldepError:
 def rows(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, int, list[str]]]:
     """Each word's line, ID and columns. A sentence begins at ID 1, so blank lines do not matter."""
     last = 0
-    for line, content in enumerate(composed(text).split("\n"), first_line):
+    for line, content in enumerate(to_nfc(text).split("\n"), first_line):
         fields = content.lstrip(BYTE_ORDER_MARK).strip().split("\t")
         if not fields[0] or fields[0][0] == "#":
             continue

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence
-from fsldep.core.text import composed
+from fsldep.core.text import to_nfc
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError
 from fsldep.parsing.spacy_parser import from_span
@@ -29,6 +29,6 @@ def contents(path: Path) -> Iterator[str | Sentence]:
                         f"{MAX_SENTENCE_TOKENS} tokens. Remove it."
                     )
                 parse = from_span(span)
-                yield parse._replace(words=[*map(composed, parse.words)])
+                yield parse._replace(words=[*map(to_nfc, parse.words)])
     except (ValueError, KeyError, TypeError, IndexError) as error:
         raise FsldepError(f"{path} is cut, damaged or not a DocBin. Save it again.") from error

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from fsldep.corpus.formats import delimited
 from fsldep.corpus.formats.refused import refuse_by_name
 from fsldep.corpus.opening import numbered_lines, open_bytes, open_text, suffix, text_lines
-from fsldep.errors import FsldepError, needs_extra
+from fsldep.errors import FsldepError, require_extra
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +149,7 @@ def _sheet_rows(path: Path, format: str, encoding: str) -> Iterator[TableRow]:
 
 def arrow_batches(path: Path, format: str, choose: Any = list) -> Iterator[Any]:
     """Of Parquet, Arrow or Feather. `choose` picks from the columns' names those to read."""
-    with needs_extra("hub", f"Reading {path}"):
+    with require_extra("hub", f"Reading {path}"):
         import pyarrow
         import pyarrow.parquet
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.core.text import BYTE_ORDER_MARK, composed
+from fsldep.core.text import BYTE_ORDER_MARK, to_nfc
 from fsldep.corpus.folders import find_files
 from fsldep.corpus.formats import conllu
 from fsldep.corpus.opening import open_text
@@ -68,7 +68,7 @@ def with_parses(text: str, parses: Iterable[tuple[Sentence, list[Tag]]], keep_ta
     """CoNLL-U with new tags and arcs. The enhanced graph, which would contradict them, goes."""
     new = (row for each in parses for row in columns(*each))
     lines = []
-    for line in composed(text).split("\n"):
+    for line in to_nfc(text).split("\n"):
         fields = line.lstrip(BYTE_ORDER_MARK).strip().split("\t")
         if fields[0].isdecimal():
             row = next(new)

@@ -5,15 +5,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fsldep.core.sentence import MAX_SENTENCE_TOKENS
+from fsldep.core.text import fold_text
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.heldout import Heldout
 from fsldep.errors import FsldepError
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import Contexts, FewShotMethod
-from fsldep.fewshot.parses import parse_text, parse_tokens
-from fsldep.fewshot.slots import MADE_UP_NOUN
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace
+from fsldep.uses.finding import MADE_UP_NOUN, Finder, Use, find_uses, respell_uses
+from fsldep.uses.parsing import parse_uses_once
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,25 @@ class Split:
             targets: A word or phrase for each sentence.
             tokenised: Whether spaces separate the tokens already. Then no sentence is split.
         """
-        parse = parse_tokens if tokenised else parse_text
+        if not tokenised:
+            sentences = [_check_length(fold_text(sentence)) for sentence in sentences]
+        finders = {word: Finder([word], tokenised=tokenised) for word in set(targets)}
         shown = [MADE_UP_NOUN] * len(targets) if self.disguise else targets
-        parses = parse(name, sentences, targets, shown, self.parser)
+        texts = []
+        for sentence, target, word in zip(sentences, targets, shown, strict=True):
+            uses = find_uses(sentence, finders[target])
+            spelling = f" {word} " if tokenised else word  # a slot may stick to a token there
+            uses = respell_uses(uses, spelling, only_slots=not self.disguise)
+            texts.append(uses or [Use(sentence, 0, 0)])
+        parses = parse_uses_once(name, self.parser, texts, shown, tokenised=tokenised, whole=True)
         return Contexts.build(parses, targets, self.vocabulary, shown)
+
+
+def _check_length(sentence: str) -> str:
+    if len(sentence) >= MAX_SENTENCE_TOKENS:
+        limit = f"the limit of {MAX_SENTENCE_TOKENS:,} characters"
+        raise FsldepError(f"The sentence {sentence[:40]!r}... is past {limit}. Shorten it.")
+    return sentence
 
 
 class Benchmark(ABC):
@@ -84,7 +101,7 @@ class OwnFiles(Benchmark):
 
     def __init__(self, path: str | None, dev_path: str | None) -> None:
         self.paths = {
-            dev: Path(p).expanduser() for dev, p in [(False, path), (True, dev_path)] if p
+            dev: Path(str(p)).expanduser() for dev, p in [(False, path), (True, dev_path)] if p
         }
         self.has_dev = bool(dev_path)
 

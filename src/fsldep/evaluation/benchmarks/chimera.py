@@ -13,8 +13,8 @@ from fsldep.evaluation.benchmarks.base import Benchmark, Split, bad_line
 from fsldep.evaluation.bootstrap import mean
 from fsldep.evaluation.statistics import Scores, cosines, spearman
 from fsldep.fewshot import FewShotMethod, episodes
-from fsldep.fewshot.slots import MADE_UP_NOUN
 from fsldep.space import VectorSpace
+from fsldep.uses.finding import MADE_UP_NOUN
 
 LENGTHS = (2, 4, 6)
 

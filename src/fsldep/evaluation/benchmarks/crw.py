@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from torch.nn.functional import normalize
 
-from fsldep.core.settings import Count, configured
+from fsldep.core.settings import Count, check_arguments
 from fsldep.core.vocabulary import UNKNOWN, noise_distribution
-from fsldep.corpus.download import at_hand, fetch
+from fsldep.corpus.download import fetch, find_local
 from fsldep.corpus.opening import text_lines
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
@@ -48,8 +48,11 @@ class ContextualRareWords(Benchmark):
     name, language, has_dev = "crw", "en", True
     contexts: Contexts
 
-    @configured("benchmark")
-    def __init__(self, *, sentences: Count, dev_sentences: Count, draws: Count) -> None:
+    def __init__(
+        self, *, sentences: Count = 255, dev_sentences: Count = 63, draws: Count = 20
+    ) -> None:
+        given = {"sentences": sentences, "dev_sentences": dev_sentences, "draws": draws}
+        check_arguments("benchmark.crw", type(self), given)
         self.pools, self.draws = {False: sentences, True: dev_sentences}, draws
 
     def locate(self, dev: bool) -> None:
@@ -57,7 +60,7 @@ class ContextualRareWords(Benchmark):
 
     @classmethod
     def targets(cls) -> Iterable[str]:
-        paths = [folder / file for name, file in _FILES.values() if (folder := at_hand(name))]
+        paths = [folder / file for name, file in _FILES.values() if (folder := find_local(name))]
         return [word for path in paths for word in read_pairs(path)[1]]
 
     def load(self, split: Split) -> Scores:

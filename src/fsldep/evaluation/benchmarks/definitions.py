@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fsldep.core.settings import Name, configured
+from fsldep.core.settings import Name
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation
-from fsldep.corpus.download import at_hand, fetch
+from fsldep.corpus.download import fetch, find_local
 from fsldep.corpus.formats import tables
 from fsldep.corpus.opening import text_lines
 from fsldep.errors import FsldepError
@@ -31,7 +31,6 @@ class Definitions(OwnFiles):
     contexts: Contexts
     tokenised = False
 
-    @configured("benchmark")
     def __init__(self, *, path: Name | None = None, dev_path: Name | None = None) -> None:
         super().__init__(path, dev_path)
 
@@ -93,5 +92,5 @@ class DefinitionalNonce(Definitions):
         return found
 
     def targets(self) -> Iterable[str]:
-        paths = [self.path(dev) for dev in (False, True)] if at_hand("dn") else []
+        paths = [self.path(dev) for dev in (False, True)] if find_local("dn") else []
         return [word for path in paths if path.exists() for word, _ in self.read(path)]

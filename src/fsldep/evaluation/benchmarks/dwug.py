@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from fsldep.core.settings import Name, configured
+from fsldep.core.settings import Name
 from fsldep.corpus.formats import tables
-from fsldep.corpus.locations import supplied
+from fsldep.corpus.locations import find_supplied
 from fsldep.corpus.opening import text_lines
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
@@ -15,9 +15,11 @@ from fsldep.evaluation.bootstrap import correlation
 from fsldep.evaluation.change import centred, distances, period_means
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
-from fsldep.fewshot.marked import Marked, plain_word, use_contexts
-from fsldep.fewshot.parses import parse_uses
 from fsldep.space import VectorSpace, unit
+from fsldep.uses.contexts import Contexts
+from fsldep.uses.finding import MADE_UP_NOUN, Use, disguise_use
+from fsldep.uses.inflections import drop_part_of_speech
+from fsldep.uses.parsing import parse_uses_once
 
 _GRADES = ("change.csv", "stats/opt/stats_groupings.csv", "stats/stats_groupings.csv")
 
@@ -32,7 +34,7 @@ def _records(path: Path) -> Iterator[dict[str, str]]:
     return (dict(zip(headings, cells, strict=False)) for cells in rows)
 
 
-def _use(record: dict[str, str]) -> tuple[str, int, Marked]:
+def _use(record: dict[str, str]) -> tuple[str, int, Use]:
     if "context" in record:
         start, _, end = record["indexes_target_token"].partition(":")
         record |= {
@@ -45,7 +47,7 @@ def _use(record: dict[str, str]) -> tuple[str, int, Marked]:
     return (
         word,
         ("1", "2").index(record["period"]),
-        Marked.at(plain_word(word), record["text"], *span),
+        Use(record["text"], *span),
     )
 
 
@@ -54,17 +56,17 @@ class WordUsageGraphs(Benchmark):
     uses, each period centred on all its uses. The word is always disguised.
 
     Args:
-        path: The published folder, or one with uses.csv and change.csv.
+        path: The published folder, or one with uses.csv and change.csv. The default is
+            $FSLDEP_DATA/dwug_en.
     """
 
     name, language = "dwug", "en"
 
-    @configured("benchmark", "dwug")
-    def __init__(self, *, path: Name | None) -> None:
-        self.path = path
+    def __init__(self, *, path: Name | None = None) -> None:
+        self.path = str(path or "")
 
     def locate(self, dev: bool) -> None:
-        folder = Path(self.path).expanduser() if self.path else supplied("dwug_en")
+        folder = Path(self.path).expanduser() if self.path else find_supplied("dwug_en")
         files = [*folder.glob("uses.csv*"), *folder.glob("data/*/uses.csv")] if folder else []
         grades = [folder / name for name in _GRADES if (folder / name).is_file()] if folder else []
         if not (files and grades):
@@ -85,8 +87,10 @@ class WordUsageGraphs(Benchmark):
     def load(self, split: Split) -> Scores:
         words, periods, uses = zip(*self.uses, strict=True)
         self.words, self.periods = np.array(words), np.array(periods)
-        parses = parse_uses(self.name, uses, split.parser)
-        self._contexts = use_contexts([use.word for use in uses], parses, split.vocabulary, "en")
+        texts = [disguise_use(use) for use in uses]
+        parses = parse_uses_once(self.name, split.parser, texts, [MADE_UP_NOUN] * len(texts))
+        targets = [drop_part_of_speech(word) for word in words]
+        self._contexts = Contexts.build_disguised(parses, targets, split.vocabulary, "en")
         return {self.name: len({*words}) / len(self.grades)}
 
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:

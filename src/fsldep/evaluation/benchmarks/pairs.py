@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fsldep.core.settings import Count, Name, configured
+from fsldep.core.settings import Count, Name, check_value
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
 from fsldep.corpus.formats import tables
@@ -48,10 +48,11 @@ class WordPairs(OwnFiles):
 
     name = "pairs"
 
-    @configured("benchmark", "pairs")
-    def __init__(self, *, path: Name | None, dev_path: Name | None, column: Count) -> None:
+    def __init__(
+        self, *, path: Name | None = None, dev_path: Name | None = None, column: Count = 3
+    ) -> None:
         super().__init__(path, dev_path)
-        if column < 3:
+        if check_value("benchmark.pairs.column", column, Count) < 3:
             raise FsldepError(f"The ratings' column is {column}, but 1 and 2 hold the words.")
         self.column = column
 

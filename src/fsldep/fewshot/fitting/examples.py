@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from fsldep.core.sentence import Sentence, Sentences, spans
+from fsldep.core.sentence import Sentence, Sentences, concatenate_ranges
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation
 from fsldep.corpus.store import Store
 from fsldep.fewshot import Contexts
@@ -121,7 +121,7 @@ class TargetSentences:
         starts = np.append(0, lengths.cumsum())
         tokens = np.empty(starts[-1], parts[0][1].dtype)
         for own, read in parts:
-            tokens[spans(starts[own], lengths[own])] = read
+            tokens[concatenate_ranges(starts[own], lengths[own])] = read
         return Sentences(tokens, starts, self.store.words, self.store.labels)
 
 

@@ -24,7 +24,7 @@ from fsldep.fewshot.learned.alacarte import MeanContext
 from fsldep.fewshot.tensors import tf32
 from fsldep.models.bookmark import ENTRY
 from fsldep.models.loader import worker_options
-from fsldep.space import Fitted, VectorSpace
+from fsldep.space import Fit, VectorSpace
 
 log = logging.getLogger(__name__)
 
@@ -60,8 +60,8 @@ def fit(
     unseen: Iterable[Sentence] = (),
     loaders: int | None = None,
     checkpoint: Path | None = None,
-    start: Fitted | None = None,
-) -> Fitted:
+    start: Fit | None = None,
+) -> Fit:
     """`trainer` is new. The batches hold all the schedule's epochs, so one pass is the default.
     A `checkpoint` is one that this very fit wrote, and `start` is a fit to go on from.
     The sentences in `unseen` are not read, nor are the space's own held-out ones."""
@@ -107,4 +107,4 @@ def fit(
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise FsldepError(f"Fitting {method.name} diverged. Lower {method.key}.fit.rate.")
     about = method.kind, method.settings, seed, space.fingerprint, labels
-    return Fitted(*about, targets, weights, store.fingerprint)
+    return Fit(*about, targets, weights, store.fingerprint)

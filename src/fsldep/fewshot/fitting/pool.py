@@ -14,10 +14,10 @@ from fsldep.core.sentence import Sentences
 from fsldep.errors import FsldepError
 from fsldep.fewshot.fitting.examples import TargetSentences
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.parses import parse_lists
-from fsldep.fewshot.slots import MADE_UP_NOUN
-from fsldep.parsing.interface import check_labels, parser_named
+from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.space import VectorSpace
+from fsldep.uses.finding import MADE_UP_NOUN, Use
+from fsldep.uses.parsing import parse_uses_once
 
 log = logging.getLogger(__name__)
 
@@ -57,18 +57,20 @@ class Pool:
             MADE_UP_NOUN if slot else given.words[word].lower() if style else given.words[word]
             for word, style, slot in zip(tokens["word"], styles[kept], slots[kept], strict=True)
         ]
-        lists = [shown[start:stop] for start, stop in pairwise(starts.tolist())]
-        parses = parse_lists("pool", lists, parser_named(space.parser))
+        shown = ["_".join(token.split()) or "_" for token in shown]  # a space would split a token
+        texts = [[Use(" ".join(shown[a:b]), 0, 0)] for a, b in pairwise(starts.tolist())]
+        words = [MADE_UP_NOUN] * len(texts)
+        parses = parse_uses_once("pool", find_parser(space.parser), texts, words, tokenised=True)
         # A label that the corpus lacks gets a further id, which networks do not tell apart.
         labels = {label: index for index, label in enumerate(given.labels)}
-        again = parses.renumbered({}, labels)
+        again = parses.renumber({}, labels)
         tokens["head"], tokens["label"] = again["head"], again["label"]
         return replace(given, tokens=tokens, starts=starts, labels=list(labels))
 
 
 def _can_parse(space: VectorSpace, labels: list[str], method: str) -> bool:
     try:
-        check_labels(parser_named(space.parser), labels, "the corpus")
+        check_labels(find_parser(space.parser), labels, "the corpus")
     except FsldepError as error:
         if method:
             log.warning("%s is fitted on the corpus's own parses alone. %s", method, error)

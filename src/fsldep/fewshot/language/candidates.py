@@ -6,9 +6,9 @@ import numpy as np
 
 from fsldep.core.sentence import intern
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
-from fsldep.fewshot.contexts import Contexts, Text
-from fsldep.fewshot.inflections import stem
 from fsldep.space import VectorSpace
+from fsldep.uses.contexts import Contexts, Text
+from fsldep.uses.inflections import stem
 
 _STEM = 4  # letters
 

@@ -2,6 +2,7 @@
 2020)."""
 
 import math
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize, softplus
 
-from fsldep.core.settings import Count, Fraction, Name, configured
+from fsldep.core.settings import Count, Fraction, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
-from fsldep.fewshot.contexts import Contexts
-from fsldep.fewshot.language.precision import Precision
-from fsldep.fewshot.language.reader import SlotReader
-from fsldep.fewshot.learned.dep_alacarte import DependencyALaCarte, Design, PathPooling
+from fsldep.fewshot.language.reader import LanguageModelMethod
+from fsldep.fewshot.learned.dep_alacarte import SCHEDULE, DependencyALaCarte, PathPooling
+from fsldep.fewshot.learned.method import ScheduleOrChanges
 from fsldep.fewshot.learned.network import Annotated, lookup, weighted_sums, with_blank
 from fsldep.space import VectorSpace
+from fsldep.uses.contexts import Contexts
 
 _SUMS, _CLUES = 2, 32
 
@@ -33,7 +34,7 @@ class SlotPooling(PathPooling):
     map of the model's state. A gate weighs the three by that state and by how well they agree."""
 
     def __init__(
-        self, space: VectorSpace, design: Design, hidden: int, state_dropout: float
+        self, space: VectorSpace, design: DependencyALaCarte, hidden: int, state_dropout: float
     ) -> None:
         super().__init__(space, design)
         dim, self.state_dropout = self.dim, state_dropout
@@ -84,46 +85,34 @@ class SlotPooling(PathPooling):
         return weighted_sums(vectors, places, weights), mass / 2
 
 
-class LanguageALaCarte(DependencyALaCarte):
+@dataclass(kw_only=True, eq=False)
+class LanguageALaCarte(DependencyALaCarte, LanguageModelMethod):
     """`dep_alacarte` with a language model, which reads only the sentences of the fit's pool.
 
     Args:
-        model: A masked language model's name on the Hugging Face Hub, or its folder.
-        precision: Of the model's arithmetic. `auto` takes the fastest that stays close to float32.
-        reach: The model reads so many tokens on each side of the slot.
         substitutes: So many of its likeliest words are weighed.
         state_dropout: The share of its state that is hidden in fitting.
-        shared: The settings of `DependencyALaCarte`.
     """
 
     kind = "dep_alacarte_lm"
-    language_model = True
 
-    @configured("fewshot", "dep_alacarte_lm")
-    def __init__(
-        self,
-        *,
-        model: Name,
-        precision: Precision,
-        reach: Count,
-        substitutes: Count,
-        state_dropout: Fraction,
-        **shared: Any,
-    ) -> None:
-        own = {key: value for key, value in self.settings.items() if key != "name"}
-        super().__init__(**shared)
-        self.settings = own | self.settings
+    substitutes: Count = 100
+    state_dropout: Fraction = 0.5
+    temperature: Positive = 0.07
+    closeness: NonNegative = 0.4
+    near_rivals: NonNegative = 0.3
+    fit: ScheduleOrChanges = replace(
+        SCHEDULE, epochs=2, count_power=0.3, word_dropout=0.05, pool_words=12_000, pool_share=0.35
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.schedule.pool_words:
             raise FsldepError(f"{self.key}.fit.pool_words is 0, so the model would read nothing.")
-        self.reader = SlotReader(model, precision, reach)
-        self.substitutes, self.state_dropout = substitutes, state_dropout
-
-    def prepare(self) -> None:
-        self.reader.model(self.device).check()
 
     def network(self, space: VectorSpace) -> SlotPooling:
         hidden = self.reader.model(self.device).config.hidden_size
-        return SlotPooling(space, self.design, hidden, self.state_dropout)
+        return SlotPooling(space, self, hidden, self.state_dropout)
 
     def notes(self, space: VectorSpace, contexts: Contexts, reserved: np.ndarray | None) -> Notes:
         found = self.reader.read(space, contexts, self.device, self.substitutes, reserved)

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from fsldep.corpus.locations import cache_key, offline
-from fsldep.errors import FsldepError, needs_extra
+from fsldep.corpus.locations import cache_key, is_offline
+from fsldep.errors import FsldepError, require_extra
 from fsldep.fewshot.language.precision import (
     MAX_DRIFT,
     Precision,
@@ -69,7 +69,7 @@ class LanguageModel:
     @contextmanager
     def _loading(self) -> Iterator[Any]:
         """Give the module `transformers`, silenced, and report its errors as failures to load."""
-        with needs_extra("lm", "A language model"):
+        with require_extra("lm", "A language model"):
             import transformers
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
@@ -88,7 +88,7 @@ class LanguageModel:
         """The model's latest commit on the Hub or, offline, the one that was last downloaded."""
         with self._loading() as transformers:
             path = transformers.utils.cached_file(
-                self.name, "config.json", local_files_only=offline()
+                self.name, "config.json", local_files_only=is_offline()
             )
             return Path(path).parent.name  # the Hub's cache has it as snapshots/COMMIT/config.json
 
@@ -98,7 +98,7 @@ class LanguageModel:
             return getattr(transformers, kind).from_pretrained(
                 self.name,
                 revision=self._commit,
-                local_files_only=offline(),
+                local_files_only=is_offline(),
                 trust_remote_code=False,
                 **options,
             )

@@ -1,23 +1,52 @@
 """A language model's readings, in terms of a space's words."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from fsldep.core.settings import Count, Name
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
-from fsldep.fewshot.contexts import Contexts
+from fsldep.fewshot.base import FewShotMethod
 from fsldep.fewshot.language.candidates import Candidates
 from fsldep.fewshot.language.model import LanguageModel, language_model
 from fsldep.fewshot.language.precision import Precision
 from fsldep.fewshot.language.readings import readings
 from fsldep.space import VectorSpace
+from fsldep.uses.contexts import Contexts
 
 
 class Guessed(NamedTuple):
     states: np.ndarray  # (sentences, hidden)
     rows: np.ndarray  # (sentences, count) the likeliest substitutes first, and then UNKNOWN
     log_probabilities: np.ndarray  # (sentences, count)
+
+
+@dataclass(kw_only=True, eq=False)
+class LanguageModelMethod(FewShotMethod):
+    """What the methods that read with a language model share.
+
+    Args:
+        model: A masked language model's name on the Hugging Face Hub, or its folder.
+        precision: The type of number that it computes in. `auto` takes the fastest that stays
+            close to float32, and int8 is for the CPU.
+        reach: The model reads this many tokens on each side of the slot.
+    """
+
+    language_model = True
+
+    model: Name = "distilbert/distilbert-base-uncased"
+    precision: Precision = "auto"
+    reach: Count = 25
+
+    @cached_property
+    def reader(self) -> "SlotReader":
+        return SlotReader(str(self.model), self.precision, self.reach)
+
+    def prepare(self) -> None:
+        self.reader.model(self.device).check()
 
 
 class SlotReader:

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from fsldep.core.files import read_arrays, write_arrays
 from fsldep.corpus.locations import cache_folder, cache_key
 from fsldep.errors import FsldepError
-from fsldep.fewshot.contexts import Contexts, Text
 from fsldep.fewshot.language.model import Gapped, LanguageModel, Readings
+from fsldep.uses.contexts import Contexts, Text
 
 log = logging.getLogger(__name__)
 

@@ -1,51 +1,35 @@
 """A word is like the words that could stand in its place."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from fsldep.core.settings import Count, Name, NonNegative, Positive, configured
+from fsldep.core.settings import NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.fewshot.additive import noise_means
-from fsldep.fewshot.base import FewShotMethod
-from fsldep.fewshot.contexts import Contexts
 from fsldep.fewshot.language.model import GUESSES
-from fsldep.fewshot.language.precision import Precision
-from fsldep.fewshot.language.reader import SlotReader
+from fsldep.fewshot.language.reader import LanguageModelMethod
 from fsldep.space import VectorSpace, unit
+from fsldep.uses.contexts import Contexts
 
 
-class Substitutes(FewShotMethod):
+@dataclass(kw_only=True, eq=False)
+class Substitutes(LanguageModelMethod):
     """The weighted mean of the unit vectors of the words that a language model would put in the
     slot. A word with probability p and frequency rank r weighs (p r^rarity)^(1 / temperature).
 
     Args:
-        model: A masked language model's name on the Hugging Face Hub, or its folder.
-        precision: Of the model's arithmetic. `auto` takes the fastest that stays close to float32.
-        reach: The model reads so many tokens on each side of the slot.
         rarity: How much rare words are favoured.
         temperature: Above 1, the unlikelier words count for more.
         centring: This share of the mean of all the model's words is taken away.
     """
 
     name = "substitutes"
-    language_model = True
 
-    @configured("fewshot", "substitutes")
-    def __init__(
-        self,
-        *,
-        model: Name,
-        precision: Precision,
-        reach: Count,
-        rarity: NonNegative,
-        temperature: Positive,
-        centring: NonNegative,
-    ) -> None:
-        self.reader = SlotReader(model, precision, reach)
-        self.rarity, self.temperature, self.centring = rarity, temperature, centring
-
-    def prepare(self) -> None:
-        self.reader.model(self.device).check()
+    rarity: NonNegative = 0.7
+    temperature: Positive = 1.5
+    centring: NonNegative = 0.5
 
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         if not len(contexts):

@@ -1,12 +1,13 @@
 """A la carte (Khodak et al. 2018): a linear map from a word's mean context to its vector."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from fsldep.core.settings import Count, Positive, configured
-from fsldep.fewshot.learned.method import LearnedMethod
+from fsldep.core.settings import Count, Positive
+from fsldep.fewshot.learned.method import LearnedMethod, Schedule, ScheduleOrChanges
 from fsldep.fewshot.learned.network import Network, lookup, weighted_sums, with_blank
 from fsldep.fewshot.learned.tokens import Tokens
 from fsldep.space import VectorSpace
@@ -36,21 +37,20 @@ class MeanContext(Network):
         return self.map(self.mean_context(sums)) * (sums[..., -1:] > 0)
 
 
+@dataclass(kw_only=True, eq=False)
 class MeanContextMethod(LearnedMethod):
     """What the methods that begin with a mean context share.
 
     Args:
         window: It reads the 2 * window words that are nearest the target.
         threshold: tau in Eq. 3, which weighs them. None weighs all alike.
-        settings: Those of `LearnedMethod`.
     """
 
-    @configured("fewshot")
-    def __init__(self, *, window: Count, threshold: Positive | None, **settings: Any) -> None:
-        super().__init__(window=window, threshold=threshold, **settings)
-        self.pooling: dict[str, Any] = {"window": window, "threshold": threshold}
+    window: Count = 14
+    threshold: Positive | None = 8.1e-4
 
 
+@dataclass(kw_only=True, eq=False)
 class ALaCarte(MeanContextMethod):
     """A is the ridge regression of the fitting targets' vectors on their mean contexts.
 
@@ -59,10 +59,8 @@ class ALaCarte(MeanContextMethod):
 
     kind = "alacarte"
 
-    @configured("fewshot", "alacarte")
-    def __init__(self, *, ridge: Positive, **shared: Any) -> None:
-        super().__init__(ridge=ridge, **shared)
-        self.ridge = ridge
+    ridge: Positive = 3.4e-3
+    fit: ScheduleOrChanges = Schedule(epochs=1, sentences=16)
 
     def network(self, space: VectorSpace) -> MeanContext:
-        return MeanContext(space, **self.pooling)
+        return MeanContext(space, window=self.window, threshold=self.threshold)

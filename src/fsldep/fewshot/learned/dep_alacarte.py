@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
-from fsldep.core.settings import Count, Flag, NonNegative, Positive, checked, configured
-from fsldep.fewshot.learned.method import LearnedMethod
+from fsldep.core.settings import Count, Flag, NonNegative, Positive
+from fsldep.fewshot.learned.method import LearnedMethod, Schedule, ScheduleOrChanges
 from fsldep.fewshot.learned.network import Episodes, Network, lookup, weighted_sums, with_blank
 from fsldep.fewshot.learned.reader import PathReader
 from fsldep.fewshot.learned.speller import Forms, Speller
@@ -20,24 +20,6 @@ from fsldep.space import VectorSpace
 
 _ROLES = 2  # weighted sums of the reader's own states, which carry the syntax itself
 _MOVED = 0.25  # how far a spelling that is trusted fully has moved a unit vector
-
-
-class Design(BaseModel, frozen=True, extra="forbid"):
-    """The network's settings, which conf/fewshot/_dep_alacarte.yaml explains."""
-
-    parse: Flag
-    spelling: Flag
-    wary: Flag
-    anchor: NonNegative
-    width: Count
-    hidden: Count
-    layers: Count
-    heads: Count
-    decoder: Count
-    map_scale: Positive
-    temperature: Positive
-    closeness: NonNegative
-    near_rivals: NonNegative
 
 
 class PathPooling(Network):
@@ -54,7 +36,7 @@ class PathPooling(Network):
     length: Tensor
     mixed_precision = True
 
-    def __init__(self, space: VectorSpace, design: Design) -> None:
+    def __init__(self, space: VectorSpace, design: "DependencyALaCarte") -> None:
         super().__init__(space)
         self.parse, self.width, self.map_scale = design.parse, design.width, design.map_scale
         self.temperature, self.closeness = design.temperature, design.closeness
@@ -140,19 +122,67 @@ class PathPooling(Network):
         return self.closeness * (1 - own[..., 0]) - chances[..., 0]
 
 
+SCHEDULE = Schedule(epochs=4, count_power=0.83, subject_boost=7.8, arc_noise=0.18, word_dropout=0.2)
+
+
+@dataclass(kw_only=True, eq=False)
 class DependencyALaCarte(LearnedMethod):
-    """A network over the parse. It takes the fields of `Design`, besides `name` and `fit`."""
+    """A network that weighs a sentence's words by their places in its parse.
+
+    Args:
+        parse: Whether it reads the tree. Otherwise it has only the order of the words.
+        spelling: Whether it also reads the target's letters. It then works with no sentence too.
+        wary: Whether spelling gets a gate, which learns when the letters say nothing.
+        anchor: How much of a trusted spelling is kept, however many sentences there are.
+        width: It reads this many words of a sentence, the nearest in the text or in the tree.
+        hidden: The size of a word's state.
+        layers: The number of graph convolutions.
+        heads: The number of weighted sums of a sentence's vectors. Each has its own linear map.
+        decoder: The size of the hidden layer that refines the sum over sentences.
+        map_scale: How fast those maps and that layer move away from the identity.
+        temperature: The temperature of the softmax over cosines in the loss.
+        closeness: The weight of 1 - cosine in the loss.
+        near_rivals: The weight that each of the sentences' own words has as a negative sample.
+    """
 
     kind = "dep_alacarte"
 
-    @configured("fewshot", "dep_alacarte")
-    def __init__(self, *, name: str | None = None, fit: dict[str, Any], **design: Any) -> None:
-        super().__init__(name=name, fit=fit, **design)
-        self.design: Design = checked(self.key, design, Design)
-        self.spelling = self.design.spelling
+    parse: Flag = True
+    spelling: Flag = False
+    wary: Flag = False
+    anchor: NonNegative = 0
+    width: Count = 28
+    hidden: Count = 48
+    layers: Count = 1
+    heads: Count = 3
+    decoder: Count = 512
+    map_scale: Positive = 0.1
+    temperature: Positive = 0.046
+    closeness: NonNegative = 0.17
+    near_rivals: NonNegative = 0
+    fit: ScheduleOrChanges = SCHEDULE
 
     def labels(self, space: VectorSpace) -> Collection[str]:
-        return self.fitted(space).labels if self.design.parse else ()
+        return self.get_fit(space).labels if self.parse else ()
 
     def network(self, space: VectorSpace) -> PathPooling:
-        return PathPooling(space, self.design)
+        return PathPooling(space, self)
+
+
+@dataclass(kw_only=True, eq=False)
+class NoParseALaCarte(DependencyALaCarte):
+    """The ablation of `dep_alacarte`: the same network, with no tree to read."""
+
+    name: str = "dep_alacarte_no_parse"
+    parse: Flag = False
+
+
+@dataclass(kw_only=True, eq=False)
+class SpellingALaCarte(DependencyALaCarte):
+    """`dep_alacarte` with spelling. It has its own name, so that a space can hold both."""
+
+    name: str = "dep_alacarte_spelling"
+    spelling: Flag = True
+    wary: Flag = True
+    anchor: NonNegative = 1
+    fit: ScheduleOrChanges = replace(SCHEDULE, renaming=0.2)

@@ -1,13 +1,14 @@
 """The gated Form-Context model (Schick and Schütze 2019)."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fsldep.core.settings import Count, configured
+from fsldep.core.settings import Count
 from fsldep.fewshot.learned.alacarte import MeanContext, MeanContextMethod
 from fsldep.fewshot.learned.ngrams import Ngrams, ngram_hashes
 from fsldep.space import VectorSpace
@@ -39,16 +40,16 @@ class GatedFormContext(MeanContext):
         return share * context + (1 - share) * form
 
 
+@dataclass(kw_only=True, eq=False)
 class FormContext(MeanContextMethod):
     """A gate between a la carte and n-gram embeddings, which are `ngram_dim` wide."""
 
     kind = "form_context"
     spelling = True
 
-    @configured("fewshot", "form_context")
-    def __init__(self, *, ngram_dim: Count, **shared: Any) -> None:
-        super().__init__(ngram_dim=ngram_dim, **shared)
-        self.ngram_dim = ngram_dim
+    ngram_dim: Count = 100
 
     def network(self, space: VectorSpace) -> GatedFormContext:
-        return GatedFormContext(space, ngram_dim=self.ngram_dim, **self.pooling)
+        return GatedFormContext(
+            space, ngram_dim=self.ngram_dim, window=self.window, threshold=self.threshold
+        )

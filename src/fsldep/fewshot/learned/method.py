@@ -1,13 +1,13 @@
 """A few-shot method whose work is done by a fitted network."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
-from pydantic import BaseModel
+from pydantic import ConfigDict
 
 from fsldep.core.settings import (
     Count,
@@ -16,55 +16,98 @@ from fsldep.core.settings import (
     NonNegative,
     Positive,
     Share,
-    checked,
-    shipped,
+    check_arguments,
+    check_value,
+    list_defaults,
+    read_fields,
 )
 from fsldep.errors import FsldepError
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.fewshot.learned.network import Network, annotated, moved_to
-from fsldep.space import Fitted, VectorSpace
-from fsldep.space.fitted import damaged, fit_command, not_fitted
+from fsldep.space import Fit, VectorSpace
+from fsldep.space.fits import damaged, fit_command, not_fitted
 
 
-class Schedule(BaseModel, frozen=True, extra="forbid"):
-    """How a network is fitted. conf/fewshot/_fit.yaml explains the fields."""
-
-    epochs: Positive
-    min_steps: Natural
-    min_count: Count
-    sentences: Count
-    batch_words: Count
-    rate: Positive
-    weight_decay: NonNegative
-    word_dropout: Fraction
-    arc_noise: Fraction
-    subject_boost: NonNegative
-    count_power: NonNegative
-    pool_words: Natural
-    pool_share: Share
-    renaming: Fraction
-
-
-class LearnedMethod(FewShotMethod):
-    """It takes its weights from the space that it is used with. `Space.fit` and the commands
-    make them. A subclass needs a `kind` and a `network`.
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    """How a network is fitted. In a config, these settings stand at fewshot.METHOD.fit.
 
     Args:
-        name: Under which a space holds it. The default is its `kind`.
-        fit: Changes to its `Schedule`.
-        settings: All of a subclass's own, since they are stored beside the weights.
+        epochs: An epoch draws as many target words as there are.
+        min_steps: A small corpus gets more epochs, until it has had this many batches.
+        min_count: Rarer words are not targets.
+        count_power: A target is drawn in proportion to its count, up to 512, to this power.
+        sentences: How many are drawn for a target. Its episodes take all of them, then halves,
+            and so on down to single sentences.
+        batch_words: The number of targets in a batch.
+        rate: AdamW's peak learning rate.
+        weight_decay: AdamW's weight decay.
+        word_dropout: The share of context words that count as unknown.
+        arc_noise: The share of arcs that get a wrong label, as a parser gives to text without
+            punctuation.
+        subject_boost: The extra weight of a sentence that opens with its target as the subject,
+            as a definition does.
+        pool_words: For this many words, the sentences are parsed again with a made-up word in the
+            slot. Those sentences are the pool.
+        pool_share: The share of batches that come from the pool, which are mostly late ones.
+        renaming: The share of targets that get an arbitrary name, for methods that read spelling.
+    """
+
+    __pydantic_config__ = ConfigDict(extra="forbid")
+
+    epochs: Positive = 2
+    min_steps: Natural = 0
+    min_count: Count = 10
+    count_power: NonNegative = 0
+    sentences: Count = 8
+    batch_words: Count = 64
+    rate: Positive = 3e-3
+    weight_decay: NonNegative = 0.05
+    word_dropout: Fraction = 0
+    arc_noise: Fraction = 0
+    subject_boost: NonNegative = 0
+    pool_words: Natural = 0
+    pool_share: Share = 0.3
+    renaming: Fraction = 0
+
+
+ScheduleOrChanges = Schedule | Mapping[str, Any] | None
+_DEFAULT_SCHEDULE = Schedule()
+
+
+@dataclass(kw_only=True, eq=False, init=False)
+class LearnedMethod(FewShotMethod):
+    """A method that takes its weights from the space that it is used with.
+
+    `Space.fit` and the commands fit those weights. A subclass needs a `kind` and a `network`. Its
+    settings are stored beside the weights, so it either is a dataclass with the settings as its
+    fields, or passes all of them to this constructor.
+
+    Args:
+        name: The name under which a space holds its fit. The default is its `kind`.
+        fit: A `Schedule`, or a dictionary of changes to the class's default schedule.
     """
 
     learned = True
 
+    name: str = ""
+    fit: ScheduleOrChanges = _DEFAULT_SCHEDULE
+
     def __init__(
-        self, *, name: str | None = None, fit: dict[str, Any] | None = None, **settings: Any
+        self, *, name: str = "", fit: ScheduleOrChanges = _DEFAULT_SCHEDULE, **settings: Any
     ) -> None:
-        self.name, fit = name or self.kind, shipped("fewshot/_fit") | (fit or {})
+        self.name = name or self.kind
         self.key = f"fewshot.{self.name}"
-        self.settings = settings | {"fit": fit}
-        self.schedule: Schedule = checked(f"{self.key}.fit", fit, Schedule)
+        changes = asdict(fit) if isinstance(fit, Schedule) else fit or {}
+        schedule = {**list_defaults(type(self))["fit"], **changes}
+        self.schedule: Schedule = check_value(f"{self.key}.fit", schedule, Schedule)
+        self.fit = self.schedule
+        self.settings = check_arguments(self.key, type(self), settings)
+        self.settings["fit"] = asdict(self.schedule)
         self._loaded: tuple[VectorSpace, Network] | None = None
+
+    def __post_init__(self) -> None:
+        LearnedMethod.__init__(self, **read_fields(self))
 
     @abstractmethod
     def network(self, space: VectorSpace) -> Network:
@@ -80,10 +123,10 @@ class LearnedMethod(FewShotMethod):
         """The command that fits it."""
         return fit_command(self.name, space.folder, has_corpus=True)
 
-    def fitted(self, space: VectorSpace) -> Fitted:
-        if self.name not in space.fitted:
+    def get_fit(self, space: VectorSpace) -> Fit:
+        if self.name not in space.fits:
             raise not_fitted(self.name, space.folder, has_corpus=bool(space.corpus))
-        fitted = space.fitted[self.name]
+        fitted = space.fits[self.name]
         if fitted.space != space.fingerprint:
             raise FsldepError(
                 f"This {self.name} was fitted to another space ({fitted.space}, not "
@@ -120,7 +163,7 @@ class LearnedMethod(FewShotMethod):
 
     def _network(self, space: VectorSpace) -> Network:
         if self._loaded is None or self._loaded[0] is not space:
-            fitted = self.fitted(space)
+            fitted = self.get_fit(space)
             network = self.network(replace(space, labels=fitted.labels))
             try:
                 network.load_state_dict({k: torch.from_numpy(w) for k, w in fitted.weights.items()})

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 from torch.utils._pytree import tree_map_only
 
-from fsldep.fewshot.contexts import Contexts
 from fsldep.fewshot.learned.tokens import Tokens, nearest_tokens
 from fsldep.space import VectorSpace
+from fsldep.uses.contexts import Contexts
 
 
 class Episodes(NamedTuple):

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from fsldep.core.vocabulary import UNKNOWN
-from fsldep.fewshot.contexts import NO_SLOT, Contexts
+from fsldep.uses.contexts import NO_SLOT, Contexts
 
 REACH = 12  # greater distances, in words or in arcs, look alike
 NO_ARC = 0

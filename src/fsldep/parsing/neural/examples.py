@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsldep.core.sentence import spans
+from fsldep.core.sentence import concatenate_ranges
 from fsldep.parsing.neural.lexicon import FIRST
 from fsldep.parsing.neural.manifest import ROOT
 from fsldep.parsing.neural.model import ParserModel
@@ -62,7 +62,7 @@ class TreebankBatches(ABC):
         chunks = np.array_split(order, min(len(order), 1 + len(self.words) // _CHUNK_TOKENS))
         for chunk in chunks:
             lengths = self.sentences.lengths[chunk]
-            tokens = spans(self.sentences.starts[chunk], lengths)
+            tokens = concatenate_ranges(self.sentences.starts[chunk], lengths)
             made = self.expand(tokens, np.append(0, lengths.cumsum()))
             made = tuple(map(np.concatenate, zip(rest, made, strict=True))) if rest else made
             shuffled = self.random.permutation(len(made[0]))

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from fsldep.core.files import stored
+from fsldep.core.files import open_manifest
 
 FORMAT = 1
 ROOT = "root"  # the label of a sentence's root
@@ -19,4 +19,4 @@ def parser_folder(name: str) -> Path | None:
 
 
 def manifest_of(folder: Path) -> AbstractContextManager[dict[str, Any]]:
-    return stored(folder, "parser", FORMAT, "Restore it from a copy, or train it again.")
+    return open_manifest(folder, "parser", FORMAT, "Restore it from a copy, or train it again.")

@@ -12,7 +12,7 @@ from fsldep.core.files import (
     atomic,
     read_arrays,
     read_json,
-    verify,
+    verify_checksums,
     write_arrays,
     write_json,
 )
@@ -111,7 +111,7 @@ class ParserModel(nn.Module):
     @classmethod
     def load(cls, folder: Path) -> Self:
         with manifest_of(folder) as manifest, torch.random.fork_rng(devices=[]):
-            verify(folder, manifest["checksums"])
+            verify_checksums(folder, manifest["checksums"])
             arrays = read_arrays(folder / "weights.safetensors")[0]
             tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
             model = cls(

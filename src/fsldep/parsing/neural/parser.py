@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fsldep.core.cuda import install_advice
+from fsldep.core.cuda import advise_install
 from fsldep.core.sentence import Sentence, Sentences, intern
 from fsldep.errors import FsldepError
 from fsldep.parsing.neural.manifest import ROOT, manifest_of
@@ -89,7 +89,7 @@ def _load(parser: TransitionParser, identity: str) -> tuple["ParserModel", Split
 
     if parser.gpu and not torch.cuda.is_available():
         raise FsldepError(
-            f"PyTorch finds no GPU. {install_advice()} Or parse without one, as with data.gpus=0."
+            f"PyTorch finds no GPU. {advise_install()} Or parse without one, as with data.gpus=0."
         )
     model = ParserModel.load(Path(parser.name)).to("cuda" if parser.gpu else "cpu")
     return model, Splitter(model.language)

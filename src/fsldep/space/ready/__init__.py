@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fsldep.space.fitted import FittedFolder
+from fsldep.space.fits import FitFolder
 from fsldep.space.vector_space import VectorSpace
 
 FOLDER = Path(__file__).parent
@@ -25,13 +25,13 @@ def head_of(space: VectorSpace) -> str:
 def with_ready_fit(space: VectorSpace) -> VectorSpace:
     """If there is one for these vectors. A fit that the space holds itself comes first."""
     head = head_of(space)
-    for fitted in FittedFolder(FOLDER).values():
+    for fitted in FitFolder(FOLDER).values():
         if fitted.space == head:
             targets = fitted.targets[fitted.targets < len(space.words)]
             own = {NAME: fitted._replace(space=space.fingerprint, targets=targets)}
-            return replace(space, fitted=ChainMap(space.fitted, own))  # type: ignore[arg-type]
+            return replace(space, fits=ChainMap(space.fits, own))  # type: ignore[arg-type]
     return space
 
 
 def is_ready(space: VectorSpace, name: str) -> bool:
-    return name in space.fitted and space.fitted[name].origin == ORIGIN
+    return name in space.fits and space.fits[name].origin == ORIGIN

@@ -1,1 +1,0 @@
-"""Each word's share in an inferred vector, measured and drawn."""

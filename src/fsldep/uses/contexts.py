@@ -1,0 +1,160 @@
+"""Sentences about target words, with each token's place relative to the target."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from fsldep.core.sentence import Sentences, find_tree_paths, intern
+from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation
+from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.inflections import stem
+
+NO_SLOT = -1  # both distances, in a sentence that lacks its target
+SLOT_TOKEN = "___"
+_MASKED = -1
+
+
+class Text(NamedTuple):
+    """A sentence as it was written, with SLOT_TOKEN for each occurrence of the target."""
+
+    tokens: list[str]
+    slots: list[int]  # their places; none in a sentence that lacks its target
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """Flat arrays over all tokens. Distances go to the nearest occurrence of the target."""
+
+    targets: np.ndarray  # (sentences,) the target's row in the vocabulary, or UNKNOWN
+    sentence: np.ndarray  # the sentence that the token is in
+    words: np.ndarray  # its row in the vocabulary; UNKNOWN at each occurrence of the target
+    text_distance: np.ndarray  # m in Eq. 4, not counting punctuation
+    tree_distance: np.ndarray  # d in Eq. 8
+    toward: np.ndarray  # the next token on the tree's path to the target
+    arc: np.ndarray  # the label from that token to this one, in `directed_labels(labels)`
+    labels: list[str]
+    counted: np.ndarray  # false for punctuation
+    written: np.ndarray  # the token's index in `strings`, which `texts` reads
+    strings: list[str]
+    names: Sequence[str] = ()  # each sentence's target, only so that a method can avoid it
+
+    @classmethod
+    def build(
+        cls,
+        sentences: Sentences,
+        targets: Sequence[str],
+        vocabulary: Vocabulary,
+        shown: Sequence[str] | None = None,
+    ) -> Self:
+        """`targets` has one word for each sentence. It is matched in any letter case, unless the
+        sentences have a word of `shown` in its place. Any other word on its row is hidden."""
+        words, sought = sentences.tokens["word"], targets if shown is None else shown
+        forms = [vocabulary.normalise(word).lower() for word in [*sentences.words, *sought]]
+        kinds = np.unique(np.array(forms, dtype=object), return_inverse=True)[1].astype(np.int32)
+        slots = kinds[words] == np.repeat(kinds[len(sentences.words) :], sentences.lengths)
+        counted = np.array([not is_punctuation(word) for word in sentences.words], bool)[words]
+        rows = vocabulary.ids(sentences.words)[words]
+        own = vocabulary.ids(targets)
+        aliases = (rows == np.repeat(own, sentences.lengths)) & (rows != UNKNOWN)
+        contexts = cls.around(slots, sentences, own, rows, counted).without(aliases)
+        return replace(contexts, names=targets)
+
+    @classmethod
+    def build_disguised(
+        cls, sentences: Sentences, targets: Sequence[str], vocabulary: Vocabulary, language: str
+    ) -> Self:
+        """Build them from sentences that have a made-up word in place of one use of the target.
+
+        Any other occurrence of the target in a sentence is hidden, however it is inflected.
+        """
+        contexts = cls.build(sentences, targets, vocabulary, [MADE_UP_NOUN] * len(targets))
+        ids: dict[str, int] = {}
+        target_stems = intern((stem(word, language) for word in targets), ids)
+        word_stems = intern((stem(word, language) for word in sentences.words), ids)
+        token_stems = word_stems[sentences.tokens["word"]]
+        return contexts.without(token_stems == np.repeat(target_stems, sentences.lengths))
+
+    @classmethod
+    def around(
+        cls,
+        slots: np.ndarray,
+        sentences: Sentences,
+        targets: np.ndarray,
+        rows: np.ndarray,
+        counted: np.ndarray,
+    ) -> Self:
+        """The same, once the words have been looked up and the slots marked."""
+        labels = sentences.tokens["label"].astype(np.int16)
+        sentence = np.repeat(np.arange(len(sentences), dtype=np.int32), sentences.lengths)
+        distance, toward, inverse = find_tree_paths(sentences.heads, slots)
+        return cls(
+            targets=targets,
+            sentence=sentence,
+            words=np.where(slots, UNKNOWN, rows),
+            text_distance=_text_distances(sentence, slots, np.cumsum(counted | slots)),
+            tree_distance=distance,
+            toward=toward,
+            arc=np.where(inverse, 2 * labels[toward] + 1, 2 * labels),
+            labels=sentences.labels,
+            counted=counted | slots,
+            written=np.where(slots, _MASKED, sentences.tokens["word"]),
+            strings=sentences.words,
+        )
+
+    def texts(self) -> list[Text]:
+        """Each sentence's tokens, with their capitals and punctuation. The target is not there."""
+        texts = [Text([], []) for _ in range(len(self))]
+        columns = self.sentence, self.written, self.tree_distance == 0
+        for sentence, string, is_slot in zip(*(each.tolist() for each in columns), strict=True):
+            tokens, slots = texts[sentence]
+            slots += [len(tokens)] * is_slot
+            if is_slot or string != _MASKED:
+                tokens.append(SLOT_TOKEN if is_slot else self.strings[string])
+        return texts
+
+    def without(self, tokens: np.ndarray) -> Self:
+        """These tokens keep their places in the tree, but have no row and are not in the text."""
+        words, written = self.words.copy(), self.written.copy()
+        words[tokens], written[tokens] = UNKNOWN, _MASKED
+        return replace(self, words=words, written=written)
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def part(self, start: int, stop: int) -> Self:
+        """Sentences `start` up to `stop`."""
+        tokens = slice(*self.sentence.searchsorted(np.array([start, stop], self.sentence.dtype)))
+        same = ("words", "text_distance", "tree_distance", "arc", "counted", "written")
+        return replace(
+            self,
+            targets=self.targets[start:stop],
+            names=self.names[start:stop],
+            sentence=self.sentence[tokens] - start,
+            toward=self.toward[tokens] - tokens.start,
+            **{name: getattr(self, name)[tokens] for name in same},
+        )
+
+
+def episodes(groups: Iterable[Sequence[int] | np.ndarray], sentence_count: int) -> csr_array:
+    """A 0/1 matrix with a row for each vector to infer, marking the sentences to infer it from."""
+    members = [np.asarray(group, np.int64) for group in groups]
+    ends = np.cumsum([0, *map(len, members)])
+    columns = np.concatenate([np.empty(0, np.int64), *members])
+    ones = np.ones(len(columns), np.float32)
+    return csr_array((ones, columns, ends), shape=(len(members), sentence_count))
+
+
+def _text_distances(sentence: np.ndarray, slots: np.ndarray, places: np.ndarray) -> np.ndarray:
+    distances = np.full(len(slots), NO_SLOT, np.int32)
+    positions = np.flatnonzero(slots)
+    if len(positions):
+        passed = np.cumsum(slots, dtype=np.int32)
+        for neighbour in (passed - 1, passed):  # the slot before, then the slot after
+            slot = positions.take(neighbour, mode="clip")
+            gap = np.abs(places - places[slot])
+            nearer = (sentence[slot] == sentence) & ((distances == NO_SLOT) | (gap < distances))
+            distances[nearer] = gap[nearer]
+    return distances

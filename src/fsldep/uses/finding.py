@@ -1,0 +1,148 @@
+"""Find a word's uses in a text. Every command finds them by the one rule that is here.
+
+A text and a word are both cut into *pieces*: runs of letters and digits, and single other signs.
+The word occurs wherever its pieces follow each other, in any letter case and with any spaces. So
+"tax" is in "_tax_" and "tax-free" but not in "taxi", and "X-linked" is in "x - linked". In a
+script without spaces, such as Chinese, each character is a piece.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from numbers import Integral
+from typing import NamedTuple
+
+import regex
+
+from fsldep.core.text import UNSPACED, fold_text
+from fsldep.core.vocabulary import is_punctuation
+from fsldep.uses.inflections import stem
+
+# What stands for the word in a sentence. spaCy's tokenizer puts spaces between the underscores.
+SLOT = regex.compile("_{3,}|_(?: _){2,}")
+MADE_UP_NOUN = "blicket"  # it tells a parser nothing about the word that it stands for
+REACH = 40  # the words on each side of a use that `crop_use` keeps by default
+_LONG_WORD = 15  # characters; few stretches of text have more for each word
+
+# A letter, a digit, an accent, or one of the joiners of Persian and of Indian scripts.
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
+# "n't" is a piece, as it is a token for parsers, so that "won" is not found in "won't".
+_PIECE = regex.compile(rf"(?V1)([nN]'[tT]\b|{_LETTER}+(?:_{_LETTER}+)*(?<![nN](?='[tT]\b))|\S)")
+_TOKEN = regex.compile(r"(\S+)")
+
+
+class Use(NamedTuple):
+    """One use of a word, in any form: `text[start:end]`. Only its own sentence is read."""
+
+    text: str
+    start: int
+    end: int
+
+    @property
+    def form(self) -> str:
+        """The word as it is written here."""
+        return self.text[self.start : self.end]
+
+
+def split_pieces(text: str, *, tokenised: bool = False) -> tuple[list[str], list[int]]:
+    """Cut a text into pieces, and return them with their offsets.
+
+    In a `tokenised` text, the pieces are simply what stands between the spaces.
+    """
+    parts = (_TOKEN if tokenised else _PIECE).split(text)  # gap, piece, gap, piece, ..., gap
+    ends = list(accumulate(map(len, parts)))
+    return parts[1::2], ends[0:-1:2]
+
+
+class Finder:
+    """Finds any number of words and phrases in one pass over a text.
+
+    Args:
+        words: What to find.
+        language: If it is given, the words' inflections in that language count too.
+        tokenised: Whether spaces separate the texts' tokens, so that only whole tokens match.
+    """
+
+    def __init__(
+        self, words: Iterable[str], language: str | None = None, *, tokenised: bool = False
+    ) -> None:
+        self.language, self.tokenised = language, tokenised
+        self._by_first_key: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
+        for word in dict.fromkeys(words):
+            pieces, _ = split_pieces(fold_text(word), tokenised=tokenised)
+            if keys := self._make_keys(pieces):
+                self._by_first_key[keys[0]].append((word, keys))
+
+    def find(self, text: str) -> Iterator[tuple[str, Use]]:
+        """Yield each use in order, with its word. The text should have been through `fold_text`."""
+        pieces, starts = split_pieces(text, tokenised=self.tokenised)
+        keys = self._make_keys(pieces)
+        ends: dict[str, int] = {}  # the piece after each word's latest use, as uses never overlap
+        for first in [at for at, key in enumerate(keys) if key in self._by_first_key]:
+            for word, wanted in self._by_first_key[keys[first]]:
+                end = first + len(wanted)
+                if keys[first:end] == wanted and first >= ends.get(word, 0):
+                    ends[word] = end
+                    yield word, Use(text, starts[first], starts[end - 1] + len(pieces[end - 1]))
+
+    def _make_keys(self, pieces: list[str]) -> list[str]:
+        """Give the form in which pieces are compared: their stems, or else their lower case."""
+        if self.language:
+            return [stem(piece, self.language) for piece in pieces]
+        return list(map(str.lower, pieces))
+
+
+def find_uses(text: str, finder: Finder) -> list[Use]:
+    """Find one word's uses in a text that was written about it, where a slot stands for it too."""
+    found = [use for _, use in finder.find(text)]
+    found += [Use(text, *slot.span()) for slot in SLOT.finditer(text)]
+    uses: list[Use] = []
+    for use in sorted(found, key=lambda use: (use.start, -use.end)):
+        if not uses or use.start >= uses[-1].end:
+            uses.append(use)
+    return uses
+
+
+def respell_uses(uses: Sequence[Use], spelling: str, *, only_slots: bool = False) -> list[Use]:
+    """Write `spelling` in place of some uses in one text, and return them in the new text."""
+    if not uses:
+        return []
+    old_text, parts, position = uses[0].text, [], 0
+    for use in uses:
+        is_kept = only_slots and not SLOT.fullmatch(use.form)
+        parts += [old_text[position : use.start], use.form if is_kept else spelling]
+        position = use.end
+    text = "".join(parts) + old_text[position:]
+    ends = list(accumulate(map(len, parts)))
+    return [Use(text, start, end) for start, end in zip(ends[::2], ends[1::2], strict=True)]
+
+
+def crop_use(use: Use, reach: int = REACH) -> Use:
+    """Keep only `reach` words on each side of a use, with single spaces between them."""
+    span = count_reach_characters(reach)
+    left = use.text[max(0, use.start - span) : use.start]
+    right = use.text[use.end : use.end + span]
+    before, after = " ".join(left.split()[-reach:]), " ".join(right.split()[:reach])
+    start = len(before) + 1
+    return Use(f"{before} {use.form} {after}", start, start + len(use.form))
+
+
+def count_reach_characters(reach: int) -> int:
+    """How many characters beside a use are sure to hold `reach` words."""
+    return _LONG_WORD * max(reach, REACH)
+
+
+def disguise_use(use: Use, reach: int = REACH) -> list[Use]:
+    """Crop a use and put a made-up word in its place, so that nothing reads its spelling."""
+    return respell_uses([crop_use(use, reach)], MADE_UP_NOUN)
+
+
+def describe_bad_use(text: object, start: object, end: object) -> str:
+    """Say why these values from a user are no `Use`, or return "" if they are one."""
+    if isinstance(text, str) and isinstance(start, Integral) and isinstance(end, Integral):
+        use = Use(text, int(start), int(end))
+        if 0 <= use.start < use.end <= len(text):
+            if is_punctuation(use.form):
+                return f"The offsets {start} to {end} mark {use.form!r}, which is not a word."
+            return ""
+    return f"The offsets {start!r} to {end!r} are not two places within their text, in order."

@@ -1,3 +1,0 @@
-nearby:
-  _target_: released_extensions.Nearby
-  arcs: 2
