@@ -56,7 +56,8 @@ def test_every_command_finds_a_word_in_the_same_texts(word, text, is_there, tmp_
 def test_a_slot_is_found_within_a_longer_word(slot):
     text = f"The {slot} pecked seeds."
     assert SPACE.infer("wug", text).sentences == ["The wug pecked seeds ."]
-    assert SPACE.infer("wug", SpacyParser(PARSER).pipeline()(text)).status == "ok"
+    doc = SpacyParser(PARSER).pipeline()(f"Seeds fed the {slot} there.")
+    assert "wug" in SPACE.infer("wug", doc).sentences[0].split()
     assert is_in_a_benchmark("wug", text, disguise=True)
 
 
