@@ -16,7 +16,7 @@ from spacy.vocab import Vocab
 from fsldep import FsldepError
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence
 from fsldep.corpus import opening
-from fsldep.corpus.formats import conllu, mediawiki
+from fsldep.corpus.formats import conllu, wiki
 from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 from fsldep.parsing import spacy_parser
@@ -117,7 +117,7 @@ def test_conllu_pieces_hold_whole_sentences_and_know_their_lines(monkeypatch, si
     monkeypatch.setattr(conllu, "_PIECE_CHARACTERS", size)
     parses = toy.sentences(30)
     text = toy.to_conllu(parses)
-    pieces = list(conllu.pieces(io.StringIO(text), "name"))
+    pieces = list(conllu.read_pieces(io.StringIO(text), "name"))
     assert len(pieces) > 5
     assert [parse for piece, _ in pieces for parse in conllu.read(piece, "name")] == parses
     assert all(
@@ -134,7 +134,7 @@ def test_text_is_split_and_parsed(tmp_path):
 
 def test_a_dump_gives_only_the_articles_prose(tmp_path):
     assert texts(read(tmp_path, DUMP)) == ["A café sells hot drinks .", "It has chairs ."]
-    assert mediawiki.prose("See [[Alien: Covenant]] now.") == ["See Alien: Covenant now."]
+    assert wiki.read_article("See [[Alien: Covenant]] now.") == ["See Alien: Covenant now."]
 
 
 @pytest.mark.parametrize("format", ["wikiextractor", "gml", "jsonl"])

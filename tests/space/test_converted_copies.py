@@ -11,7 +11,7 @@ from conftest import write
 import fsldep
 from fsldep.corpus.locations import cache_folder, cache_key
 from fsldep.space import Fit, FitFolder
-from fsldep.space.formats import load as loading
+from fsldep.space.formats import copies
 
 
 @pytest.fixture(autouse=True)
@@ -74,7 +74,7 @@ def test_touched_vectors_keep_their_copy_and_its_fits(source, monkeypatch):
     touch(source)
     space = fsldep.load(source)
     assert (space.folder, list(space.fits)) == (folder, ["alacarte"])
-    monkeypatch.setattr(loading, "sha256", lambda _: pytest.fail("read again"))
+    monkeypatch.setattr(copies, "sha256", lambda _: pytest.fail("read again"))
     assert fsldep.load(source).folder == folder
 
 

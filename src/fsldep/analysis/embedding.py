@@ -1,4 +1,4 @@
-"""A vector for each use of a word. One with nothing to go on gets zeros."""
+"""Give each use of a word a vector. A use with no known word around it gets zeros."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from tqdm import tqdm
 
@@ -16,7 +17,8 @@ from fsldep.analysis.texts import ALL_TEXT, Concordance, Texts
 from fsldep.core.sentence import Sentences, intern
 from fsldep.core.text import find_sentence
 from fsldep.core.vocabulary import UNKNOWN
-from fsldep.corpus.formats import tables
+from fsldep.corpus.formats.rows import Layout
+from fsldep.corpus.tables import read_table
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.fewshot import FewShotMethod, episodes
@@ -27,24 +29,31 @@ from fsldep.uses.finding import MADE_UP_NOUN, REACH, Use, count_reach_characters
 from fsldep.uses.inflections import drop_part_of_speech
 from fsldep.uses.parsing import parse_texts, parse_uses
 
-_JOB, _CHUNK = 2000, 50_000  # uses
+_JOB_USES = 2000  # that one worker parses at a time
+_CHUNK_USES = 50_000  # whose contexts are in memory at a time
 
 
 class Embedder(Protocol):
+    """A way to turn uses into vectors."""
+
     name: str
 
     def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
-        """(all their uses, dim)"""
+        """Return a vector for each use of each word, in that order: (uses, dim)."""
 
 
-class ByMethod:
-    """Unit vectors from a few-shot method, which sees a made-up word in the use's place."""
+class MethodEmbedder:
+    """Gives unit vectors by a few-shot method, which sees a made-up word in the use's place."""
 
     def __init__(
         self, space: VectorSpace, method: FewShotMethod, window: int | None, workers: int | None
     ) -> None:
-        self.space, self.method, self.name = space.trained, method, method.name
-        self.window, self.workers, self.parser = window, workers, find_parser(space.parser)
+        self.space = space.trained
+        self.method = method
+        self.name = method.name
+        self.window = window
+        self.workers = workers
+        self.parser = find_parser(space.parser)
         if method.table(self.space).shape != self.space.vectors.shape:
             raise FsldepError(f"{method.name} must give vectors of the space's own width.")
         check_labels(self.parser, method.labels(self.space), f"the space's {method.name}")
@@ -52,26 +61,26 @@ class ByMethod:
     def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
         whole = any(uses.word == ALL_TEXT for uses in words)
         if whole and (self.window or self.method.language_model):
-            needy = "A window" if self.window else self.name
-            raise FsldepError(f"{needy} needs a word. Name one, or do without it.")
+            subject = "A window" if self.window else self.name
+            raise FsldepError(f"{subject} needs a word. Name one, or do without it.")
         names = [drop_part_of_speech(uses.word) for uses in words for _ in uses.rows]
         places = np.concatenate([uses.places for uses in words])
-        starts = range(0, len(names), _JOB)
-        jobs = (self._plan_parsing(texts, places[at : at + _JOB], whole=whole) for at in starts)
+        parts = [slice(at, at + _JOB_USES) for at in range(0, len(names), _JOB_USES)]
+        jobs = (self._plan_parsing(texts, places[part], whole=whole) for part in parts)
         vectors = np.zeros((len(names), self.space.vectors.shape[1]), np.float32)
         done = tqdm(
-            run_jobs(jobs, self.workers), "Embedding", len(starts), leave=False, disable=None
+            run_jobs(jobs, self.workers), "Embedding", len(parts), leave=False, disable=None
         )
-        for at, (parses, sizes) in zip(starts, done, strict=True):
-            own = np.repeat(names[at : at + _JOB], sizes).tolist()
+        for part, (parses, sizes) in zip(parts, done, strict=True):
+            targets = np.repeat(names[part], sizes).tolist()
             contexts = Contexts.build_disguised(
-                parses, own, self.space.vocabulary, self.space.language
+                parses, targets, self.space.vocabulary, self.space.language
             )
             groups = np.split(np.arange(len(parses)), np.cumsum(sizes)[:-1])
             found = self.method(
                 self.space, contexts, episodes(groups, len(parses)), [""] * len(sizes)
             )
-            vectors[at : at + _JOB] = unit(found)
+            vectors[part] = unit(found)
         return vectors
 
     def _plan_parsing(
@@ -105,61 +114,63 @@ def _parse_whole(parser: Parser, texts: list[str], tokenised: bool) -> tuple[Sen
     return Sentences.pack(chain.from_iterable(by_text)), [len(each) for each in by_text]
 
 
-class ByMatrix:
-    """A @ the mean vector of the known tokens within `window` places (Rodriguez, Spirling and
-    Stewart 2023). Unknown tokens keep their places, and the word is context like any other."""
+class MatrixEmbedder:
+    """Multiplies a matrix by the mean vector of the known tokens within `window` places of a use
+    (Rodriguez, Spirling and Stewart 2023). Unknown tokens keep their places, and the word's other
+    uses are context like any other token."""
 
     name = "matrix"
 
-    def __init__(self, space: VectorSpace, matrix: Any, window: int) -> None:
+    def __init__(self, space: VectorSpace, matrix: ArrayLike | Path, window: int) -> None:
         self.space, self.window = space.trained, window
-        self.matrix = _matrix(matrix, space.vectors.shape[1])
+        self.matrix = _load_matrix(matrix, space.vectors.shape[1])
 
     def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
-        space, places = self.space, np.concatenate([uses.places for uses in words])
+        space = self.space
+        places = np.concatenate([uses.places for uses in words])
         parser = None if texts.tokenised else find_parser(space.parser)
 
         @lru_cache(maxsize=1)  # the uses are taken in the order of their rows
-        def tokens(row: int) -> tuple[list[int], list[str]]:
+        def tokenise(row: int) -> tuple[list[int], list[str]]:
             text = texts.texts[row]
-            found = (
-                [(at, token) for at, token in parser.tokenise(text) if token.strip()]
-                if parser
-                else [(match.start(), match[0]) for match in re.finditer(r"\S+", text)]
-            )
+            if parser:
+                found = [(at, token) for at, token in parser.tokenise(text) if token.strip()]
+            else:
+                found = [(match.start(), match[0]) for match in re.finditer(r"\S+", text)]
             return [at for at, _ in found], [token for _, token in found]
 
-        def context(row: int, start: int, end: int) -> list[str]:
-            starts, own = tokens(row)
+        def find_context(row: int, start: int, end: int) -> list[str]:
+            starts, tokens = tokenise(row)
             if start == end:  # the whole text
-                return own
+                return tokens
             first, last = max(0, bisect_right(starts, start) - 1), bisect_left(starts, end)
-            return own[max(0, first - self.window) : first] + own[last : last + self.window]
+            return tokens[max(0, first - self.window) : first] + tokens[last : last + self.window]
 
         vectors = np.empty((len(places), len(self.matrix)), np.float32)
         order = np.argsort(places[:, 0], kind="stable")
-        for at in range(0, len(places), _CHUNK):
-            chunk = order[at : at + _CHUNK]
-            contexts, ids = (
-                [context(*place) for place in places[chunk].tolist()],
-                dict[str, int](),
-            )
+        for at in range(0, len(places), _CHUNK_USES):
+            chunk = order[at : at + _CHUNK_USES]
+            contexts = [find_context(*place) for place in places[chunk].tolist()]
+            ids: dict[str, int] = {}
             columns = intern((token for each in contexts for token in each), ids)
             rows = space.vocabulary.ids(ids)
-            known, bounds = (rows != UNKNOWN)[columns], np.cumsum([0, *map(len, contexts)])
+            known = (rows != UNKNOWN)[columns]
+            bounds = np.cumsum([0, *map(len, contexts)])
             counts = csr_array((known.astype(float), columns, bounds), (len(contexts), len(ids)))
             means = counts @ space.vectors[rows].astype(float) / counts.sum(1).clip(1)[:, None]
             vectors[chunk] = means @ self.matrix.T
         return vectors
 
 
-def _matrix(source: Any, dim: int) -> np.ndarray:
-    name, cells = "The matrix", source
+def _load_matrix(source: ArrayLike | Path, dim: int) -> np.ndarray:
+    """Return a user's square matrix, which is an array, or the path of a .npy file or a table."""
+    name = "The matrix"
     try:
         if isinstance(source, str | Path):
-            name = str(path := Path(source).expanduser())
-            cells = np.load(path) if path.suffix.lower() == ".npy" else _numbers(path, dim)
-        matrix = np.asarray(cells, float)
+            path = Path(source).expanduser()
+            name = str(path)
+            source = np.load(path) if path.suffix.lower() == ".npy" else _read_cells(path, dim)
+        matrix = np.asarray(source, float)
     except (ValueError, TypeError, EOFError) as error:
         raise FsldepError(f"{name} is not a table of numbers ({str(error)[:100]}).") from None
     if matrix.shape != (dim, dim) or not np.isfinite(matrix).all():
@@ -170,9 +181,13 @@ def _matrix(source: Any, dim: int) -> np.ndarray:
     return matrix
 
 
-def _numbers(path: Path, dim: int) -> list[list[str]]:
-    """Less any headings and row names, which R and pandas write."""
-    rows = [cells for _, cells in tables.typed_rows(path)]
-    rows = rows[1:] if len(rows) == dim + 1 and len(rows[0]) in (dim, dim + 1) else rows
-    rows = [row[1:] for row in rows] if all(len(row) == dim + 1 for row in rows) else rows
+def _read_cells(path: Path, dim: int) -> list[list[str]]:
+    """Read a matrix from a table. Its headings and row names may be numbers too, so they are known
+    only by making one row or column too many."""
+    table = read_table(path, lambda first, second: False, Layout(loose=True)).align()
+    rows = [row.list_texts() for row in table.rows]
+    if len(rows) == dim + 1 and len(rows[0]) in (dim, dim + 1):
+        rows = rows[1:]
+    if all(len(row) == dim + 1 for row in rows):
+        rows = [row[1:] for row in rows]
     return [[cell.replace(",", ".") for cell in row] for row in rows]

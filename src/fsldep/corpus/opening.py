@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
 from pathlib import Path, PurePath
-from typing import BinaryIO, TextIO
+from typing import BinaryIO, NamedTuple, TextIO
 from xml.etree.ElementTree import ParseError
 
 from xopen import xopen
@@ -20,18 +20,27 @@ MAX_LINE = 50_000_000  # characters
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
+class Line(NamedTuple):
+    """A line of a text file, with its line break."""
+
+    number: int  # counting from 1
+    text: str
+
+
 def suffixes(path: PurePath) -> list[str]:
-    """In lower case, and without that of a compression."""
+    """Return a name's suffixes in lower case, without that of a compression."""
     return [each for each in map(str.lower, path.suffixes) if each not in _COMPRESSED]
 
 
 def suffix(path: PurePath) -> str:
+    """Return the suffix that names a file's format, such as .csv for a.CSV.gz."""
     return "".join(suffixes(path)[-1:])
 
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """Open a file, compressed or not, and put any failure to read it in the user's terms."""
+    """Open a file, compressed or not, and turn a failure to read it into an error for the user.
+    The name `-` is standard input."""
     try:
         with xopen(sys.stdin.buffer if str(path) == "-" else path, "rb", threads=0) as file:
             yield file
@@ -41,7 +50,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
-    """The same for text. The name `-` is standard input."""
+    """Open a file as `open_bytes` does, and decode it."""
     try:
         "a".encode(encoding)  # which also refuses codecs that are not for text, such as hex
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
@@ -62,30 +71,31 @@ def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> It
         raise FsldepError(f"{path} is not well-formed XML ({error}). Get a whole dump.") from error
 
 
-def too_long(name: object, line: int) -> FsldepError:
+def line_too_long(name: object, line: int) -> FsldepError:
     return FsldepError(
         f"{name}, line {line}: the line is past the limit of {MAX_LINE:,} characters. Check that "
         "the file has line breaks."
     )
 
 
-def numbered_lines(file: TextIO, name: object) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, for formats in which a line cannot be cut."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
-        if len(line.rstrip("\n")) > MAX_LINE:
-            raise too_long(name, number)
-        if (line := line.lstrip(BYTE_ORDER_MARK)) and not line.isspace():  # as `cat` leaves
-            yield number, line
+def number_lines(file: TextIO, name: object) -> Iterator[Line]:
+    """Yield the lines that are not blank, and refuse one that is past the limit."""
+    for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
+        if len(text.rstrip("\n")) > MAX_LINE:
+            raise line_too_long(name, number)
+        text = text.lstrip(BYTE_ORDER_MARK)  # which any line may have, if files were joined
+        if text and not text.isspace():
+            yield Line(number, text)
 
 
-def text_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The same for a UTF-8 file."""
-    with open_text(path) as file:
-        yield from numbered_lines(file, path)
+def read_numbered_lines(path: Path, encoding: str = "utf-8") -> Iterator[Line]:
+    """Open a text file, and yield its lines that are not blank."""
+    with open_text(path, encoding) as file:
+        yield from number_lines(file, path)
 
 
 def cut_lines(file: TextIO) -> Iterator[str]:
-    """Lines of running text. One past the limit is cut, after a sentence if possible."""
+    """Yield lines of running text. One past the limit is cut, after a sentence if possible."""
     rest = ""
     while more := file.readline(MAX_LINE - len(rest)):
         line, rest = rest + more, ""

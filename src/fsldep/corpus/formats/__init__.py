@@ -1,1 +1,1 @@
-"""One file for each format that a corpus may have."""
+"""Readers of the file formats that a corpus or a table may have."""

@@ -1,53 +1,116 @@
-"""CoNLL-U, of which we read the columns ID, FORM, HEAD and DEPREL."""
+"""Read CoNLL-U's columns ID, FORM, HEAD and DEPREL. Other CoNLL formats with dependencies are first
+rewritten, line by line, as CoNLL-U."""
 
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import TextIO
+from typing import NamedTuple, Self, TextIO
 
 import numpy as np
 
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import BYTE_ORDER_MARK, to_nfc
 from fsldep.corpus import opening
-from fsldep.corpus.formats.dialects import Dialect
 from fsldep.corpus.formats.refused import refuse_by_start
 from fsldep.errors import FsldepError
 
 _PIECE_CHARACTERS = 2_000_000
-_DIGITS = 40  # that are read of a number, since `int` refuses thousands
+_DIGITS = 40  # of a number that are read, since `int` refuses one with thousands of digits
 _FIRST_ID = re.compile(r"1|1-\d+|0\.\d+")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # multiword ranges and empty nodes
+_START_CHARACTERS = 8192  # by which another format is recognised
+
+_COLUMNS = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC"
+_COLUMNS_BY_COUNT = {
+    7: "ID FORM LEMMA XPOS NER HEAD DEPREL",  # CoreNLP's
+    8: "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL",  # CoNLL-X without the projective columns
+    10: _COLUMNS,  # and CoNLL-X
+}
+_COLUMNS_2009 = "ID FORM LEMMA PLEMMA XPOS PPOS FEATS PFEAT HEAD PHEAD DEPREL PDEPREL FILLPRED PRED"
+_DECLARED = re.compile(r"^\ufeff?# *global\.columns *= *(.*)", re.MULTILINE)  # CoNLL-U Plus
+_FIRST_WORD = re.compile(r"^[\ufeff ]*(?!\d+[-.]\d)[^#\s\ufeff].*", re.MULTILINE)
+_NEEDED = {"ID", "FORM", "HEAD", "DEPREL"}
 
 
-def pieces(file: TextIO, name: object) -> Iterator[tuple[str, int]]:
-    """Runs of whole sentences as CoNLL-U, each with the number of its first line."""
+class Dialect(NamedTuple):
+    """The columns of a CoNLL format, and what separates them."""
+
+    columns: list[str]
+    separator: str | None  # None stands for any spaces
+
+    @classmethod
+    def recognise(cls, start: str) -> Self | None:
+        """Tell the dialect from a file's declaration or its first word. Return None unless that
+        word has the ID 1, and a number where its head belongs."""
+        if not (first := _FIRST_WORD.search(start)):
+            return None
+        separator = "\t" if "\t" in first[0] else None
+        fields = first[0].strip().split(separator)
+        if declared := _DECLARED.search(start):
+            columns = declared[1].upper().split()
+        elif len(fields) >= len(_COLUMNS_2009.split()):
+            columns = _COLUMNS_2009.split()
+        else:
+            columns = _COLUMNS_BY_COUNT.get(len(fields), "").split()
+        named = dict(zip(columns, fields, strict=False))
+        head = named.get("PHEAD" if named.get("HEAD") == "_" else "HEAD", "")
+        is_word = named.keys() >= _NEEDED and named["ID"] == "1" and head.isdecimal()
+        return cls(columns, separator) if is_word else None
+
+    def rewrite(self, text: str) -> str:
+        """Return a text in this dialect as CoNLL-U."""
+        if self == (_COLUMNS.split(), "\t"):
+            return text
+        return "\n".join(map(self._rewrite_line, text.split("\n")))
+
+    def _rewrite_line(self, line: str) -> str:
+        """Rewrite a word's line. One with too few or too many columns stays as it is, for the
+        reader to refuse."""
+        fields = line.lstrip("\ufeff").strip().split(self.separator)
+        extra = len(fields) - len(self.columns)  # CoNLL-2009 has one for each predicate
+        if extra < 0 or (extra and "PRED" not in self.columns) or fields[0].startswith("#"):
+            return line
+        named = dict(zip(self.columns, fields, strict=False))
+        if named["HEAD"] == "_" and "PHEAD" in named:  # a parser's output
+            named |= {"HEAD": named["PHEAD"], "DEPREL": named["PDEPREL"], "XPOS": named["PPOS"]}
+        return "\t".join(named.get(name, "_") for name in _COLUMNS.split())
+
+
+def read_pieces(file: TextIO, name: object) -> Iterator[tuple[str, int]]:
+    """Yield runs of whole sentences as CoNLL-U, each with the number of its first line."""
     dialect = None
-    for text, line in _pieces(file, name):
-        if line == 1 and not (dialect := Dialect.of(text)):
-            _check_kind(text, name)
-        yield dialect.as_conllu(text) if dialect else text, line
+    for text, line in _cut_at_sentences(file, name):
+        if line == 1:
+            dialect = Dialect.recognise(text)
+            if not dialect:
+                _refuse_other_format(text, name)
+        yield dialect.rewrite(text) if dialect else text, line
 
 
-def _check_kind(text: str, name: object) -> None:
-    """If it begins with no word 1, or has no row of ten columns, it is no broken CoNLL-U."""
+def _refuse_other_format(text: str, name: object) -> None:
+    """Refuse a file that does not begin with word 1, or has no row of ten columns. It is another
+    format, and not CoNLL-U with a broken line."""
     lines = enumerate(text.replace(BYTE_ORDER_MARK, "").split("\n"), 1)
-    found = [(n, line.strip().split("\t")) for n, line in lines if line.strip()[:1] not in "#"]
-    if found and not (_FIRST_ID.fullmatch(found[0][1][0]) and any(len(r) == 10 for _, r in found)):
-        refuse_by_start(PurePath(str(name)), text.lstrip()[:8192])
+    rows = {n: line.strip().split("\t") for n, line in lines if line.strip()[:1] not in ("", "#")}
+    if not rows:
+        return
+    first = min(rows)
+    if not (_FIRST_ID.fullmatch(rows[first][0]) and any(len(row) == 10 for row in rows.values())):
+        refuse_by_start(PurePath(str(name)), text.lstrip()[:_START_CHARACTERS])
         raise FsldepError(
-            f"{name}, line {found[0][0]}: this is neither CoNLL-U, which has 10 columns and counts "
+            f"{name}, line {first}: this is neither CoNLL-U, which has 10 columns and counts "
             "words from 1, nor another CoNLL format that fsldep reads. Convert it, or name its "
             "columns in a first line such as `# global.columns = ID FORM HEAD DEPREL`."
         )
 
 
-def _pieces(file: TextIO, name: object) -> Iterator[tuple[str, int]]:
+def _cut_at_sentences(file: TextIO, name: object) -> Iterator[tuple[str, int]]:
+    """Cut a file before lines with the ID 1. Each piece comes with the number of its first line."""
     rest, line = "", 1
     while more := file.read(_PIECE_CHARACTERS):
         text = rest + more
         if len(text) > opening.MAX_LINE and "\n" not in text:
-            raise opening.too_long(name, line)
+            raise opening.line_too_long(name, line)
         # With no sentence start in so much text, pass it all on, for `read` to name the fault.
         cut = text.rfind("\n1\t") + 1 or text.rfind("\n1 ") + 1 or text.rfind("\n") + 1
         if len(more) < _PIECE_CHARACTERS:
@@ -58,40 +121,42 @@ def _pieces(file: TextIO, name: object) -> Iterator[tuple[str, int]]:
         yield rest, line
 
 
-def fault(name: object, line: int, cause: str) -> FsldepError:
+def bad_sentence(name: object, line: int, cause: str) -> FsldepError:
     return FsldepError(f"{name}, line {line}: {cause}. Correct or remove that sentence.")
 
 
-def rows(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, int, list[str]]]:
-    """Each word's line, ID and columns. A sentence begins at ID 1, so blank lines do not matter."""
+def read_rows(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, int, list[str]]]:
+    """Yield each word's line, ID and columns. A sentence begins at ID 1, so blank lines do not
+    matter."""
     last = 0
     for line, content in enumerate(to_nfc(text).split("\n"), first_line):
         fields = content.lstrip(BYTE_ORDER_MARK).strip().split("\t")
         if not fields[0] or fields[0][0] == "#":
             continue
         if len(fields) != 10:
-            raise fault(name, line, f"CoNLL-U has 10 columns separated by tabs, not {len(fields)}")
+            cause = f"CoNLL-U has 10 columns separated by tabs, not {len(fields)}"
+            raise bad_sentence(name, line, cause)
         if not fields[0].isdecimal():
             if _NOT_A_WORD.fullmatch(fields[0]):
                 continue
-            raise fault(name, line, f"the ID {fields[0]!r} is not a number")
+            raise bad_sentence(name, line, f"the ID {fields[0]!r} is not a number")
         position = int(fields[0][:_DIGITS])
         if position != 1 and position != last + 1:
-            raise fault(name, line, f"the ID is {position}, where {last + 1} should follow")
+            raise bad_sentence(name, line, f"the ID is {position}, where {last + 1} should follow")
         if position > MAX_SENTENCE_TOKENS:
             cause = f"the sentence is past the limit of {MAX_SENTENCE_TOKENS} tokens"
-            raise fault(name, line, cause)
+            raise bad_sentence(name, line, cause)
         last = position
         yield line, position, fields
 
 
 def read(text: str, name: str, first_line: int = 1) -> Sentences:
-    """Read and check parses."""
-    return parses(rows(text, name, first_line), name)
+    """Read the parses in a piece of CoNLL-U, and check that they are trees."""
+    return build_parses(read_rows(text, name, first_line), name)
 
 
-def parses(word_rows: Iterable[tuple[int, int, list[str]]], name: str) -> Sentences:
-    """The same from `rows`."""
+def build_parses(word_rows: Iterable[tuple[int, int, list[str]]], name: str) -> Sentences:
+    """Make parses of the rows from `read_rows`, and check that they are trees."""
     sentences: list[Sentence] = []
     words: list[str] = []
     heads: list[int] = []
@@ -107,10 +172,12 @@ def parses(word_rows: Iterable[tuple[int, int, list[str]]], name: str) -> Senten
                 "only tokens, parse it with `fsldep parse`, or give the plain text."
             )
         if not fields[6].isdecimal() or fields[7] == "_":
-            raise fault(name, line, f"HEAD {fields[6]!r} with DEPREL {fields[7]!r} is not a parse")
+            raise bad_sentence(
+                name, line, f"HEAD {fields[6]!r} with DEPREL {fields[7]!r} is not a parse"
+            )
         head = int(fields[6][:_DIGITS])
         if head == position and fields[7].lower() != "root":  # as spaCy marks a root
-            raise fault(name, line, "the word is its own head, where a root has HEAD 0")
+            raise bad_sentence(name, line, "the word is its own head, where a root has HEAD 0")
         words.append(fields[1])
         heads.append((head or position) - 1)
         labels.append(fields[7].lower())
@@ -120,17 +187,19 @@ def parses(word_rows: Iterable[tuple[int, int, list[str]]], name: str) -> Senten
     for sentence in sentences:
         if (head := max(sentence.heads)) >= len(sentence.heads):
             line = lines[start + sentence.heads.index(head)]
-            raise fault(
+            raise bad_sentence(
                 name, line, f"HEAD is {head + 1} in a sentence of {len(sentence.heads)} words"
             )
         start += len(sentence.heads)
     packed = Sentences.pack(sentences)
-    if len(cyclic := _never_reach_a_root(packed)):
-        raise fault(name, lines[cyclic[0]], "the heads form a cycle")
+    if len(cyclic := _find_cyclic_tokens(packed)):
+        raise bad_sentence(name, lines[cyclic[0]], "the heads form a cycle")
     return packed
 
 
-def _never_reach_a_root(sentences: Sentences) -> np.ndarray:
+def _find_cyclic_tokens(sentences: Sentences) -> np.ndarray:
+    """Return the tokens whose heads never lead to a root. Each step doubles the distance
+    climbed."""
     ancestors = sentences.heads
     for _ in range(int(sentences.lengths.max(initial=0)).bit_length()):
         ancestors = ancestors[ancestors]

@@ -1,23 +1,28 @@
-"""A corpus file's format: by its suffix or, where that says nothing, by how it begins."""
+"""Tell a corpus file's format by its suffix or, where that says nothing, by how it begins."""
 
 import logging
 import re
 from pathlib import Path, PurePath
 
-from fsldep.corpus.formats import gml, tables
-from fsldep.corpus.formats.dialects import Dialect
+from fsldep.corpus.formats import rows, wiki
+from fsldep.corpus.formats.conllu import Dialect
 from fsldep.corpus.formats.refused import refuse_by_name, refuse_by_start
 from fsldep.corpus.opening import open_bytes, open_text, suffix, suffixes
 from fsldep.errors import FsldepError
 
 log = logging.getLogger(__name__)
 
-TABLES = tuple(dict.fromkeys(tables.SUFFIXES.values()))
+TABLES = tuple(dict.fromkeys(rows.SUFFIXES.values()))
 FORMATS = ("text", "conllu", "mediawiki", "wikiextractor", "gml", "docbin", *TABLES)
 
-_SUFFIXES = {".txt": "text", ".gml": "gml", ".spacy": "docbin"} | tables.SUFFIXES
-_MAGIC = {b"PAR1\x15": "parquet", b"\xff\xff\xff\xff": "arrow", b"\x78\x9c": "docbin"}
-_MAGIC |= {b"ARROW1\0": "arrow"}
+_SUFFIXES = {".txt": "text", ".gml": "gml", ".spacy": "docbin"} | rows.SUFFIXES
+_MAGIC = {
+    b"PAR1\x15": "parquet",
+    b"\xff\xff\xff\xff": "arrow",  # a stream
+    b"ARROW1\0": "arrow",
+    b"\x78\x9c": "docbin",  # which is compressed with zlib
+}
+_START_CHARACTERS = 8192  # by which a text's format is recognised
 _CONLLU_ROW = re.compile(r"(\s*#.*\n)*\s*\d[-.\d]*(\t[^\t\n]+){9}")
 _FIRST_WORD = re.compile(r"(\s*#.*\n)*\s*1[\t ]")
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]')
@@ -26,24 +31,25 @@ _TABULAR = re.compile(r'(\S.*\t.*\n+){3}|("[^"\n]*"|\w*)([,;]("[^"\n]*"|\w+))+\n
 _OTHERWISE = " To read it as it is, set data.format=text or --format text."
 
 
-def named_format(path: PurePath) -> str:
-    """What the name says, if anything."""
+def recognise_by_name(path: PurePath) -> str:
+    """Return the format that a file's name gives, or an empty string."""
     if any(each.startswith(".conll") for each in suffixes(path)):
         return "conllu"
     return _SUFFIXES.get(suffix(path), "")
 
 
 def recognise(path: Path, encoding: str) -> str:
-    """Structured text that cannot be read is refused by its format's name."""
+    """Return a file's format, which is one of `FORMATS`. Any other that is recognised is
+    refused."""
     refuse_by_name(path, _OTHERWISE)
-    named = named_format(path)
+    named = recognise_by_name(path)
     with open_bytes(path) as file:
-        magic = file.read(8)
+        magic = file.read(max(map(len, _MAGIC)))
     binary = next((kind for start, kind in _MAGIC.items() if magic.startswith(start)), named)
     if binary in (*_MAGIC.values(), "excel"):
         return binary
     with open_text(path, encoding) as text:
-        start = text.read(8192).lstrip("\ufeff \t\n")
+        start = text.read(_START_CHARACTERS).lstrip("\ufeff \t\n")
     if "\0" in start:
         raise FsldepError(
             f"{path} is not {encoding} text. Unpack or remove it, or set data.encoding."
@@ -54,7 +60,7 @@ def recognise(path: Path, encoding: str) -> str:
         return "conllu"
     if start.startswith("<") and "<mediawiki" in start:
         return "mediawiki"
-    if gml.ROW.match(start):
+    if wiki.GML_ROW.match(start):
         return "gml"
     if _JSON.match(start):
         extracted = _EXTRACTED_JSON.match(start) or re.match(r"wiki_\d\d\b", path.name)
@@ -67,15 +73,18 @@ def recognise(path: Path, encoding: str) -> str:
 
 
 def _is_conll(start: str) -> bool:
-    """The second word too must have the first one's columns, as numbered lines of prose do not."""
+    """Whether a text begins with two words in a CoNLL dialect. One would not do, since a numbered
+    line of prose may look like it."""
     second = re.search(r"^2(?=[\t ]).*", start, re.MULTILINE)
-    dialect = Dialect.of(start)
+    dialect = Dialect.recognise(start)
     return bool(
-        dialect and second and ("global.columns" in start or Dialect.of("1" + second[0][1:]))
+        dialect and second and ("global.columns" in start or Dialect.recognise("1" + second[0][1:]))
     )
 
 
 def _check_prose(path: Path, start: str) -> None:
+    """Refuse a text that has a format which fsldep does not read, and warn if it looks like a
+    table."""
     refuse_by_start(path, start, _OTHERWISE)
     if suffix(path) == ".xml" and start.startswith("<"):
         refuse_by_start(path, "<?xml", _OTHERWISE)

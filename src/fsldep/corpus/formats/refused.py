@@ -1,4 +1,4 @@
-"""Formats that fsldep does not read, so that it can name them."""
+"""Recognise the formats that fsldep does not read, so that an error can name them."""
 
 import re
 from pathlib import PurePath
@@ -9,6 +9,7 @@ from fsldep.errors import FsldepError
 _AS_TEXT = "Save it as plain text"
 _AS_TABLE = "Save it as CSV"
 _AS_PARSES = "Convert it to CoNLL-U, or give the plain text"
+# Each entry gives what the file is, and the remedy.
 _BY_SUFFIX = {
     ".html .htm .xhtml .mhtml": ("HTML", _AS_TEXT),
     ".rtf": ("RTF", _AS_TEXT),
@@ -60,15 +61,17 @@ _BY_START = {
 
 
 def refuse_by_name(path: PurePath, otherwise: str = "") -> None:
+    """Refuse a file whose suffix names such a format. `otherwise` is a further remedy."""
     if about := _SUFFIXES.get(suffix(path)):
-        raise _refusal(path, *about, otherwise)
+        raise _make_refusal(path, *about, otherwise)
 
 
 def refuse_by_start(path: PurePath, start: str, otherwise: str = "") -> None:
+    """Refuse a file whose first lines show such a format. `otherwise` is a further remedy."""
     for pattern, about in _BY_START.items():
         if re.match(pattern, start):
-            raise _refusal(path, *about, otherwise)
+            raise _make_refusal(path, *about, otherwise)
 
 
-def _refusal(path: PurePath, format: str, remedy: str, otherwise: str) -> FsldepError:
+def _make_refusal(path: PurePath, format: str, remedy: str, otherwise: str) -> FsldepError:
     return FsldepError(f"{path} is {format}. fsldep does not read that. {remedy}.{otherwise}")

@@ -8,8 +8,9 @@ import numpy as np
 from fsldep.core.settings import Name
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation
 from fsldep.corpus.download import fetch, find_local
-from fsldep.corpus.formats import tables
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.formats.rows import Cell, Layout
+from fsldep.corpus.opening import read_numbered_lines
+from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
 from fsldep.evaluation.statistics import Scores, gold_ranks, rank_scores
@@ -19,12 +20,16 @@ from fsldep.space import VectorSpace
 _HEADINGS = {"definition", "definitions", "gloss", "meaning", "sentence", "text"}
 
 
+def _is_headings(first: list[str], second: list[Cell]) -> bool:
+    return len(first) > 1 and first[-1].lower() in _HEADINGS
+
+
 class Definitions(OwnFiles):
-    """Infer each word from one sentence, and rank its trained vector among all.
+    """Infer each word from one sentence, and rank its trained vector among all words.
 
     Args:
         path: A table with a word and its definition in each row, and perhaps headings.
-        dev_path: Another, for development.
+        dev_path: A second such table, for the development split.
     """
 
     name = "definitions"
@@ -35,12 +40,14 @@ class Definitions(OwnFiles):
         super().__init__(path, dev_path)
 
     def read(self, path: Path) -> list[tuple[str, str]]:
-        found: list[tuple[str, str]] = []
-        for line, cells in tables.typed_rows(path, columns=2):
-            if len(cells) != 2 or is_punctuation(cells[0]):
-                raise bad_line(path, line, "two cells, a word and its definition")
-            if found or cells[1].lower() not in _HEADINGS:
-                found.append((cells[0], cells[1]))
+        """Read the words and their definitions."""
+        table = read_table(path, _is_headings, Layout(loose=True, max_cells=2))
+        found = []
+        for row in table.drop_row_numbers().align().rows:
+            cells = row.list_texts()
+            if len(cells) != 2 or len(row.headings) > 2 or is_punctuation(cells[0]):
+                raise bad_line(path, row.place, "two cells, a word and its definition")
+            found.append((cells[0], cells[1]))
         if not found:
             raise FsldepError(f"{path} holds no definition.")
         return found
@@ -62,17 +69,19 @@ class Definitions(OwnFiles):
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:
         if not len(self.covered):
             return {}
-        each = episodes(self.covered[:, None], len(self.contexts))
-        vectors = method(space, self.contexts, each, self.words)
+        alone = episodes(self.covered[:, None], len(self.contexts))
+        vectors = method(space, self.contexts, alone, self.words)
         gold = self.contexts.targets[self.covered]
         ranks = gold_ranks(vectors, gold, method.table(space), method.device)
         return rank_scores(self.name, ranks, gold, method.device)
 
 
 class DefinitionalNonce(Definitions):
-    """1,000 words with the first sentences of their Wikipedia articles."""
+    """The published benchmark: 1,000 words with the first sentences of their Wikipedia articles."""
 
-    name, language, tokenised = "dn", "en", True
+    name = "dn"
+    language = "en"
+    tokenised = True
 
     def __init__(self) -> None:
         self.has_dev = True
@@ -81,9 +90,9 @@ class DefinitionalNonce(Definitions):
         return fetch("dn") / f"n2v.definitional.dataset.{'train' if dev else 'test'}.txt"
 
     def read(self, path: Path) -> list[tuple[str, str]]:
-        """Its quotation marks are tokens, and not a table's."""
+        """Read a published file. It is not a table, since its quotation marks are tokens."""
         found = []
-        for line, text in text_lines(path):
+        for line, text in read_numbered_lines(path):
             word, _, sentence = text.strip().partition("\t")
             if not word.startswith("#"):
                 if not sentence:

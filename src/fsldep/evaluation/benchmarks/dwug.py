@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fsldep.core.settings import Name
-from fsldep.corpus.formats import tables
+from fsldep.corpus.formats.rows import Layout
 from fsldep.corpus.locations import find_supplied
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
 from fsldep.evaluation.bootstrap import correlation
@@ -21,34 +21,25 @@ from fsldep.uses.finding import MADE_UP_NOUN, Use, disguise_use
 from fsldep.uses.inflections import drop_part_of_speech
 from fsldep.uses.parsing import parse_uses_once
 
-_GRADES = ("change.csv", "stats/opt/stats_groupings.csv", "stats/stats_groupings.csv")
+_GRADE_FILES = ("change.csv", "stats/opt/stats_groupings.csv", "stats/stats_groupings.csv")
+_PERIODS = ("1", "2")
 
 
-def _records(path: Path) -> Iterator[dict[str, str]]:
-    """In the published files, which have tabs, a quotation mark is plain text."""
-    lines = [line.rstrip("\r\n") for _, line in text_lines(path)]
-    rows = (line.split("\t") for line in lines)
-    if "\t" not in "".join(lines[:1]):
-        rows = (cells for _, cells in tables.verbatim_rows(path, "csv"))
-    headings = next(rows, [])
-    return (dict(zip(headings, cells, strict=False)) for cells in rows)
+def _read_records(path: Path) -> Iterator[dict[str, str]]:
+    """Yield each row by its headings. The published files have tabs, and quote nothing."""
+    for row in read_table(path, layout=Layout("csv", raw_tabs=True)).rows:
+        yield dict(zip(row.headings, row.cells, strict=False))
 
 
-def _use(record: dict[str, str]) -> tuple[str, int, Use]:
-    if "context" in record:
+def _read_use(record: dict[str, str]) -> tuple[str, int, Use]:
+    """Return a row's word, its period counting from 0, and its use."""
+    if "context" in record:  # the published files' headings
+        period, text = record["grouping"], record["context"]
         start, _, end = record["indexes_target_token"].partition(":")
-        record |= {
-            "period": record["grouping"],
-            "text": record["context"],
-            "start": start,
-            "end": end,
-        }
-    word, span = record["lemma"], (int(record["start"]), int(record["end"]))
-    return (
-        word,
-        ("1", "2").index(record["period"]),
-        Use(record["text"], *span),
-    )
+    else:
+        period, text = record["period"], record["text"]
+        start, end = record["start"], record["end"]
+    return record["lemma"], _PERIODS.index(period), Use(text, int(start), int(end))
 
 
 class WordUsageGraphs(Benchmark):
@@ -60,26 +51,30 @@ class WordUsageGraphs(Benchmark):
             $FSLDEP_DATA/dwug_en.
     """
 
-    name, language = "dwug", "en"
+    name = "dwug"
+    language = "en"
 
     def __init__(self, *, path: Name | None = None) -> None:
         self.path = str(path or "")
 
     def locate(self, dev: bool) -> None:
         folder = Path(self.path).expanduser() if self.path else find_supplied("dwug_en")
-        files = [*folder.glob("uses.csv*"), *folder.glob("data/*/uses.csv")] if folder else []
-        grades = [folder / name for name in _GRADES if (folder / name).is_file()] if folder else []
-        if not (files and grades):
+        use_files, grade_files = [], []
+        if folder:
+            use_files = sorted([*folder.glob("uses.csv*"), *folder.glob("data/*/uses.csv")])
+            grade_files = [folder / name for name in _GRADE_FILES if (folder / name).is_file()]
+        if not (use_files and grade_files):
             raise FsldepError(
                 f"There is no DWUG EN in {folder or '$FSLDEP_DATA/dwug_en'}. Download it, and set "
                 "benchmark.dwug.path to its folder."
             )
         try:
-            self.grades = {r["lemma"]: float(r["change_graded"]) for r in _records(grades[0])}
-            uses = [_use(record) for file in sorted(files) for record in _records(file)]
+            grades = _read_records(grade_files[0])
+            self.grades = {record["lemma"]: float(record["change_graded"]) for record in grades}
+            uses = [_read_use(record) for file in use_files for record in _read_records(file)]
         except (KeyError, ValueError) as error:
             raise FsldepError(f"The files in {folder} are not DWUG's ({error!r}).") from None
-        self.uses = [use for use in uses if use[0] in self.grades]
+        self.uses = [(word, period, use) for word, period, use in uses if word in self.grades]
 
     def targets(self) -> Iterable[str]:
         return ()  # since no word's own vector is the answer

@@ -1,4 +1,4 @@
-"""Pairs of words that people rated, which test the space itself."""
+"""Test a space itself on pairs of words whose similarity people have rated."""
 
 import math
 from collections.abc import Iterable
@@ -9,7 +9,8 @@ import numpy as np
 from fsldep.core.settings import Count, Name, check_value
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
-from fsldep.corpus.formats import tables
+from fsldep.corpus.formats.rows import Cell, Layout
+from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
 from fsldep.evaluation.bootstrap import correlation
@@ -20,21 +21,32 @@ Pairs = tuple[list[str], list[str], np.ndarray]  # the first words, the second, 
 
 
 def read_pairs(path: Path, column: int = 3) -> Pairs:
-    """The first row may hold headings. Columns count from 1."""
-    rows, expected = tables.typed_rows(path), f"two words, and a rating in column {column}"
-    if len(rows) > 1 and "".join(rows[0][1][column - 1 : column])[:1].isalpha():
-        del rows[0]
+    """Read two words from each row of a table, and a rating from `column`, counting from 1."""
+
+    def is_headings(first: list[str], second: list[Cell]) -> bool:
+        return bool(second) and len(first) >= column and first[column - 1][:1].isalpha()
+
+    table = read_table(path, is_headings, Layout(loose=True))
+    rating_at = column - 1
+    if table.has_row_numbers:  # which `column` counts, unless it would then name a word
+        rating_at = max(rating_at - 1, 2)
+    rows = list(table.drop_row_numbers().align().rows)
     if not rows:
         raise FsldepError(f"{path} holds no pair of words.")
-    ratings = []
-    for line, cells in rows:
+    expected, width = f"two words, and a rating in column {column}", len(rows[0].cells)
+    firsts, seconds, ratings = [], [], []
+    for row in rows:
+        cells = row.list_texts()
         try:
-            ratings.append(float(cells[column - 1].replace(",", ".")))
+            rating = float(cells[rating_at].replace(",", "."))
         except (IndexError, ValueError):
-            raise bad_line(path, line, expected) from None
-        if not math.isfinite(ratings[-1]) or len(cells) != len(rows[0][1]):
-            raise bad_line(path, line, f"{expected}, in {len(rows[0][1])} cells like the first")
-    return [row[0] for _, row in rows], [row[1] for _, row in rows], np.array(ratings)
+            raise bad_line(path, row.place, expected) from None
+        if not math.isfinite(rating) or len(cells) != width:
+            raise bad_line(path, row.place, f"{expected}, in {width} cells like the first")
+        firsts.append(cells[0])
+        seconds.append(cells[1])
+        ratings.append(rating)
+    return firsts, seconds, np.array(ratings)
 
 
 class WordPairs(OwnFiles):
@@ -42,7 +54,7 @@ class WordPairs(OwnFiles):
 
     Args:
         path: A table whose first two columns hold the words, perhaps under headings.
-        dev_path: Another, for development.
+        dev_path: A second such table, for the development split.
         column: The ratings' column, counting from 1.
     """
 
@@ -57,6 +69,7 @@ class WordPairs(OwnFiles):
         self.column = column
 
     def read(self, dev: bool) -> dict[str, Pairs]:
+        """Read a split's sets of pairs, by the names of their scores."""
         return {self.name: read_pairs(self.path(dev), self.column)}
 
     def locate(self, dev: bool) -> None:
@@ -85,10 +98,11 @@ class WordPairs(OwnFiles):
 class Similarity(WordPairs):
     """SimLex-999 (Hill et al. 2015) and MEN (Bruni et al. 2014)."""
 
-    name, language = "similarity", "en"
+    name = "similarity"
+    language = "en"
 
     def __init__(self) -> None:
-        pass
+        pass  # it has no settings
 
     def read(self, dev: bool) -> dict[str, Pairs]:
         folder = fetch("similarity")

@@ -1,1 +1,1 @@
-"""Other tools' vector formats, read and written."""
+"""Read and write other tools' vector formats."""

@@ -1,6 +1,5 @@
-"""Formats that only their own library reads. Each library is imported when it is needed."""
+"""Read the vectors of fastText, gensim and spaCy, each through its own library."""
 
-import importlib
 import shutil
 import struct
 from collections import defaultdict
@@ -8,74 +7,108 @@ from collections.abc import Callable
 from hashlib import sha1
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError, require_extra
 from fsldep.space import MAX_DIM, VectorSpace
-from fsldep.space.formats.counts import counts_by_frequency, frequencies
-from fsldep.space.formats.table import DEFAULT_PARSER, VectorTable
+from fsldep.space.formats.conversion import (
+    DEFAULT_PARSER,
+    VectorTable,
+    estimate_counts_by_frequency,
+    read_frequencies,
+)
 
 if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
     from spacy.language import Language
 
 _FASTTEXT = (793712314).to_bytes(4, "little")  # how its .bin begins, with a version, since 2017
-_PRUNED = 10  # keys for each row
-_SETTINGS = struct.Struct("<12id3i")  # twelve settings, a threshold, and three sizes
+_HEADER = struct.Struct("<12id3i")  # twelve settings, a threshold, and three sizes
+_HEADER_BYTES = 128  # enough for those, with the version before them
+_PRUNED = 10  # a spaCy table with more keys than this for each row has been pruned
 
 
-def gensim_models() -> Any:
+class _FastTextHeader(NamedTuple):
+    """The fields that we need from the start of fastText's .bin."""
+
+    dim: int
+    loss: int
+    model: int
+    buckets: int
+    words: int
+    labels: int
+
+
+def import_gensim_models() -> ModuleType:
+    """Import `gensim.models`, or say which extra to install."""
     with require_extra("gensim", "That format"):
         import gensim.models
 
-    return gensim.models
+    models: ModuleType = gensim.models
+    return models
 
 
-def _fasttext_settings(start: bytes) -> tuple[Any, ...]:
-    settings = start[8:] if start.startswith(_FASTTEXT) else start
-    return _SETTINGS.unpack(settings[: _SETTINGS.size].ljust(_SETTINGS.size, b"\0"))
+def _read_fasttext_header(start: bytes) -> _FastTextHeader:
+    if start.startswith(_FASTTEXT):
+        start = start[8:]  # after that mark and a version, of four bytes each
+    fields = _HEADER.unpack(start[: _HEADER.size].ljust(_HEADER.size, b"\0"))
+    dim, _, _, _, _, _, loss, model, buckets, *_, words, labels = fields
+    return _FastTextHeader(dim, loss, model, buckets, words, labels)
 
 
 def is_fasttext(start: bytes) -> bool:
-    """An old one begins with its settings, of which the loss and the model are small codes."""
-    dim, _, _, _, _, _, loss, model, *_ = _fasttext_settings(start)
-    return start.startswith(_FASTTEXT) or (0 < dim <= MAX_DIM and {loss, model} <= {1, 2, 3})
+    """Whether a file is fastText's .bin. An old one has no mark, but begins with its settings, of
+    which the loss and the model are codes from 1 to 3."""
+    header = _read_fasttext_header(start)
+    is_plausible = 0 < header.dim <= MAX_DIM and {header.loss, header.model} <= {1, 2, 3}
+    return start.startswith(_FASTTEXT) or is_plausible
 
 
 def read_fasttext(path: Path, limit: int | None) -> VectorTable:
-    """Its words' vectors and their true counts, but not its n-grams."""
+    """Read the words' vectors and true counts from fastText's .bin, but not its n-grams."""
     with open_bytes(path) as source, path.open("rb") as raw, TemporaryDirectory() as scratch:
-        start, plain = source.read(128), path.absolute()
-        dim, *_, buckets, _, _, _, _, _, words, labels = _fasttext_settings(start)
-        if labels:
+        start = source.read(_HEADER_BYTES)
+        header = _read_fasttext_header(start)
+        if header.labels:
             raise FsldepError(
                 f"{path} is a supervised fastText model, which gensim cannot read. Give the .vec "
                 "file that fastText wrote beside it."
             )
-        if raw.read(128) != start:  # gensim would take the compressed bytes for the matrices
-            with (plain := Path(scratch, "model.bin")).open("wb") as copy:
+        plain = path.absolute()
+        if raw.read(_HEADER_BYTES) != start:  # gensim would take compressed bytes for the matrices
+            plain = Path(scratch, "model.bin")
+            with plain.open("wb") as copy:
                 copy.write(start)
                 shutil.copyfileobj(source, copy)
-        if plain.stat().st_size < max(128, 4 * dim * (words + buckets)):  # gensim might never end
+        matrix_bytes = np.float32().itemsize * header.dim * (header.words + header.buckets)
+        if plain.stat().st_size < max(_HEADER_BYTES, matrix_bytes):  # gensim might never end
             raise FsldepError(f"{path} is a fastText model that is cut short. Replace the file.")
-        return _table(path, limit, lambda models: models.fasttext.load_facebook_vectors(str(plain)))
+        load = import_gensim_models().fasttext.load_facebook_vectors
+        return _collect_keyed_vectors(path, limit, lambda: load(str(plain)))
 
 
 def read_gensim(path: Path, limit: int | None) -> VectorTable:
-    def load(models: Any) -> Any:
-        # An absolute path, which gensim cannot take for a URL.
-        loaded = importlib.import_module("gensim.utils").SaveLoad.load(str(path.absolute()))
+    """Read gensim's pickle of KeyedVectors, or of a model that has them."""
+    import_gensim_models()
+    from gensim.utils import SaveLoad
+
+    def load() -> "KeyedVectors":
+        loaded = SaveLoad.load(str(path.absolute()))  # which gensim cannot take for a URL
         return getattr(loaded, "wv", loaded)
 
-    return _table(path, limit, load)
+    return _collect_keyed_vectors(path, limit, load)
 
 
-def _table(path: Path, limit: int | None, load: Callable[[Any], Any]) -> VectorTable:
-    models = gensim_models()
+def _collect_keyed_vectors(
+    path: Path, limit: int | None, load: Callable[[], "KeyedVectors"]
+) -> VectorTable:
+    """Collect what gensim loads from a file, and explain any failure to load it."""
     try:
-        keyed = load(models)
+        keyed = load()
         keys, counts = keyed.index_to_key[:limit], keyed.expandos.get("count")
         vectors = keyed.vectors[: len(keys)]
     except Exception as error:  # a pickle may raise anything
@@ -91,9 +124,10 @@ def _table(path: Path, limit: int | None, load: Callable[[Any], Any]) -> VectorT
     return table
 
 
-def spacy_space(nlp: "Language", name: str, limit: int | None) -> VectorSpace:
-    """Where many keys share a row, the commonest names it, and the others still find it. But in a
-    pruned table the first names it, since spaCy gave that word's vector to all the others."""
+def convert_pipeline(nlp: "Language", name: str, limit: int | None) -> VectorSpace:
+    """Make a space of a spaCy pipeline's vectors. Where many keys share a row, the commonest names
+    it, and the others still find it. But in a pruned table the first names it, since spaCy gave
+    that word's vector to all the others."""
     vocab, vectors = nlp.vocab, nlp.vocab.vectors
     if not vectors.key2row:
         raise FsldepError(
@@ -104,23 +138,21 @@ def spacy_space(nlp: "Language", name: str, limit: int | None) -> VectorSpace:
     firsts: dict[bytes, int] = {}  # en_core_web_md stores many of its vectors more than once
     first_of = [firsts.setdefault(sha1(vector).digest(), row) for row, vector in enumerate(data)]
     rows = {vocab.strings[k]: row for k, row in vectors.key2row.items() if k in vocab.strings}
-    keys = defaultdict(list)
-    for key in _commonest_first([key for key in rows if key.strip()], language):
-        keys[first_of[rows[key]]].append(key)
-    table, counts = (
-        VectorTable(name),
-        counts_by_frequency(sorted(rows, key=rows.__getitem__), language),
-    )
-    pruned = len(rows) > _PRUNED * len(data)
-    owners = {row: key.lower() for key, row in reversed(rows.items())} if pruned else {}
-    for row in list(keys)[:limit]:
-        keys[row].sort(key=lambda key: key.lower() != owners.get(row))
-        table.add(keys[row], data[row], f"row {row}", sum(counts.get(key, 0) for key in keys[row]))
+    keys_by_row = defaultdict(list)
+    for key in _sort_by_frequency([key for key in rows if key.strip()], language):
+        keys_by_row[first_of[rows[key]]].append(key)
+    counts = estimate_counts_by_frequency(sorted(rows, key=rows.__getitem__), language)
+    is_pruned = len(rows) > _PRUNED * len(data)
+    owners = {row: key.lower() for key, row in reversed(rows.items())} if is_pruned else {}
+    table = VectorTable(name)
+    for row, keys in list(keys_by_row.items())[:limit]:
+        keys.sort(key=lambda key: key.lower() != owners.get(row))
+        table.add(keys, data[row], f"row {row}", sum(counts.get(key, 0) for key in keys))
     parser = name if "parser" in nlp.pipe_names else DEFAULT_PARSER
     return table.space(model=Path(name).name, parser=parser, language=language)
 
 
-def _commonest_first(keys: list[str], language: str) -> list[str]:
-    """spaCy's tables have no counts, and neither their rows nor their keys need be in order."""
-    known = frequencies(language)
+def _sort_by_frequency(keys: list[str], language: str) -> list[str]:
+    """Put the commonest keys first. spaCy's tables have no counts, and need not be in any order."""
+    known = read_frequencies(language)
     return sorted(keys, key=lambda key: (-known.get(key.lower(), 0), key != key.lower()))

@@ -1,153 +1,159 @@
-"""Vectors in a table, as spreadsheets, pandas and R write them."""
+"""Read vectors from a table, as spreadsheets, pandas and R write them."""
 
 import logging
 import re
-from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from fsldep.corpus.formats import tables
-from fsldep.corpus.formats.tables import TableRow, as_text
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.formats.rows import SAMPLE_ROWS, Cell, Layout, as_text, table_format
+from fsldep.corpus.tables import ROW_NUMBER_HEADING, align_row, are_row_numbers, read_table
 from fsldep.errors import FsldepError
 from fsldep.space import MAX_DIM
-from fsldep.space.formats.table import VectorTable
+from fsldep.space.formats.conversion import VectorTable
 from fsldep.space.formats.word2vec import is_number
 
 log = logging.getLogger(__name__)
 
-_SAMPLE = 100  # rows, by which the columns are told apart
-_KEY = re.compile(r"((word|token|term|key|label|name|vocab)s?)", re.IGNORECASE)
-_ROW_NUMBER = re.compile(r"|id|index|unnamed: 0|x|\.\.\.1", re.IGNORECASE)
-_SEPARATED = re.compile(r'([,;]) ?"?[-+.,\deE]+"?\1 ?"?[-+.\deE]+"?\1?\s*$|^[^\s,]+,[-+.\deE]+$')
-_LISTED = re.compile(r"[\s,;]+")
+_KEY_HEADING = re.compile(r"(word|token|term|key|label|name|vocab)s?", re.IGNORECASE)
+# The end of a line of CSV: two numbers after commas or semicolons, or else a key and one number.
+_CSV_ENDING = re.compile(r'([,;]) ?"?[-+.,\deE]+"?\1 ?"?[-+.\deE]+"?\1?\s*$|^[^\s,]+,[-+.\deE]+$')
+_ENDING_CHARACTERS = 200  # enough for two numbers
+_BETWEEN_NUMBERS = re.compile(r"[\s,;]+")
 
 
-def separator_of(path: Path, lines: list[str]) -> str | None:
-    """That of a text file which is a table, by its first lines. None stands for GloVe's format,
-    and an empty separator for one that the table's reader is to find."""
-    rows = [line.split("\t") if "\t" in line else re.split(" +", line.strip(" ")) for line in lines]
-    if not rows:
+def recognise_table(path: Path, lines: list[str]) -> str | None:
+    """Tell from a text file's first two lines which format of table it has. None means that it is
+    not a table, but has GloVe's format, whose keys may hold commas and quotation marks."""
+    if not lines:
         return None
-    spaced = "\t" if "\t" in lines[-1] else " "
-    if _SEPARATED.search(lines[-1][-200:]) or re.match(r'"?sep=', lines[0]):
-        return "\t" if spaced == "\t" else ""
-    keyless = all(is_number(row[0]) and not row[0].isdecimal() for row in rows)
-    quoted = all(re.fullmatch('"[^"]+"', row[0]) for row in rows)
-    if keyless or quoted or (len(rows) > 1 and len(rows[1]) > 2 and _is_headings(rows[0], rows[1])):
-        return spaced
-    if spaced == "\t" and (re.search(r"\t.*[,\[]", lines[-1]) or not _is_cell(rows[-1][-1])):
-        return spaced
-    return "" if tables.table_format(path) == "csv" and re.search("[,;]", lines[0]) else None
+    rows = [line.split("\t") if "\t" in line else re.split(" +", line.strip(" ")) for line in lines]
+    has_tabs = "\t" in lines[-1]
+    if _CSV_ENDING.search(lines[-1][-_ENDING_CHARACTERS:]) or re.match(r'"?sep=', lines[0]):
+        return "tsv" if has_tabs else "csv"
+    lacks_keys = all(is_number(row[0]) and not row[0].isdecimal() for row in rows)
+    has_quoted_keys = all(re.fullmatch('"[^"]+"', row[0]) for row in rows)
+    has_headings = len(rows) > 1 and len(rows[1]) > 2 and _is_headings(rows[0], rows[1])
+    if lacks_keys or has_quoted_keys or has_headings:
+        return "tsv" if has_tabs else "spaces"
+    if has_tabs and (re.search(r"\t.*[,\[]", lines[-1]) or not _is_numeric(rows[-1][-1])):
+        return "tsv"
+    return "csv" if table_format(path) == "csv" and re.search("[,;]", lines[0]) else None
 
 
-def read_table(path: Path, limit: int | None, separator: str | None) -> VectorTable:
-    """With no `separator`, the suffix gives the format."""
-    if separator is None:
-        rows = tables.rows(path, tables.table_format(path))
-    else:
-        lines = ((n, line.strip(" ")) for n, line in text_lines(path))
-        rows = tables.rows_of_lines(lines, path, separator)
-    table, sample = VectorTable(str(path)), list(islice(rows, _SAMPLE))
+def read_vector_table(path: Path, limit: int | None, format: str) -> VectorTable:
+    """Read a key and a vector from each of a table's first `limit` rows."""
+    table = read_table(path, _is_headings, Layout(format))
+    vectors, rows = VectorTable(str(path)), iter(table.rows)
+    sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
-        return table
-    headings: list[str] = []
-    if len(sample) > 1 and _is_headings(sample[0].cells, sample[1].cells):
-        headings = [*map(as_text, sample.pop(0).cells)]
-    columns, dim = _Columns.of(path, headings, sample), 0
-    for place, cells in islice(_without(headings, chain(sample, rows)), limit):
-        vector = columns.vector(cells)
-        if vector is None or len(vector) != (dim := dim or len(vector)):
-            odd = (
-                cells[at] for at in columns.values if at < len(cells) and not _is_cell(cells[at])
+        return vectors
+    headings = list(sample[0].headings)
+    columns = _choose_columns(path, headings, [align_row(row, headings).cells for row in sample])
+    dim = 0
+    for row in islice(chain(sample, rows), limit):
+        cells = align_row(row, headings).cells
+        vector = columns.read_vector(cells)
+        if vector is None or (dim and len(vector) != dim):
+            raise FsldepError(
+                f"{path}, {row.place}: expected a key and {dim or len(columns.values)} numbers, "
+                f"but {columns.describe_fault(cells)}."
             )
-            found = next(
-                (f"{cell!r:.40} is no number" for cell in odd), f"it has {len(cells)} cell(s)"
-            )
-            wanted = dim or len(columns.values)
-            raise FsldepError(f"{path}, {place}: expected a key and {wanted} numbers, but {found}.")
+        dim = len(vector)
         if dim > MAX_DIM:
             raise FsldepError(f"{path} has {dim:,} dimensions, past the limit of {MAX_DIM:,}.")
-        table.add([as_text(cells[columns.key])], vector, place)
-    return table
+        vectors.add([as_text(cells[columns.key]).strip()], vector, row.place)
+    return vectors
 
 
-def _without(headings: list[str], rows: Iterator[TableRow]) -> Iterator[TableRow]:
-    """They come again where files were joined."""
-    return (row for row in rows if row.cells != headings)
-
-
-def _numbers(cell: Any) -> list[Any]:
-    """A cell holds one, perhaps with a decimal comma, or a whole vector."""
+def _split_numbers(cell: Cell) -> list[Cell]:
+    """List what a cell holds: one number, perhaps with a decimal comma, or a whole vector."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else [cell]
     if " " not in cell and cell.count(",") < 2 and not cell.startswith("["):
         return [cell.replace(",", ".")]
-    return _LISTED.split(cell.strip("[]() \n"))
+    return _BETWEEN_NUMBERS.split(cell.strip("[]() \n"))
 
 
-def _is_cell(cell: Any) -> bool:
-    """Whether it is a part of a vector."""
-    return all(each is not None and is_number(each) for each in _numbers(cell))
+def _is_numeric(cell: Cell) -> bool:
+    """Whether a cell holds a number or a vector."""
+    return all(each is not None and is_number(each) for each in _split_numbers(cell))
 
 
-def _is_headings(first: list[Any], second: list[Any]) -> bool:
-    """Names, or the numbers that pandas gives to columns."""
-    texts = [as_text(cell).strip() for cell in first]
-    if not any(map(_is_cell, texts[1:] or texts)):
-        return any(map(_is_cell, second))
-    counting = [text for text in texts if text.isdecimal()]
-    names = [text for text in texts if not text.isdecimal()]
-    start = int(counting[0] == "1") if counting else 0
-    if len(counting) < 2 or counting != [str(n) for n in range(start, start + len(counting))]:
+def _is_headings(first: list[str], second: list[Cell]) -> bool:
+    """Whether the first row has names above numbers, or counts the columns as pandas does."""
+    if not second:
         return False
-    named = all(_KEY.fullmatch(name) or _ROW_NUMBER.fullmatch(name) for name in names)
-    fractions = any(re.search(r"\d[.,]\d", as_text(cell)) for cell in second)
-    return named or (
-        fractions and not start and len(counting) > 2 and not any(map(_is_cell, names))
-    )
+    first = [cell.strip() for cell in first]
+    if not any(map(_is_numeric, first[1:] or first)):
+        return any(map(_is_numeric, second))
+    numbers = [cell for cell in first if cell.isdecimal()]
+    names = [cell for cell in first if not cell.isdecimal()]
+    start = 1 if numbers[:1] == ["1"] else 0
+    if len(numbers) < 2 or numbers != [str(n) for n in range(start, start + len(numbers))]:
+        return False
+    if all(_KEY_HEADING.fullmatch(name) or ROW_NUMBER_HEADING.fullmatch(name) for name in names):
+        return True
+    # Beside any other name, 0 1 2 could be a word's vector, but hardly where the next has decimals.
+    has_decimals = any(re.search(r"\d[.,]\d", as_text(cell)) for cell in second)
+    return has_decimals and start == 0 and len(numbers) > 2 and not any(map(_is_numeric, names))
 
 
 class _Columns(NamedTuple):
+    """Which of a table's `width` columns hold the key and the vector."""
+
     key: int
     values: list[int]
     width: int
 
-    @classmethod
-    def of(cls, path: Path, headings: list[str], sample: list[TableRow]) -> "_Columns":
-        width = len(sample[0].cells)
-        names = [""] * (width - len(headings)) + headings  # R gives its row names no heading
-        cells = [[row.cells[at] for row in sample if at < len(row.cells)] for at in range(width)]
-        texts = [
-            at for at in range(width) if 2 * sum(map(_is_cell, cells[at])) < len(cells[at]) + 1
-        ]
-        whole = all(as_text(cell).isdecimal() for cell in cells[0])  # a row's number, or an ID
-        named = [at for at in range(width) if _KEY.fullmatch(names[at])]
-        keys = named[:1] or texts or [0] * whole
-        if len(keys) != 1:
-            cause = f"{len(keys)} columns of text" if keys else "numbers but no words"
-            raise FsldepError(
-                f"{path} has {cause}. Put the words in one column before the numbers, or under the "
-                "heading word."
-            )
-        values = [at for at in range(width) if at not in (*keys, *texts)]
-        if whole and keys[0] and _ROW_NUMBER.fullmatch(names[0]) and (headings or keys[0] == 1):
-            values = [at for at in values if at]
-        listed = [at for at in values if len(_numbers(cells[at][0])) > 1]
-        numbered = [at for at in values if re.search(r"\d", names[at])]
-        values = listed or (numbered if len(numbered) > 1 else values)
-        if others := [names[at] for at in range(width) if names[at] and at not in (*keys, *values)]:
-            log.warning("Leaving out these columns of %s: %s", path, ", ".join(others))
-        return cls(keys[0], values, width)
-
-    def vector(self, cells: list[Any]) -> np.ndarray | None:
+    def read_vector(self, cells: list[Cell]) -> np.ndarray | None:
+        """Return a row's vector, or None if the row does not fit these columns."""
         try:
-            numbers = [number for at in self.values for number in _numbers(cells[at])]
+            numbers = [number for at in self.values for number in _split_numbers(cells[at])]
             if numbers and self.key < len(cells) <= self.width:
                 return np.array(numbers, np.float32)
         except (ValueError, IndexError, TypeError):
             pass
         return None
+
+    def describe_fault(self, cells: list[Cell]) -> str:
+        for at in self.values:
+            if at < len(cells) and not _is_numeric(cells[at]):
+                return f"{cells[at]!r:.40} is no number"
+        return f"it has {len(cells)} cell(s)"
+
+
+def _choose_columns(path: Path, headings: list[str], sample: list[list[Cell]]) -> _Columns:
+    """Find the columns of the key and of the vector, by the headings and the first rows."""
+    width = len(sample[0])
+    names = [""] * (width - len(headings)) + headings  # R gives its row names no heading
+    columns = [[row[at] for row in sample if at < len(row)] for at in range(width)]
+    textual = [
+        at for at, cells in enumerate(columns) if sum(map(_is_numeric, cells)) <= len(cells) / 2
+    ]
+    keys = [at for at in range(width) if _KEY_HEADING.fullmatch(names[at])][:1] or textual
+    if not keys and all(as_text(cell).isdecimal() for cell in columns[0]):
+        keys = [0]  # IDs stand for words
+    if len(keys) != 1:
+        cause = f"{len(keys)} columns of text" if keys else "numbers but no words"
+        raise FsldepError(
+            f"{path} has {cause}. Put the words in one column before the numbers, or under the "
+            "heading word."
+        )
+    (key,) = keys
+
+    # Without headings, only a column just before the key is taken for row numbers.
+    is_numbered = are_row_numbers(names[0], columns[0]) and (bool(headings) or key == 1)
+    values = [at for at in range(1 if is_numbered else 0, width) if at not in (key, *textual)]
+    whole_vectors = [at for at in values if len(_split_numbers(columns[at][0])) > 1]
+    dimensions = [at for at in values if re.search(r"\d", names[at])]  # such as V1 and V2
+    if whole_vectors:
+        values = whole_vectors
+    elif len(dimensions) > 1:
+        values = dimensions
+    used = {key, *values}
+    if unused := [names[at] for at in range(width) if names[at] and at not in used]:
+        log.warning("Leaving out these columns of %s: %s", path, ", ".join(unused))
+    return _Columns(key, values, width)
