@@ -134,12 +134,14 @@ def _recognise_text(path: Path, start: list[str], *, loose: bool) -> str:
 def _strip_cells(rows: Iterator[Row]) -> Iterator[Row]:
     """Remove the spaces around cells. Those before a cell stay if the table has the columns `start`
     and `end`, whose offsets count them."""
-    headings: set[str] = set()
-    for place, cells, *_ in rows:
-        strip = str.rstrip if {"start", "end"} <= headings else str.strip
-        stripped = [strip(cell) for cell in cells]
-        headings = headings or {cell.lower() for cell in stripped if cell}
-        yield Row(place, stripped)
+    strip, has_begun = str.strip, False
+    for row in rows:
+        cells = [strip(cell) for cell in row.cells]
+        if not has_begun and any(cells):
+            has_begun = True
+            if {"start", "end"} <= {cell.lower() for cell in cells}:
+                strip = str.rstrip
+        yield Row(row.place, cells)
 
 
 def _split_plainly(lines: Iterator[Line], separator: str | None, cells: int = 0) -> Iterator[Row]:
