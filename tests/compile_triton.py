@@ -21,6 +21,7 @@ launch = JITFunction.run
 
 
 def compile_only(*arguments, **options):
+    """Compile a program in place of launching it, and print a line of JSON about it."""
     kernel = launch(*arguments, **options | {"warmup": True})
     facts = {
         "name": kernel.name,

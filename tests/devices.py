@@ -27,7 +27,7 @@ class MacLike(TorchDispatchMode):
 
 
 class Recording(TorchDispatchMode):
-    """As in a CUDA graph, a replay runs no Python, and repeats each call on the same memory."""
+    """Records calls as a CUDA graph does: a replay repeats each one on the same memory."""
 
     def __init__(self):
         super().__init__()
@@ -50,7 +50,7 @@ class Recording(TorchDispatchMode):
 
 
 def recorded(work, device):
-    """In place of `graphs.cuda_graph`."""
+    """Stand in for `graphs.capture_cuda_graph`, by recording PyTorch's calls on the CPU."""
     work()
     with Recording() as recording:
         work()

@@ -2,8 +2,8 @@
 
 import torch
 
+from fsldep.models.feed.base import Batch
 from fsldep.models.kernels import Table, Tables
-from fsldep.models.triples import Batch
 
 SHAPES = [
     "two vectors",
@@ -16,6 +16,7 @@ TILE = 16
 
 
 def make_tables(shape, dim, rowwise=True, words=11, scale=0.4):
+    """Make seeded random tables in one of the SHAPES."""
     torch.manual_seed(0)
     targets, contexts = (
         Table(scale * torch.randn(words, dim), rate=0.1, rowwise=rowwise) for _ in range(2)
@@ -24,16 +25,15 @@ def make_tables(shape, dim, rowwise=True, words=11, scale=0.4):
     matrices = Table(
         torch.randn(3, bands or dim, dim) / (bands or dim) ** 0.5, rate=0.025, rowwise=False
     )
+    # From zero, Adagrad's first step would hide the gradient's size.
     for table in (targets, contexts, matrices):
-        table.accumulator.add_(
-            0.1
-        )  # from zero, Adagrad's first step would hide the gradient's size
+        table.accumulator.add_(0.1)
     tied, plain = shape.startswith("one"), "matrices" not in shape
     return Tables(targets, targets if tied else contexts, None if plain else matrices, bands)
 
 
 def make_batch(sizes=(16, 1, 7, 0, 16, 13), words=11, shared=5):
-    """Ragged tiles out of order. With so few words, ids repeat within and across roles."""
+    """Make ragged tiles out of order. With so few words, ids repeat within and across roles."""
     torch.manual_seed(1)
     sizes = torch.tensor(sizes)
     count, order = int(sizes.sum()), torch.randperm(len(sizes))

@@ -77,7 +77,7 @@ def test_a_mac_trains_on_its_cpu_unless_told_otherwise(monkeypatch):
 def test_cupy_matches_pytorchs_cuda(monkeypatch, build, major):
     monkeypatch.setattr(cuda, "version", lambda package: build)
     monkeypatch.setattr(cuda, "list_cards", list)
-    assert cuda.cupy_package() == f"cupy-cuda{major}x"
+    assert cuda.choose_cupy_package() == f"cupy-cuda{major}x"
 
 
 def test_the_doctor_describes_a_sound_machine(machine, monkeypatch, capsys, environment):

@@ -1,3 +1,5 @@
+"""The triples and negatives that each feed makes, and the blocks that it makes them from."""
+
 from collections import Counter
 
 import numpy as np
@@ -10,13 +12,11 @@ from hypothesis import strategies as st
 from fsldep.core.sentence import Sentence, directed_labels
 from fsldep.core.vocabulary import noise_distribution
 from fsldep.models.datamodule import TripleDataModule
-from fsldep.models.feed.arcs import ArcFeed, two_arc_triples
-from fsldep.models.feed.blocks import blocks_in_order, read_packed, unpack
-from fsldep.models.feed.joint import JointFeed
-from fsldep.models.feed.labelled import LabelledContextFeed
-from fsldep.models.feed.noise import Noise
-from fsldep.models.feed.prepositions import PrepositionFolder
-from fsldep.models.feed.windows import WindowFeed
+from fsldep.models.feed.arcs import ArcFeed, make_two_arc_triples
+from fsldep.models.feed.base import NegativeSampler
+from fsldep.models.feed.blocks import read_blocks, read_packed, unpack
+from fsldep.models.feed.labelled import LabelledContextFeed, PrepositionFolder
+from fsldep.models.feed.windows import JointFeed, WindowFeed
 from fsldep.models.loader import Blocks
 from fsldep.runtime.config import build
 
@@ -29,8 +29,8 @@ SPACY = Sentence(
 UD = Sentence(SPACY.words, [1, 1, 3, 1, 1], ["nsubj", "root", "case", "obl:tmod", "punct"])
 
 
-def triples(batch):
-    """(target, context, label) as the kernels see them, through the tiles."""
+def list_triples(batch):
+    """List each (target, context, label) as the kernels see it, through the tiles."""
     tiles = zip(batch.starts.tolist(), batch.sizes.tolist(), batch.labels.tolist(), strict=True)
     targets, contexts = batch.targets.tolist(), batch.contexts.tolist()
     return [
@@ -38,8 +38,8 @@ def triples(batch):
     ]
 
 
-def whole(corpus):
-    (block,) = blocks_in_order(corpus)
+def read_whole(corpus):
+    (block,) = read_blocks(corpus)
     return block
 
 
@@ -47,7 +47,7 @@ def test_each_arc_gives_two_triples_but_root_and_punctuation_none(tmp_path):
     odd = Sentence(["Go", "x"], [0, 0], ["root", "punct"])
     corpus = corpus_of(tmp_path, [SPACY, odd])
     words, labels = corpus.vocabulary.words, directed_labels(corpus.store.labels)
-    found = triples(ArcFeed(corpus, **PLAIN)(whole(corpus)))
+    found = list_triples(ArcFeed(corpus, **PLAIN)(read_whole(corpus)))
     assert sorted(f"{words[t]} {labels[d]} {words[c]}" for t, c, d in found) == [
         "at pobj night",
         "at prep^-1 hunt",
@@ -61,14 +61,16 @@ def test_each_arc_gives_two_triples_but_root_and_punctuation_none(tmp_path):
 def test_windows_close_over_dropped_tokens_and_stay_in_their_sentence(tmp_path):
     flat = [Sentence(s.split(), [0] * 3, ["dep"] * 3) for s in ("a , b", "c d e")]
     corpus = corpus_of(tmp_path, flat)
-    found = triples(WindowFeed(corpus.vocabulary, window=1, **PLAIN)(whole(corpus)))
+    found = list_triples(WindowFeed(corpus.vocabulary, window=1, **PLAIN)(read_whole(corpus)))
     pairs = sorted("abcde"[t] + "abcde"[c] for t, c, _ in found)
     assert pairs == ["ab", "ba", "cd", "dc", "de", "ed"]
 
 
 def test_a_window_reaches_each_distance_as_often_as_equation_4_says(tmp_path):
     corpus = corpus_of(tmp_path, [Sentence(list("abcdef"), [0] * 6, ["dep"] * 6)] * 3000)
-    found = Counter(triples(WindowFeed(corpus.vocabulary, window=4, **PLAIN)(whole(corpus))))
+    found = Counter(
+        list_triples(WindowFeed(corpus.vocabulary, window=4, **PLAIN)(read_whole(corpus)))
+    )
     shares = [found[0, distance, 0] / 3000 for distance in range(6)]
     assert shares == pytest.approx([0, 1, 0.75, 0.5, 0.25, 0], abs=0.03)
 
@@ -76,7 +78,9 @@ def test_a_window_reaches_each_distance_as_often_as_equation_4_says(tmp_path):
 def test_subsampling_and_negatives_follow_equations_3_and_5(tmp_path):
     common, rare = (Sentence([word] * 2, [0, 0], ["root", "dep"]) for word in "ab")
     corpus = corpus_of(tmp_path, [common] * 8000 + [rare] * 500)
-    batch = ArcFeed(corpus, **PLAIN | {"subsample": 4 / 17, "shared_negatives": 20})(whole(corpus))
+    batch = ArcFeed(corpus, **PLAIN | {"subsample": 4 / 17, "shared_negatives": 20})(
+        read_whole(corpus)
+    )
     assert (batch.targets == 0).sum() == pytest.approx(2 * 8000 * 0.5**2, rel=0.06)
     assert (batch.targets == 1).sum() == 2 * 500
     assert (batch.negatives == 1).float().mean() == pytest.approx(1 / (1 + 16**0.75), abs=0.01)
@@ -84,9 +88,9 @@ def test_subsampling_and_negatives_follow_equations_3_and_5(tmp_path):
 
 @given(st.lists(st.integers(1, 10**6), min_size=1, max_size=40))
 def test_the_alias_table_is_exactly_equation_5(counts):
-    noise = Noise(np.array(counts))
-    kept = noise.chances.clamp(max=1).numpy()
-    shares = kept + np.bincount(noise.aliases, 1 - kept, len(counts))
+    sampler = NegativeSampler(np.array(counts))
+    kept = sampler.probabilities.clamp(max=1).numpy()
+    shares = kept + np.bincount(sampler.aliases, 1 - kept, len(counts))
     assert shares / len(counts) == pytest.approx(noise_distribution(np.array(counts)), abs=1e-6)
 
 
@@ -94,7 +98,7 @@ def test_the_alias_table_is_exactly_equation_5(counts):
 def test_prepositions_fold_alike_in_both_schemes(tmp_path, parse):
     corpus = corpus_of(tmp_path, [parse])
     folder = PrepositionFolder(corpus)
-    block = folder(whole(corpus))
+    block = folder(read_whole(corpus))
     assert block.heads.tolist() == [1, 0, 0, -2, -3]
     assert folder.labels[block.labels[3]] == "prep_at"
 
@@ -104,19 +108,22 @@ def test_labelled_contexts_tell_roles_apart_and_drop_rare_ones(tmp_path):
     corpus = corpus_of(tmp_path, [subject, subject, thing])
     for min_count, expected in [(1, [1, 1, 2, 2]), (2, [2, 2])]:
         feed = LabelledContextFeed(corpus, min_count=min_count, fold_prepositions=False, **PLAIN)
-        assert sorted(Counter(c for _, c, _ in triples(feed(whole(corpus)))).values()) == expected
+        assert (
+            sorted(Counter(c for _, c, _ in list_triples(feed(read_whole(corpus)))).values())
+            == expected
+        )
 
 
 def test_two_arc_contexts_by_hand_reach_over_a_dropped_word(tmp_path):
     corpus = corpus_of(tmp_path, [SPACY])
-    block, words, labels = whole(corpus), corpus.vocabulary.words, corpus.store.labels
+    block, words, labels = read_whole(corpus), corpus.vocabulary.words, corpus.store.labels
 
     def found(*kept):
-        usable, kinds = (
-            torch.tensor([1, 1, 1, 1, 0]).bool(),
-            ["grandchild", "grandparent", "sibling"],
+        usable = torch.tensor([1, 1, 1, 1, 0]).bool()
+        kinds = ["grandchild", "grandparent", "sibling"]
+        columns = (
+            c.tolist() for c in make_two_arc_triples(block, usable, torch.tensor(kept).bool())
         )
-        columns = (c.tolist() for c in two_arc_triples(block, usable, torch.tensor(kept).bool()))
         named = zip(*columns, strict=True)
         return {f"{words[t]} {kinds[d % 3]} {labels[d // 3]} {words[c]}" for t, c, d in named}
 
@@ -127,12 +134,12 @@ def test_two_arc_contexts_by_hand_reach_over_a_dropped_word(tmp_path):
 
 def test_a_joint_batch_has_both_kinds_of_triple_each_with_its_own_negatives(tmp_path):
     corpus = corpus_of(tmp_path, [SPACY] * 5)
-    block, words = whole(corpus), len(corpus.vocabulary)
+    block, words = read_whole(corpus), len(corpus.vocabulary)
     arcs = LabelledContextFeed(corpus, min_count=1, fold_prepositions=True, two_arcs=True, **PLAIN)
     batch = JointFeed(corpus.vocabulary, arcs, window=1, **PLAIN)(block)
-    expected = triples(WindowFeed(corpus.vocabulary, window=1, **PLAIN)(block))
-    expected += [(target, words + context, 1) for target, context, _ in triples(arcs(block))]
-    assert Counter(triples(batch)) == Counter(expected)
+    expected = list_triples(WindowFeed(corpus.vocabulary, window=1, **PLAIN)(block))
+    expected += [(target, words + context, 1) for target, context, _ in list_triples(arcs(block))]
+    assert Counter(list_triples(batch)) == Counter(expected)
     assert ((batch.negatives >= words) == (batch.labels[:, None] == 1)).all()
 
 
@@ -145,9 +152,13 @@ def test_an_epoch_holds_each_arc_once_in_a_new_order(toy_corpus, ranks, loaders)
         assert len(loader) == len(data.loader(0, ranks))
         for epoch, seen in enumerate(epochs):
             loader.sampler.set_epoch(epoch)
-            seen += [triple for batch in loader for triple in triples(batch)]
+            seen += [triple for batch in loader for triple in list_triples(batch)]
     assert epochs[0] != epochs[1]
-    assert Counter(epochs[0]) == Counter(epochs[1]) == Counter(triples(feed(whole(toy_corpus))))
+    assert (
+        Counter(epochs[0])
+        == Counter(epochs[1])
+        == Counter(list_triples(feed(read_whole(toy_corpus))))
+    )
 
 
 def test_a_block_is_about_the_size_asked_for(toy_corpus):
@@ -163,7 +174,7 @@ def test_a_batch_depends_on_seed_epoch_and_number_alone(toy_corpus, model):
     def batch(seed, key):
         torch.seed()
         made = feed(unpack(Blocks(toy_corpus, 4000, seed)[key], torch.from_numpy(toy_corpus.rows)))
-        return triples(made), made.negatives.tolist()
+        return list_triples(made), made.negatives.tolist()
 
     first = batch(0, (1, 2))
     assert first == batch(0, (1, 2))
@@ -173,9 +184,9 @@ def test_a_batch_depends_on_seed_epoch_and_number_alone(toy_corpus, model):
 @pytest.mark.parametrize("model", MODELS)
 def test_a_block_with_nothing_left_gives_an_empty_batch(toy_corpus, model):
     feed = build(config(f"model={model}").model).make_feed(toy_corpus)
-    block = whole(toy_corpus)
-    assert triples(feed(block._replace(words=torch.full_like(block.words, -1)))) == []
+    block = read_whole(toy_corpus)
+    assert list_triples(feed(block._replace(words=torch.full_like(block.words, -1)))) == []
     empty = unpack(
         read_packed(toy_corpus, np.empty((0, 3), int), 0), torch.from_numpy(toy_corpus.rows)
     )
-    assert triples(feed(empty)) == []
+    assert list_triples(feed(empty)) == []

@@ -8,23 +8,30 @@ import pytest
 import torch
 import toy
 from conftest import MODELS, config, corpus_of, prepared, run
+from lightning import Trainer
 from steps import SHAPES, TILE, assert_same, make_batch, make_tables
 
 import fsldep
 from fsldep import FsldepError
 from fsldep.corpus import writer
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.models import Joint, KernelModel, TripleDataModule
-from fsldep.models.feed import labelled, prepositions
-from fsldep.models.feed.resident import ResidentCorpus
-from fsldep.models.kernels import TorchKernel, choice, choose_backend, graphs
-from fsldep.models.kernels.graphs import STEPS, GraphedKernel
-from fsldep.models.kernels.trial import KernelTrial
-from fsldep.models.replicas import Pending, orient
+from fsldep.models import Joint, KernelModel, TripleDataModule, kernel_model
+from fsldep.models.feed import labelled
+from fsldep.models.feed.blocks import ResidentCorpus
+from fsldep.models.kernels import choice, graphs
+from fsldep.models.kernels.choice import KernelTrial, choose_backend
+from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
+from fsldep.models.kernels.torch_kernel import TorchKernel
+from fsldep.models.replicas import PendingMerge, lower_scores
 from fsldep.runtime.config import build
 
 CPU = torch.device("cpu")
-BATCHES = [[16, 3] * STEPS + [5], [9, 16], [16, 7] * 4 * STEPS, [1]]  # shorter and longer ones
+BATCHES = [
+    [16, 3] * STEPS_PER_GRAPH + [5],
+    [9, 16],
+    [16, 7] * 4 * STEPS_PER_GRAPH,
+    [1],
+]  # shorter and longer ones
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -55,8 +62,10 @@ def test_a_graph_is_recorded_again_only_for_a_new_rate_or_a_larger_batch():
 def trial(tmp_path, monkeypatch):
     pytest.importorskip("triton")
     monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path))
-    monkeypatch.setattr(graphs, "cuda_graph", lambda work, device: work)
-    return KernelTrial(make_tables(SHAPES[2], 6), CPU, tile_size=TILE, shared=5, batch_size=TILE)
+    monkeypatch.setattr(graphs, "capture_cuda_graph", lambda work, device: work)
+    return KernelTrial(
+        make_tables(SHAPES[2], 6), CPU, tile_size=TILE, shared_negatives=5, batch_size=TILE
+    )
 
 
 def break_triton(monkeypatch, broken):
@@ -83,13 +92,13 @@ def test_cuda_defaults_to_triton_within_its_limits():
 
 @pytest.mark.slow
 def test_triton_passes_its_trial_and_is_not_tried_twice(trial, monkeypatch, caplog):
-    backend, kernel = choice.proven_kernel("auto", trial)
+    backend, kernel = choice.choose_gpu_kernel("auto", trial)
     assert (backend, type(kernel.kernel).__name__) == ("triton", "TritonKernel")
     break_triton(monkeypatch, cannot_compile)
-    assert choice.proven_kernel("auto", trial)[0] == "triton"
+    assert choice.choose_gpu_kernel("auto", trial)[0] == "triton"
     assert "cannot be used" not in caplog.text
-    trial.shared = 6
-    assert choice.proven_kernel("auto", trial)[0] == "torch"
+    trial.shared_negatives = 6
+    assert choice.choose_gpu_kernel("auto", trial)[0] == "torch"
 
 
 @pytest.mark.parametrize(
@@ -98,16 +107,16 @@ def test_triton_passes_its_trial_and_is_not_tried_twice(trial, monkeypatch, capl
 )
 def test_a_failed_trial_falls_back_and_says_why(trial, monkeypatch, caplog, broken, cause):
     break_triton(monkeypatch, broken)
-    backend, kernel = choice.proven_kernel("auto", trial)
+    backend, kernel = choice.choose_gpu_kernel("auto", trial)
     assert (backend, kernel.kernel) == ("torch", TorchKernel(TILE))
     assert cause in caplog.text
     with pytest.raises(FsldepError, match=cause):
-        choice.proven_kernel("triton", trial)
+        choice.choose_gpu_kernel("triton", trial)
 
 
 def test_a_graph_that_cannot_be_captured_leaves_plain_launches(trial, monkeypatch, caplog):
-    monkeypatch.setattr(graphs, "cuda_graph", cannot_compile)
-    assert choice.proven_kernel("torch", trial) == ("torch", TorchKernel(TILE))
+    monkeypatch.setattr(graphs, "capture_cuda_graph", cannot_compile)
+    assert choice.choose_gpu_kernel("torch", trial) == ("torch", TorchKernel(TILE))
     assert "CUDA graph cannot be used" in caplog.text
 
 
@@ -119,8 +128,8 @@ def test_a_trial_that_kills_the_process_counts_as_failed_but_ctrl_c_does_not(
         raise end
 
     with pytest.raises(end):
-        trial.fault("some", die)
-    assert bool(trial.fault("some", lambda: TorchKernel(TILE))) == remembered
+        trial.find_fault("some", die)
+    assert bool(trial.find_fault("some", lambda: TorchKernel(TILE))) == remembered
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -141,8 +150,7 @@ def test_a_corpus_on_the_device_gives_the_batches_of_a_streamed_one(model, tmp_p
 def test_contexts_are_counted_once_for_each_vocabulary(tmp_path, monkeypatch):
     corpus = corpus_of(tmp_path, toy.corpus(200))
     first = Joint(context_min_count=2).make_feed(corpus)
-    for module in (labelled, prepositions):
-        monkeypatch.setattr(module, "blocks_in_order", cannot_compile)
+    monkeypatch.setattr(labelled, "read_blocks", cannot_compile)
     again = Joint(context_min_count=2).make_feed(corpus)
     torch.testing.assert_close(dict(again.named_buffers()), dict(first.named_buffers()))
     assert Joint(context_min_count=9).make_feed(corpus).context_count < first.context_count
@@ -153,7 +161,7 @@ def test_contexts_are_counted_once_for_each_vocabulary(tmp_path, monkeypatch):
 def test_an_overlapped_merge_of_one_working_rank_loses_and_repeats_nothing():
     alone = make_tables(SHAPES[0], 6)
     ranks = [copy.deepcopy(alone) for _ in range(2)]
-    merges, total = [Pending(each.targets) for each in ranks], None
+    merges, total = [PendingMerge(each.targets) for each in ranks], None
     for batch in map(make_batch, BATCHES[:3]):
         for tables in (alone, ranks[0]):
             TorchKernel(TILE)(tables, batch, 15)
@@ -167,18 +175,14 @@ def test_an_overlapped_merge_of_one_working_rank_loses_and_repeats_nothing():
 def test_replicas_start_off_the_plateau_where_all_scores_are_zero(toy_corpus, changes):
     model = fsldep.models.DependencyMatrix(**changes)
     tables = model.make_tables(toy_corpus, model.make_feed(toy_corpus))
-    orient(tables)
+    lower_scores(tables)
     batch = make_batch([TILE])
     assert TorchKernel(TILE)(tables, batch, 15) / TILE < 0.4 * 16 * np.log(2)
 
 
 def test_each_rank_keeps_the_whole_batch_size(toy_corpus, monkeypatch):
-    from lightning import Trainer
-
-    from fsldep.models import kernel_model
-
     seen = []
-    monkeypatch.setattr(kernel_model, "default_batch_size", lambda n: seen.append(n) or 1024)
+    monkeypatch.setattr(kernel_model, "choose_batch_size", lambda n: seen.append(n) or 1024)
     monkeypatch.setattr(Trainer, "world_size", 8)
     model, data = fsldep.models.SkipGram(), TripleDataModule(toy_corpus)
     model.trainer = data.trainer = trainer = Trainer(accelerator="cpu", barebones=True)

@@ -1,3 +1,5 @@
+"""The torch kernel against the paper's equations, and the numba kernel against torch."""
+
 import copy
 import math
 
@@ -8,7 +10,7 @@ from torch.nn.functional import logsigmoid
 
 from fsldep.models.kernels.base import transform
 from fsldep.models.kernels.numba_kernel import NumbaKernel
-from fsldep.models.kernels.torch_kernel import TorchKernel, losses
+from fsldep.models.kernels.torch_kernel import TorchKernel, compute_losses
 
 
 def full_matrix(stored, bands):
@@ -38,7 +40,7 @@ def test_equations_1_and_2_by_hand():
     target, context, noise = torch.tensor([[1.0, 2], [1, 0], [0, 1]])[:, None, None]
     matrix = torch.tensor([[[0.0, 1], [3, 0]]])  # e T = (6, 1)
     expected = math.log(1 + math.exp(-6)) + 15 * math.log(1 + math.exp(1))
-    assert losses(transform(target, matrix, 0), context, noise, 15).item() == pytest.approx(
+    assert compute_losses(transform(target, matrix, 0), context, noise, 15).item() == pytest.approx(
         expected
     )
 

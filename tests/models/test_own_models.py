@@ -80,7 +80,7 @@ def test_a_diverged_one_writes_no_space(app, tmp_path):
     ("override", "message"),
     [
         ("model._target_=nowhere.Mine", "beside the folder of --config-dir"),
-        ("+model.depth=3", "settings for DistMult are wrong"),
+        ("+model.depth=3", "depth is not a setting of distmult.DistMult"),
         ("fewshot=dm_additive", "needs dependency matrices, which this distmult space"),
         ("pretrained.vectors={space}", "cannot start from pretrained.vectors"),
     ],

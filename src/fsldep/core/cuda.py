@@ -1,4 +1,4 @@
-"""NVIDIA's cards and driver, and which build of PyTorch suits them. None of this needs PyTorch."""
+"""List NVIDIA's cards, and say which build of PyTorch suits them, without importing PyTorch."""
 
 import platform
 from importlib.metadata import version
@@ -6,34 +6,36 @@ from typing import NamedTuple
 
 import pynvml
 
-# PyTorch's builds, the preferred one first: the least driver by NVIDIA's compatibility guide, and
-# the least and the greatest compute capability by PyTorch's table of releases.
+# PyTorch's CUDA builds, the preferred one first. Each has its oldest driver, by NVIDIA's
+# compatibility guide, and its lowest and highest compute capability, by PyTorch's releases.
 _BUILDS = {"13.0": (580, 75, 129), "12.6": (525, 50, 99), "12.9": (525, 75, 129)}
 
 
 class Card(NamedTuple):
+    """One of the machine's GPUs."""
+
     name: str
     capability: int  # 70 for a V100, and 90 for an H100
     gigabytes: float
-    driver: str
+    driver: str  # its version, such as 580.65.06
 
 
 def list_cards() -> list[Card]:
-    """What the driver sees, whether or not PyTorch can use it."""
+    """List the GPUs that the driver sees, whether or not PyTorch can use them."""
     try:
         pynvml.nvmlInit()
-        found, driver = [], pynvml.nvmlSystemGetDriverVersion()
+        driver = pynvml.nvmlSystemGetDriverVersion()
+        found = []
         for handle in map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount())):
             major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-            found.append(
-                Card(pynvml.nvmlDeviceGetName(handle), 10 * major + minor, _memory(handle), driver)
-            )
+            name = pynvml.nvmlDeviceGetName(handle)
+            found.append(Card(name, 10 * major + minor, _read_gigabytes(handle), driver))
     except pynvml.NVMLError:
         return []
     return found
 
 
-def _memory(handle: object) -> float:
+def _read_gigabytes(handle: object) -> float:
     try:
         return pynvml.nvmlDeviceGetMemoryInfo(handle).total / 1e9
     except pynvml.NVMLError:  # as within a MIG slice
@@ -41,9 +43,10 @@ def _memory(handle: object) -> float:
 
 
 def choose_build(found: list[Card]) -> str | None:
-    for build, (driver, least, greatest) in _BUILDS.items():
+    """Choose the CUDA version of a PyTorch that runs on all these cards, or None if none does."""
+    for build, (driver, lowest, highest) in _BUILDS.items():
         if all(
-            int(card.driver.partition(".")[0]) >= driver and least <= card.capability <= greatest
+            int(card.driver.partition(".")[0]) >= driver and lowest <= card.capability <= highest
             for card in found
         ):
             return build
@@ -51,7 +54,7 @@ def choose_build(found: list[Card]) -> str | None:
 
 
 def advise_install() -> str:
-    """How to get a PyTorch that runs on this machine's cards."""
+    """Tell the user how to install a PyTorch that runs on this machine's cards."""
     if not (found := list_cards()):
         return "NVIDIA's driver sees no GPU. Check `nvidia-smi`."
     about = f"{found[0].name} with driver {found[0].driver}"
@@ -65,7 +68,7 @@ def advise_install() -> str:
     return f"For the {about}, run `pip install uv` and `{command}`{make}."
 
 
-def cupy_package() -> str:
-    """The CuPy, for spaCy, that shares the installed PyTorch's CUDA libraries."""
+def choose_cupy_package() -> str:
+    """Name the CuPy package, for spaCy, that shares the installed PyTorch's CUDA libraries."""
     build = version("torch").partition("+cu")[2] or choose_build(list_cards()) or "13"
     return f"cupy-cuda{build[:2]}x"

@@ -8,6 +8,7 @@ import os
 import tempfile
 import time
 import traceback
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,27 +16,33 @@ from typing import Any
 
 import numpy as np
 import torch
+from lightning import Trainer
 
 from fsldep.core.cuda import advise_install, list_cards
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.diagnostics.quiet import quiet_trainer
-from fsldep.diagnostics.synthetic import purity, synthetic_store
+from fsldep.diagnostics.synthetic import FINGERPRINT, make_synthetic_store, measure_purity
 from fsldep.errors import FsldepError
 from fsldep.evaluation.statistics import gold_ranks
 from fsldep.fewshot import Additive, Contexts, MatrixAdditive
 from fsldep.models import DependencyMatrix, DependencySkipGram, KernelModel, SkipGram
 from fsldep.models.datamodule import TripleDataModule
-from fsldep.models.kernels import Tables, make_kernel
-from fsldep.models.kernels.graphs import STEPS, GraphedKernel
-from fsldep.models.kernels.trial import update_error
+from fsldep.models.feed.base import Batch
+from fsldep.models.kernels import Kernel, Tables
+from fsldep.models.kernels.choice import (
+    TOLERANCE,
+    TRIAL_NEGATIVES,
+    make_kernel,
+    measure_update_error,
+)
+from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
 from fsldep.models.loader import Blocks
-from fsldep.models.triples import Batch
 from fsldep.parsing.neural.training import new_model
 from fsldep.parsing.neural.treebank import Treebank
 
 MODELS: dict[str, Any] = {m.name: m for m in (SkipGram, DependencySkipGram, DependencyMatrix)}
+# The models and settings whose Triton step is compared with autograd.
 CASES: list[tuple[str, dict[str, Any]]] = [
     ("depmatrix", {}),
     ("skipgram", {}),
@@ -45,68 +52,84 @@ CASES: list[tuple[str, dict[str, Any]]] = [
     ("depmatrix", {"relation": "diagonal"}),
     ("depmatrix", {"relation": "block_diagonal"}),
 ]
-TOLERANCES = {"ieee": 1e-3, "tf32": 2e-2}  # on the error of an update, relative to its size
-SHAPES = [(64, 64, 8), (64, 64, 4), (64, 128, 8), (128, 64, 8), (32, 64, 4)]  # rows, width, warps
-BATCH = 32768
+TOLERANCES = {"ieee": 1e-3, "tf32": TOLERANCE}  # on the error of an update, relative to its size
+# The rows, width and warps with which `TritonKernel` is timed.
+PROGRAM_SHAPES = [(64, 64, 8), (64, 64, 4), (64, 128, 8), (128, 64, 8), (32, 64, 4)]
+BATCH_SIZE = 32768
+
+# How far a GPU's results may be from the CPU's.
+_PURITY_MARGIN = 0.02
+_LOSS_RATIO = 1.05
+_SAME_RANKS = 0.99  # the least share of words whose ranks are within 1% of each other
+_SAME_HEADS = 0.98  # the least share of tokens that get the same head
 
 
-class Check:
+class GpuCheck:
+    """The checks of training and inference on one device. Each returns what the report shows."""
+
     def __init__(self, corpus: TrainingCorpus, device: str, batch_size: int) -> None:
-        self.corpus, self.device, self.batch_size = corpus, device, batch_size
+        self.corpus = corpus
+        self.device = device
+        self.batch_size = batch_size
+        # A rehearsal on the CPU has too little text for the defaults.
         tiny = {"subsample": None, "context_min_count": 1}
         self.overrides = {"depskipgram": tiny} if device == "cpu" else {}
 
-    def make(self, name: str, **changes: Any) -> tuple[KernelModel, TripleDataModule]:
+    def _make_model(self, name: str, **changes: Any) -> tuple[KernelModel, TripleDataModule]:
         torch.manual_seed(0)
         model = MODELS[name](**self.overrides.get(name, {}) | changes)
         feed = model.make_feed(self.corpus)
         return model, TripleDataModule(self.corpus, feed, block_tokens=None, loaders=None, seed=0)
 
-    def state(self, name: str, steps: int, **changes: Any) -> tuple[Tables, Batch]:
-        """Tables away from their start, and real tiles for at most so many Adagrad steps."""
-        model, data = self.make(name, **changes)
+    def _make_inputs(self, name: str, steps: int, **changes: Any) -> tuple[Tables, Batch]:
+        """Make tables that are away from their start, and real tiles for at most so many steps."""
+        model, data = self._make_model(name, **changes)
         tables = model.make_tables(self.corpus, data.feed).to(self.device)
         for table in tables.distinct():
             table.weight.data += 0.1 * torch.randn_like(table.weight)
             table.accumulator.add_(1)
         batch = data.triples(Blocks(self.corpus, 2**21, seed=0)[0, 0])
-        count = steps * max(1, self.batch_size // batch.tile_size)
-        tensors = [*batch[:2], *(each[:count] for each in batch[2:-1])]
+        tiles = min(len(batch.starts), steps * max(1, self.batch_size // batch.tile_size))
+        tensors = batch.select_tiles(torch.arange(tiles)).tensors()
         return tables, Batch._make([*(each.to(self.device) for each in tensors), batch.tile_size])
 
-    def kernel(self, backend: str) -> Any:
-        return make_kernel(backend, threads=1, batch_size=self.batch_size)
+    def _make_kernel(self, backend: str, **options: object) -> Kernel:
+        """Make a back end's kernel, with `options` in place of its fields' defaults."""
+        kernel = make_kernel(backend, threads=1, batch_size=self.batch_size)
+        return replace(kernel, **options)  # type: ignore[type-var]
 
-    def against_autograd(
+    def compare_with_autograd(
         self, name: str, changes: dict[str, Any], precision: str
     ) -> dict[str, Any]:
-        tables, batch = self.state(name, 2, **changes)
-        ours = replace(self.kernel("triton"), precision=precision)
-        error = update_error(ours, self.kernel("torch"), tables, batch)
+        """Compare two of Triton's steps with the torch back end's, for a model and its settings."""
+        tables, batch = self._make_inputs(name, 2, **changes)
+        ours = self._make_kernel("triton", precision=precision)
+        error = measure_update_error(ours, self._make_kernel("torch"), tables, batch)
         case = {"model": name, **changes, "precision": precision}
         return case | {"error": error, "passed": error < TOLERANCES[precision]}
 
-    def graph_against_launches(self, backend: str) -> dict[str, Any]:
-        tables, batch = self.state("depmatrix", STEPS + 3)
-        graphed = GraphedKernel(self.kernel(backend), self.batch_size)
-        error = update_error(graphed, self.kernel(backend), tables, batch, batch)
+    def compare_graph_with_launches(self, backend: str) -> dict[str, Any]:
+        """Compare steps that a CUDA graph replays with the same steps launched one by one."""
+        tables, batch = self._make_inputs("depmatrix", STEPS_PER_GRAPH + 3)
+        graphed = GraphedKernel(self._make_kernel(backend), self.batch_size)
+        error = measure_update_error(graphed, self._make_kernel(backend), tables, batch, batch)
         return {"graph_of": backend, "error": error, "passed": error < TOLERANCES["tf32"]}
 
-    def run(self, name: str, backend: str, epochs: int) -> dict[str, Any]:
-        """Through Lightning. The speed is the last epoch's, so it leaves out compiling."""
-        model, data = self.make(name, backend=backend)
+    def train(self, name: str, backend: str, epochs: int) -> dict[str, Any]:
+        """Train through Lightning. The speed is the last epoch's, so it leaves out compiling."""
+        model, data = self._make_model(name, backend=backend)
         accelerator = "cpu" if backend == "numba" else self.device
-        quiet_trainer(accelerator, max_epochs=epochs).fit(model, datamodule=data)
+        make_quiet_trainer(accelerator, max_epochs=epochs).fit(model, datamodule=data)
         result = {key.removeprefix("train/"): value for key, value in model.meter.latest.items()}
-        if self.corpus.store.fingerprint == "synthetic":
-            result["purity"] = purity(model.space())
+        if self.corpus.store.fingerprint == FINGERPRINT:
+            result["purity"] = measure_purity(model.space())
         if (name, backend) == ("depmatrix", "numba"):
-            self.space = model.space()
+            self.space = model.space()  # for `compare_few_shot`
         return result
 
-    def few_shot(self) -> dict[str, Any]:
+    def compare_few_shot(self) -> dict[str, Any]:
         """Infer and rank 2,000 words on the device and on the CPU."""
-        text = first_sentences(self.corpus, 2000)
+        text = _read_first_sentences(self.corpus, 2000)
         targets = [sentence.words[0] for sentence in text]
         contexts = Contexts.build(text, targets, self.space.vocabulary)
         gold = contexts.targets.clip(0)
@@ -114,37 +137,41 @@ class Check:
         for kind in (Additive, MatrixAdditive):
             ranks = []
             for device in ("cpu", self.device):
-                method, start = kind().to(device), time.perf_counter()
+                method = kind().to(device)
+                start = time.perf_counter()
                 vectors = method.decode(method.encode(self.space, contexts))
                 ranks.append(gold_ranks(vectors, gold, self.space.vectors, device))
                 report[f"{kind.name}_{device}_seconds"] = time.perf_counter() - start
-            report[f"{kind.name}_same_ranks"] = float(np.isclose(ranks[0], ranks[1], 0.01).mean())
-        same = [share > 0.99 for key, share in report.items() if key.endswith("ranks")]
+            report[f"{kind.name}_same_ranks"] = float(
+                np.isclose(ranks[0], ranks[1], rtol=0.01).mean()
+            )
+        same = [share > _SAME_RANKS for key, share in report.items() if key.endswith("ranks")]
         return report | {"passed": all(same)}
 
-    def kernel_speeds(self) -> dict[str, Any]:
-        """The step alone, against the time to read and write each triple's rows once."""
-        tables, batch = self.state("depmatrix", 1000)
-        triples, (tiles, shared) = int(batch.sizes.sum()), batch.negatives.shape
+    def time_kernels(self) -> dict[str, Any]:
+        """Time the step alone, beside the time to read and write each triple's rows once."""
+        tables, batch = self._make_inputs("depmatrix", 1000)
+        triples = int(batch.sizes.sum())
+        tiles, shared = batch.negatives.shape
 
-        def rate(kernel: Any) -> Any:
-            return attempt(lambda: triples / seconds(lambda: kernel(tables, batch, 15)))
+        def rate(kernel: Kernel) -> float | dict[str, str]:
+            return _attempt(lambda: triples / _time(lambda: kernel(tables, batch, TRIAL_NEGATIVES)))
 
-        triton = {
-            f"rows={r} width={w} warps={n}": rate(
-                replace(self.kernel("triton"), rows=r, width=w, warps=n)
-            )
-            for r, w, n in SHAPES
-        }
-        source = torch.empty(2**28, device=self.device)
+        triton = {}
+        for rows, width, warps in PROGRAM_SHAPES:
+            kernel = self._make_kernel("triton", rows=rows, width=width, warps=warps)
+            triton[f"rows={rows} width={width} warps={warps}"] = rate(kernel)
+        source = torch.empty(2**28, device=self.device)  # 1 GiB, far more than any cache
         copied = torch.empty_like(source)
-        bandwidth = 2 * source.nbytes / seconds(lambda: copied.copy_(source))
-        moved = 2 * tables.targets.weight[0].nbytes * (2 * triples + tiles * shared)
+        # Both a copy and a step read each byte once and write it once.
+        bandwidth = 2 * source.nbytes / _time(lambda: copied.copy_(source))
+        rows_used = 2 * triples + tiles * shared  # targets, contexts and negatives
+        moved = 2 * tables.targets.weight[0].nbytes * rows_used
         return {
             "triton": triton,
-            "torch": rate(self.kernel("torch")),
+            "torch": rate(self._make_kernel("torch")),
             **{
-                f"{name}_graph": rate(GraphedKernel(self.kernel(name), self.batch_size))
+                f"{name}_graph": rate(GraphedKernel(self._make_kernel(name), self.batch_size))
                 for name in ("triton", "torch")
             },
             "bandwidth_floor": triples * bandwidth / moved,
@@ -152,12 +179,13 @@ class Check:
         }
 
     def never_waits(self) -> bool:
-        tables, batch = self.state("depmatrix", 2)
-        kernel = GraphedKernel(self.kernel("triton"), self.batch_size)
-        kernel(tables, batch, 15)
+        """Whether a recorded step runs without making the host wait for the GPU."""
+        tables, batch = self._make_inputs("depmatrix", 2)
+        kernel = GraphedKernel(self._make_kernel("triton"), self.batch_size)
+        kernel(tables, batch, TRIAL_NEGATIVES)
         torch.cuda.set_sync_debug_mode("error")
         try:
-            kernel(tables, batch, 15)
+            kernel(tables, batch, TRIAL_NEGATIVES)
         except RuntimeError:
             return False
         finally:
@@ -165,15 +193,29 @@ class Check:
         return True
 
 
-def first_sentences(corpus: TrainingCorpus, count: int) -> Sentences:
+def make_quiet_trainer(accelerator: str, *, max_epochs: int, max_steps: int = -1) -> Trainer:
+    """Make a Trainer that only trains, with no logger, checkpoint, summary or progress bar."""
+    return Trainer(
+        accelerator=accelerator,
+        devices=1,
+        max_epochs=max_epochs,
+        max_steps=max_steps,
+        logger=False,
+        enable_checkpointing=False,
+        enable_model_summary=False,
+        enable_progress_bar=False,
+    )
+
+
+def _read_first_sentences(corpus: TrainingCorpus, count: int) -> Sentences:
     shard = corpus.store.shards[0]
     starts = shard.starts[: count + 1]
     return Sentences(shard.tokens[: starts[-1]], starts, shard.words, shard.labels)
 
 
-def parser_decoding(corpus: TrainingCorpus) -> dict[str, Any]:
-    """An untrained parser's batched decoding on the GPU, beside its compiled one on the CPU."""
-    text = first_sentences(corpus, 20_000)
+def _compare_parser_decoding(corpus: TrainingCorpus) -> dict[str, Any]:
+    """Compare an untrained parser's batched decoding on the GPU with its compiled CPU decoding."""
+    text = _read_first_sentences(corpus, 20_000)
     tags = [(label, "_") for label in text.labels]
     sizes: dict[str, Any] = {"tagger": {"hidden": 200, "window": 2, "combine": "concatenate"}}
     sizes |= {"dim": 50, "parser": {"hidden": 200}}
@@ -181,20 +223,21 @@ def parser_decoding(corpus: TrainingCorpus) -> dict[str, Any]:
     report, heads = {}, []
     for device in ("cpu", "cuda"):
         work = partial(model.to(device).analyse, text.tokens["word"], text.words, text.starts)
-        report[f"{device}_tokens_per_second"] = len(text.tokens) / seconds(work, repeats=1)
+        report[f"{device}_tokens_per_second"] = len(text.tokens) / _time(work, repeats=1)
         heads.append(work().sentences.heads)
     return report | {"same_heads": float((heads[0] == heads[1]).mean())}
 
 
-def attempt(work: Any, *arguments: Any) -> Any:
-    """The result, or the failure as data: time on a GPU is scarce, so the other checks go on."""
+def _attempt(work: Callable[..., Any], *arguments: object) -> Any:
+    """Return a check's result, or else its failure as data, so that the other checks go on."""
     try:
         return work(*arguments)
     except Exception:
         return {"failure": traceback.format_exc()}
 
 
-def seconds(work: Any, repeats: int = 20) -> float:
+def _time(work: Callable[[], object], repeats: int = 20) -> float:
+    """Measure the mean seconds of a call, GPU work included, after one call to warm up."""
     work()
     torch.cuda.synchronize()
     start = time.perf_counter()
@@ -204,12 +247,13 @@ def seconds(work: Any, repeats: int = 20) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def check_all(check: Check, out: Path, interpret: bool) -> bool:
+def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
+    """Run every check that the device allows, write the report, and say whether all passed."""
     report: dict[str, Any] = {"torch": torch.__version__, "tokens": check.corpus.store.token_count}
     started = time.perf_counter()
 
     def record(key: str, value: Any) -> Any:
-        """Write as we go, so that a crash or a time limit loses nothing."""
+        """Add a result to the file at once, so that a crash or a time limit loses nothing."""
         report.update({key: value, "seconds": time.perf_counter() - started})
         out.write_text(json.dumps(report, indent=1) + "\n")
         print(key, json.dumps(value), flush=True)
@@ -219,31 +263,32 @@ def check_all(check: Check, out: Path, interpret: bool) -> bool:
     record("cards", [card._asdict() for card in list_cards()])
     epochs = 1 if interpret else 3
     plans = [("depmatrix", backend) for backend in ("torch", "numba", "triton")]
-    plans += [] if interpret else [("skipgram", "triton"), ("depskipgram", "triton")]
-    runs = [record("_".join(plan), attempt(check.run, *plan, epochs)) for plan in plans]
+    if not interpret:
+        plans += [("skipgram", "triton"), ("depskipgram", "triton")]
+    runs = [record("_".join(plan), _attempt(check.train, *plan, epochs)) for plan in plans]
     passed = all("failure" not in run for run in runs)
     if passed and not interpret:
-        plain, cpu, ours = runs[:3]
-        record("speedup_over_torch", ours["triples_per_second"] / plain["triples_per_second"])
-        as_pure = ours.get("purity", 1) > cpu.get("purity", 0) - 0.02
-        passed = record("same_quality", as_pure and ours["loss"] < 1.05 * cpu["loss"])
+        autograd, cpu, ours = runs[:3]
+        record("speedup_over_torch", ours["triples_per_second"] / autograd["triples_per_second"])
+        as_pure = ours.get("purity", 1) > cpu.get("purity", 0) - _PURITY_MARGIN
+        passed = record("same_quality", as_pure and ours["loss"] < _LOSS_RATIO * cpu["loss"])
 
     cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
-    results = record("autograd", [attempt(check.against_autograd, *case) for case in cases])
+    results = record("autograd", [_attempt(check.compare_with_autograd, *case) for case in cases])
     passed &= all(result.get("passed") for result in results)
-    passed &= bool(record("few_shot", attempt(check.few_shot)).get("passed"))
+    passed &= bool(record("few_shot", _attempt(check.compare_few_shot)).get("passed"))
     if not interpret:
-        graphs = [attempt(check.graph_against_launches, name) for name in ("triton", "torch")]
+        graphs = [_attempt(check.compare_graph_with_launches, name) for name in ("triton", "torch")]
         passed &= all(result.get("passed") for result in record("graphs", graphs))
-        passed &= record("never_waits", attempt(check.never_waits)) is True
-        record("kernel_triples_per_second", attempt(check.kernel_speeds))
-        decoding = record("parser", attempt(parser_decoding, check.corpus))
-        passed &= decoding.get("same_heads", 0) > 0.98
+        passed &= record("never_waits", _attempt(check.never_waits)) is True
+        record("kernel_triples_per_second", _attempt(check.time_kernels))
+        decoding = record("parser", _attempt(_compare_parser_decoding, check.corpus))
+        passed &= decoding.get("same_heads", 0) > _SAME_HEADS
     return record("passed", passed)
 
 
 def check_gpu(out: Path, store: Path | None = None, *, interpret: bool = False) -> bool:
-    """Whether every check passed.
+    """Check the GPU, write a report, and return whether every check passed.
 
     Args:
         out: The JSON file.
@@ -256,9 +301,11 @@ def check_gpu(out: Path, store: Path | None = None, *, interpret: bool = False) 
             f"PyTorch sees no GPU. {advise_install()} To rehearse on the CPU, add --interpret."
         )
     with tempfile.TemporaryDirectory() as scratch:
-        size = (500, 200) if interpret else (40_000_000, 50_000)
-        text = Store(store) if store else synthetic_store(Path(scratch) / "store", *size)
-        least = 1 if interpret else 20
-        corpus = TrainingCorpus(text, min_count=least, lowercase=True, heldout_words=0)
-        check = Check(corpus, "cpu" if interpret else "cuda", 256 if interpret else BATCH)
-        return check_all(check, out, interpret)
+        tokens, words = (500, 200) if interpret else (40_000_000, 50_000)
+        text = (
+            Store(store) if store else make_synthetic_store(Path(scratch) / "store", tokens, words)
+        )
+        min_count = 1 if interpret else 20
+        corpus = TrainingCorpus(text, min_count=min_count, lowercase=True, heldout_words=0)
+        check = GpuCheck(corpus, "cpu" if interpret else "cuda", 256 if interpret else BATCH_SIZE)
+        return _run_checks(check, out, interpret)

@@ -1,10 +1,9 @@
-"""The devices, versions and folders that a run would use, and what to do about each problem."""
+"""Describe the devices, versions and folders that a run would use, and advise on each problem."""
 
 import os
 import platform
 import shutil
 from collections.abc import Iterator
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,41 +16,48 @@ from fsldep.corpus.locations import cache_folder, find_supplied, is_offline
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.models import KernelModel
-from fsldep.models.kernels.choice import choose_backend, triton_obstacle
-from fsldep.models.kernels.trial import verdicts_folder
+from fsldep.models.kernels.choice import (
+    choose_backend,
+    find_triton_obstacle,
+    find_version,
+    locate_verdicts,
+)
 from fsldep.parsing.interface import find_parser
 from fsldep.runtime.devices import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
 _DATA_SETS = "wiki38m", "dn", "chimera", "crw", "crw-dev", "similarity"
-_LEAST_DISK, _LEAST_SHARED_MEMORY = 2e9, 0.5e9  # bytes, for wiki38m and for its loaders
+_LEAST_DISK = 2e9  # bytes, for wiki38m
+_LEAST_SHARED_MEMORY = 0.5e9  # bytes, for its loader processes
 
 
 class Finding(NamedTuple):
+    """One line of what `fsldep doctor` prints."""
+
     topic: str
     fact: str
     advice: str | None = None  # only for a problem
 
 
 def examine() -> Iterator[Finding]:
+    """Examine this machine, and yield one finding at a time."""
     yield Finding("Python", f"{platform.python_version()} on {platform.platform(terse=True)}")
-    yield Finding("Packages", ", ".join(map(_installed, _PACKAGES)))
+    yield Finding("Packages", ", ".join(map(_describe_package, _PACKAGES)))
     yield Finding("CPU", f"{os.cpu_count()} cores, of which a run takes {torch.get_num_threads()}")
-    yield from _devices()
-    yield _parser()
-    yield from _folders()
+    yield from _examine_devices()
+    yield _examine_parser()
+    yield from _examine_folders()
 
 
-def _installed(package: str) -> str:
-    try:
-        return f"{package} {version(package)}"
-    except PackageNotFoundError:
-        return f"no {package}"
+def _describe_package(package: str) -> str:
+    version = find_version(package)
+    return f"{package} {version}" if version else f"no {package}"
 
 
-def _devices() -> Iterator[Finding]:
-    count, cards = torch.cuda.device_count(), cuda.list_cards()
-    for card in cards:
+def _examine_devices() -> Iterator[Finding]:
+    """Report the GPUs, the back end that a run would choose, and the kernels' earlier trials."""
+    count = torch.cuda.device_count()
+    for card in cuda.list_cards():
         about = f"{card.gigabytes:.0f} GB, capability {card.capability / 10}, driver {card.driver}"
         yield Finding("GPU", f"{card.name}, {about}")
     fault = cuda_fault([*range(count)]) if count else unseen_cards()
@@ -62,22 +68,20 @@ def _devices() -> Iterator[Finding]:
             "MPS", "used only with trainer.accelerator=mps, as neither fast kernel runs there"
         )
 
-    device, model = (
-        torch.device("cuda" if count and not fault else "cpu"),
-        list_defaults(KernelModel),
-    )
-    shapes = {name: model[name] for name in ("dim", "shared_negatives")}
-    obstacle = device.type == "cuda" and triton_obstacle(**shapes)
+    device = torch.device("cuda" if count and not fault else "cpu")
+    defaults = list_defaults(KernelModel)
+    shapes = {name: defaults[name] for name in ("dim", "shared_negatives")}
+    obstacle = find_triton_obstacle(**shapes) if device.type == "cuda" else None
     advice = f"The fastest back end {obstacle}." if obstacle else None
     yield Finding("Back end", f"{choose_backend('auto', device, **shapes)} on {device}", advice)
-    for path in sorted(verdicts_folder().glob("*.json")):
+    for path in sorted(locate_verdicts().glob("*.json")):
         verdict = read_json(path)
         fault = verdict["fault"]
         fact = f"{verdict['kernel']} on {verdict['device']}: {fault or 'it agrees with autograd'}"
         yield Finding("Trial", fact, fault and f"Runs do without it. To try again, delete {path}")
 
 
-def _parser() -> Finding:
+def _examine_parser() -> Finding:
     name = str(DataSettings.parser)
     try:
         return Finding("Parser", find_parser(name).identity())
@@ -85,7 +89,8 @@ def _parser() -> Finding:
         return Finding("Parser", f"{name} is missing", str(error))
 
 
-def _folders() -> Iterator[Finding]:
+def _examine_folders() -> Iterator[Finding]:
+    """Report the cache, the supplied data sets, downloads and shared memory."""
     cache = cache_folder().absolute()
     existing = next(folder for folder in (cache, *cache.parents) if folder.exists())
     free = shutil.disk_usage(existing).free
@@ -93,7 +98,7 @@ def _folders() -> Iterator[Finding]:
     advice = "Set FSLDEP_CACHE to a folder that you can write, with 2 GB free or more."
     yield Finding("Cache", f"{cache}, with {free / 1e9:.0f} GB free", None if usable else advice)
     try:
-        found = [str(folder) for name in _DATA_SETS if (folder := find_supplied(name))]
+        found = [str(folder) for folder in map(find_supplied, _DATA_SETS) if folder]
     except FsldepError as error:
         yield Finding("Data", "FSLDEP_DATA is not a folder", str(error))
     else:

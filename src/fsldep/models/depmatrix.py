@@ -8,25 +8,20 @@ import torch
 from fsldep.core.settings import Flag, Positive
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
+from fsldep.models.embedding_model import Pretrained
 from fsldep.models.feed.arcs import ArcFeed
 from fsldep.models.feed.base import Feed
 from fsldep.models.kernel_model import KernelModel
 from fsldep.models.kernels import Table, Tables
-from fsldep.models.pretrained import Pretrained
 from fsldep.space import CONTEXT_VECTORS, MATRICES
 
-_BANDS = {"full": 0, "diagonal": 1, "block_diagonal": 2}
-_PRINTED_RATE = 0.025
-
-
-def default_matrix_rate(corpus_tokens: int, bands: int) -> float:
-    """Full matrices that move far from the identity make worse vectors. Adagrad moves them by the
-    root of the number of steps, so this keeps that distance the same for any corpus."""
-    return min(_PRINTED_RATE, 6 / math.sqrt(corpus_tokens)) if not bands else _PRINTED_RATE
+_BANDS = {"full": 0, "diagonal": 1, "block_diagonal": 2}  # how `Tables` stores each form
+_PAPER_RATE = 0.025
+_FULL_RATE_SCALE = 6  # by which full matrices get the paper's rate up to 57,600 tokens
 
 
 class DependencyMatrix(KernelModel):
-    """u = v_t T_d v_c (Eq. 9) if `tied`, else u = e_t T_d o_c (Eq. 2).
+    """Scores an arc as u = v_t T_d v_c (Eq. 9) if `tied`, or else as u = e_t T_d o_c (Eq. 2).
 
     Each direction of each label has its own matrix T_d, which starts as the identity.
 
@@ -52,8 +47,10 @@ class DependencyMatrix(KernelModel):
         **shared: Any,
     ) -> None:
         super().__init__(**shared)
-        self.tied, self.bands = tied, _BANDS[relation]
-        self.fixed_signs, self.matrix_rate = fixed_signs, matrix_rate
+        self.tied = self.settings["tied"]
+        self.bands = _BANDS[relation]
+        self.fixed_signs = self.settings["fixed_signs"]
+        self.matrix_rate = self.settings["matrix_rate"]
         self.parts = frozenset({MATRICES} if tied else {MATRICES, CONTEXT_VECTORS})
         if fixed_signs and relation != "diagonal":
             raise FsldepError("model.fixed_signs=true needs model.relation=diagonal.")
@@ -71,15 +68,29 @@ class DependencyMatrix(KernelModel):
         return ArcFeed(corpus, **self.feed_settings)
 
     def make_tables(self, corpus: TrainingCorpus, feed: Feed) -> Tables:
+        """Make one or two vectors for each word, and a matrix for each directed label."""
         targets = self.vector_table(len(corpus.vocabulary))
         contexts = targets if self.tied else self.vector_table(len(corpus.vocabulary))
         start = torch.eye(self.dim)
         if self.bands:
             start = torch.zeros(self.bands, self.dim)
-            start[0] = 1
+            start[0] = 1  # the first band is the diagonal
         if self.fixed_signs:
             start[0, (self.dim + 1) // 2 :] = -1
-        rate = self.matrix_rate or default_matrix_rate(corpus.store.token_count, self.bands)
-        weight = start.repeat(feed.label_count, 1, 1)
-        matrices = Table(weight, rate=0.0 if self.fixed_signs else rate, rowwise=False)
+        rate = self._choose_matrix_rate(corpus.store.token_count)
+        matrices = Table(start.repeat(feed.label_count, 1, 1), rate=rate, rowwise=False)
         return Tables(targets, contexts, matrices, self.bands)
+
+    def _choose_matrix_rate(self, corpus_tokens: int) -> float:
+        """Choose the matrices' learning rate, which for full ones falls as the corpus grows.
+
+        Full matrices that move far from the identity make worse vectors. Adagrad moves them by
+        the root of the number of steps, so this keeps that distance the same for any corpus.
+        """
+        if self.fixed_signs:
+            return 0.0
+        if self.matrix_rate:
+            return self.matrix_rate
+        if self.bands:
+            return _PAPER_RATE
+        return min(_PAPER_RATE, _FULL_RATE_SCALE / math.sqrt(corpus_tokens))

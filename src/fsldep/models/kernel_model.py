@@ -1,8 +1,10 @@
-"""The models that a kernel trains on Eq. 1, with Adagrad and without autograd."""
+"""The base class of the paper's models, which a kernel trains on Eq. 1 with Adagrad."""
 
+import inspect
 import logging
 import math
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -11,36 +13,39 @@ import torch
 from torch import Tensor
 
 from fsldep.core.settings import Count, Positive, check_arguments
+from fsldep.core.vocabulary import UNKNOWN, Vocabulary, noise_distribution
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
-from fsldep.models.datamodule import default_block_tokens
-from fsldep.models.embedding_model import EmbeddingModel, Sizes, to_array
-from fsldep.models.feed.base import Feed
-from fsldep.models.kernels import (
-    Kernel,
-    Table,
-    Tables,
+from fsldep.models.datamodule import choose_block_tokens
+from fsldep.models.embedding_model import EmbeddingModel, Pretrained, Sizes, is_last_batch, to_array
+from fsldep.models.feed.base import Batch, Feed
+from fsldep.models.kernels.base import Kernel, Table, Tables, check_memory, transform
+from fsldep.models.kernels.choice import (
+    KernelTrial,
     choose_backend,
-    default_batch_size,
+    choose_batch_size,
+    choose_gpu_kernel,
     make_kernel,
 )
-from fsldep.models.kernels.base import transform
-from fsldep.models.kernels.choice import proven_kernel
 from fsldep.models.kernels.graphs import GraphedKernel
-from fsldep.models.kernels.trial import KernelTrial
-from fsldep.models.memory import check_fits
-from fsldep.models.pretrained import Pretrained
-from fsldep.models.replicas import OverlappedReplicas, Replicas, join, orient
-from fsldep.models.triples import Batch
-from fsldep.space import MATRICES, MAX_DIM, VectorSpace
+from fsldep.models.replicas import OverlappedReplicas, Replicas, lower_scores, share_tables
+from fsldep.space import MATRICES, MAX_DIM, VectorSpace, unit
 
 log = logging.getLogger(__name__)
 
-_DIVERGED = 20  # times the loss of a model that knows nothing
+_DIVERGED = 20  # times the loss of an untrained model
+_PRETRAINED_LENGTH = 2.5  # at which products of related words are a few nats, as the loss expects
+_PRETRAINED_ACCUMULATOR = 10.0  # Adagrad's first step from 0 would be as long as the vector itself
+_PRETRAINED_CHUNK = 20_000  # vectors in memory at once
 
 
 class KernelModel(EmbeddingModel):
-    """A subclass says which triples it learns from, and may say which tables score them.
+    """A model whose gradients and Adagrad steps a kernel computes, in place of autograd.
+
+    A subclass says which triples it learns from (`make_feed`), and may say which weights score
+    them (`make_tables`). The arguments of its constructor go into `hparams`, and so into
+    checkpoints, if they are plain values. If it fixes one of the settings below and passes on the
+    rest, it must take that one out with `self.save_hyperparameters(ignore=NAME)`.
 
     Args:
         dim: The width of a vector.
@@ -53,13 +58,14 @@ class KernelModel(EmbeddingModel):
         tile_size: How many triples share a label and a set of negatives.
         shared_negatives: The size of that set.
         batch_size: The triples in an Adagrad step of `torch` and `triton`. None suits the corpus.
-        threads: None takes one for each core.
+        threads: How many CPU threads train. None takes one for each core.
     """
 
+    settings: dict[str, Any]  # the checked arguments, with those of fsldep's subclasses
     tables: Tables
     kernel: Kernel
     replicas: Replicas | OverlappedReplicas | None = None
-    bands = 0  # of sparse matrices, as in `Tables`
+    bands = 0  # how the matrices are stored, as `Tables` explains
 
     def __init__(
         self,
@@ -74,108 +80,134 @@ class KernelModel(EmbeddingModel):
         shared_negatives: Count = 32,
         batch_size: Count | None = None,
         threads: Count | None = None,
+        **unknown: object,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)  # Lightning collects a subclass's arguments too
-        self.hparams.update(check_arguments("model", type(self), self.hparams))
-        if dim > MAX_DIM:
+        if unknown:
+            raise FsldepError(f"model.{min(unknown)} is not a setting. Check its spelling.")
+        # A subclass may change a value before it passes it on. Training uses the innermost value,
+        # and a checkpoint needs the outermost to build the model again.
+        calls = _read_constructor_calls(self)
+        self.settings = check_arguments("model", type(self), ChainMap(*calls))
+        self.hparams.update(_keep_plain_values(ChainMap(*reversed(calls))))
+
+        self.dim = self.settings["dim"]
+        if self.dim > MAX_DIM:
             raise FsldepError(f"model.dim is {dim:,}, past the limit of {MAX_DIM:,}. Lower it.")
-        self.automatic_optimization = False
-        self.dim, self.negatives, self.rate = dim, negatives, rate
-        self.rowwise, self.backend = adagrad == "rowwise", backend
-        self.batch_size, self.threads = batch_size, threads
-        self.feed_settings: dict[str, Any] = {
-            "subsample": subsample,
-            "tile_size": tile_size,
-            "shared_negatives": shared_negatives,
+        self.negatives = self.settings["negatives"]
+        self.rate = self.settings["rate"]
+        self.rowwise = adagrad == "rowwise"
+        self.backend = self.settings["backend"]
+        self.batch_size = self.settings["batch_size"]
+        self.threads = self.settings["threads"]
+        self.feed_settings = {
+            name: self.settings[name] for name in ("subsample", "tile_size", "shared_negatives")
         }
+        self.automatic_optimization = False
 
     def make_tables(self, corpus: TrainingCorpus, feed: Feed) -> Tables:
-        """A vector for each word and for each context."""
+        """Make the weights: a vector for each word and one for each context."""
         return Tables(
             self.vector_table(len(corpus.vocabulary)), self.vector_table(feed.context_count)
         )
 
     def vector_table(self, rows: int) -> Table:
+        """Make a table of short random vectors, with the model's width and learning rate."""
         weight = torch.empty(rows, self.dim).normal_(std=0.1 / math.sqrt(self.dim))
         return Table(weight, rate=self.rate, rowwise=self.rowwise)
 
     def start_from(self, pretrained: Pretrained) -> None:
-        """Its dimension replaces the model's."""
+        """Start training from these vectors, whose width replaces `dim`."""
         if pretrained.freeze and self.parts != {MATRICES}:
             raise FsldepError(
                 "With pretrained.freeze=true only matrices are learned, so it needs "
                 "model=depmatrix with model.tied=true. To fit a few-shot method alone, run "
                 "`fsldep evaluate space=VECTORS fewshot=NAME data.path=CORPUS`."
             )
-        self.pretrained, self.dim = pretrained, pretrained.space.vectors.shape[1]
+        self.pretrained = pretrained
+        self.dim = pretrained.space.vectors.shape[1]
         self.hparams["dim"] = self.dim
 
     def backend_on(self, device: torch.device) -> str:
+        """Name the back end that would train on a device, or fail if the chosen one cannot."""
         shared = self.feed_settings["shared_negatives"]
         return choose_backend(self.backend, device, dim=self.dim, shared_negatives=shared)
 
     def default_block_tokens(self, corpus_tokens: int, ranks: int, on_gpu: bool) -> int:
-        return default_block_tokens(corpus_tokens, ranks, on_gpu)
+        return choose_block_tokens(corpus_tokens, ranks, on_gpu)
 
     def build(self, sizes: Sizes) -> None:
-        trainer, corpus = self.trainer, self.data.corpus
-        device, ranks = trainer.strategy.root_device, trainer.world_size
-        with torch.device("meta"):
-            planned = self.make_tables(corpus, self.data.feed)
-        check_fits(planned, device, ranks=ranks, local_ranks=trainer.num_devices)
-        self.tables = self.make_tables(corpus, self.data.feed)
+        """Make the tables if they fit in memory, and choose the kernel that will train them."""
+        corpus, feed = self.data.corpus, self.data.feed
+        device = self.trainer.strategy.root_device
+        ranks = self.trainer.world_size
+        with torch.device("meta"):  # which allocates nothing
+            planned = self.make_tables(corpus, feed)
+        check_memory(planned, device, ranks=ranks, local_ranks=self.trainer.num_devices)
+        self.tables = self.make_tables(corpus, feed)
         if self.pretrained:
-            self.pretrained.fill(self.tables.targets, corpus.vocabulary)
-        elif ranks > 1 and steps_by_kernel(self):
-            orient(self.tables)
+            _copy_pretrained(self.pretrained, self.tables.targets, corpus.vocabulary)
+        elif ranks > 1 and is_trained_by_kernel(self):
+            lower_scores(self.tables)
 
-        backend, threads = self.backend_on(device), self.threads or torch.get_num_threads()
-        batch_size = self.batch_size or default_batch_size(corpus.store.token_count)
-        if device.type == "cuda" and steps_by_kernel(self):
-            feed = self.data.feed
-            shapes = {"tile_size": feed.tile_size, "shared": feed.shared_negatives}
-            with torch.cuda.device(device):
-                trial = KernelTrial(self.tables, device, **shapes, batch_size=batch_size)
-                backend, self.kernel = proven_kernel(self.backend, trial)
-        else:
-            self.kernel = make_kernel(backend, threads=threads, batch_size=batch_size)
+        threads = self.threads or torch.get_num_threads()
+        backend, self.kernel = self._choose_kernel(device, threads)
         torch.set_num_threads(threads)
         where = f"{threads} CPU thread(s)" if device.type == "cpu" else str(device)
-        where += f" in each of {ranks} ranks" if ranks > 1 else ""
+        if ranks > 1:
+            where += f" in each of {ranks} ranks"
         log.info("Training %s with the %s back end on %s", self.name, backend, where)
+
+    def _choose_kernel(self, device: torch.device, threads: int) -> tuple[str, Kernel]:
+        """Return a back end's name and its kernel. On CUDA, the kernel must pass a trial first."""
+        backend = self.backend_on(device)
+        batch_size = self.batch_size or choose_batch_size(self.data.corpus.store.token_count)
+        if device.type != "cuda" or not is_trained_by_kernel(self):
+            return backend, make_kernel(backend, threads=threads, batch_size=batch_size)
+        trial = KernelTrial(
+            self.tables,
+            device,
+            tile_size=self.data.feed.tile_size,
+            shared_negatives=self.data.feed.shared_negatives,
+            batch_size=batch_size,
+        )
+        with torch.cuda.device(device):
+            return choose_gpu_kernel(self.backend, trial)
 
     def restore(self, sizes: Sizes, weights: dict[str, Tensor]) -> None:
         def table(name: str) -> Table:
-            weight, squares = (weights[f"tables.{name}.{part}"] for part in ("weight", "squares"))
-            return Table(weight, rate=self.rate, rowwise=squares.shape != weight.shape)
+            weight = weights[f"tables.{name}.weight"]
+            accumulator = weights[f"tables.{name}.squares"]
+            return Table(weight, rate=self.rate, rowwise=accumulator.shape != weight.shape)
 
         matrices = table("matrices") if "tables.matrices.weight" in weights else None
         self.tables = Tables(table("targets"), table("contexts"), matrices, self.bands)
 
-    def configure_optimizers(self) -> Any:
-        return _KernelSteps(self.parameters(), {})
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return _StepCounter(self.parameters(), {})
 
     def on_train_start(self) -> None:
-        if self.trainer.world_size > 1 and steps_by_kernel(self):
+        if self.trainer.world_size > 1 and is_trained_by_kernel(self):
             kind = OverlappedReplicas if self.overlaps_merges else Replicas
-            self.replicas = kind(self.tables, join(self.tables))
+            self.replicas = kind(self.tables, share_tables(self.tables))
 
     @property
     def overlaps_merges(self) -> bool:
-        """Not on the CPU, where sending takes the same cores, and resuming is exact."""
+        """Whether ranks send a step's changes while they train on the next batch.
+
+        On the CPU they do not: sending takes the same cores, and a resumed run then stays exact.
+        """
         return self.device.type == "cuda"
 
     def training_step(self, batch: Batch, index: int) -> None:
+        """Have the kernel update the tables on a batch, and merge them with other ranks'."""
         optimizer: Any = self.optimizers()
         self.meter.add(optimizer.step(lambda: self.kernel(self.tables, batch, self.negatives)))
         if self.replicas:
             self.replicas.synchronise()
 
-    def on_train_batch_end(self, outputs: Any, batch: Any, index: int) -> None:
-        trainer = self.trainer
-        last = index + 1 == trainer.num_training_batches or self.global_step == trainer.max_steps
-        if self.replicas and (last or trainer.should_stop):
+    def on_train_batch_end(self, outputs: object, batch: Batch, index: int) -> None:
+        if self.replicas and (is_last_batch(self.trainer, index) or self.trainer.should_stop):
             self.replicas.settle()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -183,24 +215,27 @@ class KernelModel(EmbeddingModel):
             self.replicas.settle()  # in place, and the checkpoint shares the tables' memory
 
     def on_fit_end(self) -> None:
-        self.replicas = None  # which hold further copies of the tables
+        """Free the replicas' copies of the tables, and a CUDA graph's buffers."""
+        self.replicas = None
         if isinstance(self.kernel, GraphedKernel):
             self.kernel = self.kernel.kernel
 
     def check_loss(self, loss: float) -> None:
-        if not loss < _DIVERGED * (1 + self.negatives) * math.log(2):
-            raise self.diverged(loss, f"Lower model.rate, which is {self.rate:g}.")
+        untrained_loss = (1 + self.negatives) * math.log(2)  # Eq. 1 when all scores are 0
+        if not loss < _DIVERGED * untrained_loss:
+            raise self._make_divergence_error(loss, f"Lower model.rate, which is {self.rate:g}.")
 
     def word_vectors(self) -> Tensor:
         return self.tables.targets.weight
 
     def context_vectors(self) -> Tensor:
-        return self.tables.contexts.weight[: len(self.word_vectors())]  # any others come after
+        # Contexts that are not words, as `Joint` has, come after the words.
+        return self.tables.contexts.weight[: len(self.word_vectors())]
 
     def full_matrices(self) -> np.ndarray | None:
-        if (stored := self.tables.matrices) is None:
+        if self.tables.matrices is None:
             return None
-        weight = torch.from_numpy(to_array(stored.weight))
+        weight = torch.from_numpy(to_array(self.tables.matrices.weight))
         identities = torch.eye(self.dim).expand(len(weight), -1, -1)
         return transform(identities, weight, self.tables.bands).numpy()
 
@@ -210,13 +245,70 @@ class KernelModel(EmbeddingModel):
         return super().space()
 
 
-def steps_by_kernel(model: EmbeddingModel) -> bool:
-    """Otherwise there are gradients for the ranks to average."""
+def is_trained_by_kernel(model: EmbeddingModel) -> bool:
+    """Whether a kernel updates the model. If not, it has gradients for the ranks to average."""
     return type(model).configure_optimizers is KernelModel.configure_optimizers
 
 
-class _KernelSteps(torch.optim.Optimizer):
-    """Kernels apply Adagrad themselves, but Lightning counts only the steps of an optimiser."""
+class _StepCounter(torch.optim.Optimizer):
+    """An optimiser that only runs the kernel, because Lightning counts an optimiser's steps."""
 
     def step(self, closure: Callable[[], Tensor]) -> Tensor:  # type: ignore[override]
         return closure()
+
+
+def _copy_pretrained(pretrained: Pretrained, table: Table, vocabulary: Vocabulary) -> None:
+    """Copy pretrained vectors into a table. Words that have none keep their random start.
+
+    The copies are centred and given one length, since tools differ in both.
+    """
+    vectors = pretrained.space.vectors
+    rows = pretrained.space.vocabulary.ids(vocabulary.words)
+    found = np.flatnonzero(rows != UNKNOWN)
+    if not len(found) or vocabulary.counts.max() < 2:  # a word that the corpus lacks counts 1
+        raise FsldepError("The corpus has none of the words in pretrained.vectors. Check both.")
+    log.info(f"{len(found):,} of {len(rows):,} words start from pretrained vectors")
+    chunks = np.array_split(found, math.ceil(len(found) / _PRETRAINED_CHUNK))
+    weights = noise_distribution(vocabulary.counts) * (rows != UNKNOWN)
+    centre = sum(weights[chunk] @ vectors[rows[chunk]] for chunk in chunks) / weights.sum()
+    for chunk in chunks:
+        scaled = _PRETRAINED_LENGTH * unit(vectors[rows[chunk]] - centre)
+        table.weight.data[chunk] = torch.from_numpy(scaled).float()
+    table.accumulator[found] = _PRETRAINED_ACCUMULATOR
+    if pretrained.freeze:
+        table.rate = 0.0
+
+
+def _read_constructor_calls(model: KernelModel) -> list[dict[str, Any]]:
+    """Read the arguments of each `__init__` that is building this model, the innermost first.
+
+    Lightning's `save_hyperparameters` reads the call stack too, but it would mix in the arguments
+    of another LightningModule whose constructor builds this one.
+    """
+    calls = []
+    frame = inspect.currentframe()
+    while frame:
+        if frame.f_code.co_name == "__init__":
+            names, _, keywords, values = inspect.getargvalues(frame)
+            if names and values.get(names[0]) is model:
+                named = {name: values[name] for name in names[1:] if name in values}
+                calls.append(named | values.get(keywords or "", {}))
+        frame = frame.f_back
+    return calls
+
+
+def _keep_plain_values(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep the arguments that a config and a checkpoint can hold. NumPy's scalars are converted."""
+    converted = {
+        name: value.item() if isinstance(value, np.generic) else value
+        for name, value in arguments.items()
+    }
+    return {name: value for name, value in converted.items() if _is_plain(value)}
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict:
+        return all(map(_is_plain, value.items()))
+    if type(value) in (list, tuple):
+        return all(map(_is_plain, value))
+    return value is None or type(value) in (bool, int, float, str)

@@ -1,8 +1,7 @@
-"""Several ranks: each trains its own copy of the tables, and they merge after every step."""
+"""Train on several ranks. Each has a replica of the tables, and they merge after every step."""
 
 import copy
 from datetime import timedelta
-from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -11,27 +10,29 @@ from torch import Tensor
 
 from fsldep.models.kernels.base import EPSILON, Table, Tables
 
-# Ranks may wait days while the first one parses. A heartbeat, not this limit, detects failures.
-PATIENCE = timedelta(days=30)
-_OFFSET = 1.5  # whose square is near the log-odds against a sample being the true one
+# How long a rank waits for the others. They may wait days while the first one parses.
+# A heartbeat, not this limit, detects failures.
+RANK_TIMEOUT = timedelta(days=30)
+# Scores start at about -_OFFSET^2, which is near the logit of a sample being the true context.
+_OFFSET = 1.5
 
 
 class ReplicaStrategy(DDPStrategy):
-    """Lightning's ranks without DistributedDataParallel: there are no gradients to average."""
+    """Runs Lightning's ranks without DistributedDataParallel, as kernels leave no gradients."""
 
     def configure_ddp(self) -> None:
         pass
 
 
 @torch.no_grad()
-def orient(tables: Tables) -> None:
-    """Start all scores below zero, along the first axis.
+def lower_scores(tables: Tables) -> None:
+    """Make all scores start below zero, by shifting the vectors along their first axis.
 
     Most samples are negative, so training first finds a direction that lowers all scores. Left to
     themselves, ranks would find different ones, which cancel in each merge for epochs on end.
     """
-    tied, matrices = tables.contexts is tables.targets, tables.matrices
-    if not tied:
+    matrices = tables.matrices
+    if not tables.tied:
         tables.contexts.weight[:, 0] -= _OFFSET
     elif matrices is not None and matrices.rate:
         matrices.weight[:, 0, 0] *= -1
@@ -40,7 +41,7 @@ def orient(tables: Tables) -> None:
     tables.targets.weight[:, 0] += _OFFSET
 
 
-def weigh(changes: Tensor, old_accumulator: Tensor, new_accumulator: Tensor) -> Tensor:
+def unscale_changes(changes: Tensor, old_accumulator: Tensor, new_accumulator: Tensor) -> Tensor:
     """Undo Adagrad's scaling of one rank's changes, in place.
 
     As a row's accumulator grows from a to b, its steps are divided by about (sqrt a + sqrt b) / 2.
@@ -48,25 +49,32 @@ def weigh(changes: Tensor, old_accumulator: Tensor, new_accumulator: Tensor) -> 
     return changes.mul_(new_accumulator.sqrt().add_(old_accumulator.sqrt()))
 
 
-def merge(
-    total: Tensor, energies: Tensor, old_accumulator: Tensor, new_accumulator: Tensor
+def merge_changes(
+    total: Tensor, squared_norms: Tensor, old_accumulator: Tensor, new_accumulator: Tensor
 ) -> Tensor:
-    """Turn the ranks' summed `weigh` into each row's change, in place, by their joint accumulator.
+    """Turn the ranks' summed changes into one change for each row, in place.
 
-    That is about what one rank would have done with all the gradients. But a frequent word
-    settles within a step, and ranks that each move it to the same place would overshoot. So, as in
-    the method AdaSum, unrelated changes add up and equal ones count once. `energies` are
-    the ranks' summed squared lengths.
+    Scaling the sum by the ranks' joint accumulator gives about what one rank would have done with
+    all the gradients. But a frequent word settles within a step, and ranks that each move it to
+    the same place would overshoot. So, as in the method AdaSum, unrelated changes add up and equal
+    ones count once.
+
+    Args:
+        total: The sum over the ranks of what `unscale_changes` gave: (rows, dim).
+        squared_norms: The sum over the ranks of each change's squared length: (rows,).
+        old_accumulator: Adagrad's accumulator before the step.
+        new_accumulator: The same with what all the ranks added to it.
     """
-    lengths = total.square().sum(1)
-    total *= torch.where(lengths > energies, energies / lengths, 1)[:, None]
+    total_squared_norms = total.square().sum(1)
+    overshoots = total_squared_norms > squared_norms
+    total *= torch.where(overshoots, squared_norms / total_squared_norms, 1)[:, None]
     return total.div_(old_accumulator.sqrt().add_(new_accumulator.sqrt()).add_(EPSILON))
 
 
-def join(tables: Tables) -> dist.ProcessGroup:
-    """Give all ranks the first one's tables, and a group of their own to merge in."""
+def share_tables(tables: Tables) -> dist.ProcessGroup:
+    """Give all ranks the first one's tables, and return a process group for their merges."""
     on_gpu = tables.targets.weight.is_cuda
-    group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=PATIENCE)
+    group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=RANK_TIMEOUT)
     for tensor in tables.state_dict().values():
         dist.broadcast(tensor, 0, group)
     return group
@@ -76,97 +84,111 @@ class Replicas:
     """Keeps the tables equal on all ranks. Only rows that some rank changed are sent."""
 
     def __init__(self, tables: Tables, group: dist.ProcessGroup) -> None:
-        self.tables, self.agreed, self.group = tables, copy.deepcopy(tables), group
+        self.tables = tables
+        self.agreed = copy.deepcopy(tables)  # the result of the last merge
+        self.group = group
 
     def settle(self) -> None:
-        """Make the tables equal on all ranks, as they are already."""
+        """Do nothing, since the tables are equal after every `synchronise`."""
 
     @torch.no_grad()
     def synchronise(self) -> None:
+        """Merge the changes that all ranks have made since the last call."""
         for live, agreed in zip(self.tables.distinct(), self.agreed.distinct(), strict=True):
             self._merge_into(agreed, live)
             live.weight.copy_(agreed.weight)
             live.accumulator.copy_(agreed.accumulator)
 
-    def sum(self, values: Tensor) -> Tensor:
+    def _sum_over_ranks(self, values: Tensor) -> Tensor:
         dist.all_reduce(values, group=self.group)
         return values
 
     def _merge_into(self, agreed: Table, live: Table) -> None:
+        """Add to `agreed` the merged changes by which each rank's `live` differs from it."""
         weight, accumulator = agreed.weight.flatten(1), agreed.accumulator.flatten(1)
         own_accumulator = live.accumulator.flatten(1)
         # The live table holds the changes for a moment, which spares a third copy.
-        changes = weigh(live.weight.flatten(1).sub_(weight), accumulator, own_accumulator)
-        energies = self.sum(torch.linalg.vector_norm(changes, dim=1).square())
-        rows = energies.nonzero()[:, 0]  # the same on every rank
+        changes = unscale_changes(live.weight.flatten(1).sub_(weight), accumulator, own_accumulator)
+        squared_norms = self._sum_over_ranks(torch.linalg.vector_norm(changes, dim=1).square())
+        rows = squared_norms.nonzero()[:, 0]  # the same on every rank
         if len(rows):
             old = accumulator[rows]
-            accumulator[rows] = new = old + self.sum(own_accumulator[rows] - old)
-            weight.index_add_(0, rows, merge(self.sum(changes[rows]), energies[rows], old, new))
+            new = old + self._sum_over_ranks(own_accumulator[rows] - old)
+            accumulator[rows] = new
+            total = self._sum_over_ranks(changes[rows])
+            weight.index_add_(0, rows, merge_changes(total, squared_norms[rows], old, new))
 
 
-class Pending:
-    """One table's merge, in two halves between which the rank goes on training."""
+class PendingMerge:
+    """Merges one table in two halves, sending and receiving, between which the rank trains on."""
 
     def __init__(self, live: Table) -> None:
         self.live = live
-        self.agreed = [each.clone() for each in self._live()]  # the weights and the accumulator
-        self.start = [each.clone() for each in self._live()]  # as this step found them
+        # Copies of the weights and the accumulator: after the last merge, and before this step.
+        self.agreed = [each.clone() for each in self._get_live_tensors()]
+        self.start = [each.clone() for each in self._get_live_tensors()]
 
-    def _live(self) -> list[Tensor]:
+    def _get_live_tensors(self) -> list[Tensor]:
         return [self.live.weight.detach().flatten(1), self.live.accumulator.flatten(1)]
 
     def exchange(self, total: Tensor | None) -> Tensor:
-        """Take in the sum of the ranks' last offers, and offer this step's changes: for each row
-        those of its weights, those of its accumulator, and the squared length of the first.
+        """Apply the sum of the ranks' last messages, if any, and return this step's message.
 
-        The rank keeps its own latest changes until they come back in the next sum.
+        A message has, for each row, the unscaled change of its weights, the growth of its
+        accumulator, and the squared length of that change. The rank keeps its own latest changes
+        until they come back in the next sum.
         """
-        live = self._live()
-        changes, gains = (now - then for now, then in zip(live, self.start, strict=True))
-        weighed = weigh(changes.clone(), self.start[1], live[1])
-        offer = torch.cat([weighed, gains, weighed.square().sum(1, keepdim=True)], 1)
+        live = self._get_live_tensors()
+        changes, growth = (now - then for now, then in zip(live, self.start, strict=True))
+        unscaled = unscale_changes(changes.clone(), self.start[1], live[1])
+        message = torch.cat([unscaled, growth, unscaled.square().sum(1, keepdim=True)], 1)
         if total is not None:
-            self._agree(total)
-        own = changes, gains
+            self._apply(total)
+        own = changes, growth
         for now, start, agreed, change in zip(live, self.start, self.agreed, own, strict=True):
             start.copy_(torch.add(agreed, change, out=now))
-        return offer
+        return message
 
     def settle(self, total: Tensor) -> None:
-        """Take in the sum of the ranks' last offers, with no step since."""
-        self._agree(total)
-        for now, start, agreed in zip(self._live(), self.start, self.agreed, strict=True):
+        """Apply the sum of the ranks' last messages, if no step was taken since they were sent."""
+        self._apply(total)
+        live = self._get_live_tensors()
+        for now, start, agreed in zip(live, self.start, self.agreed, strict=True):
             start.copy_(now.copy_(agreed))
 
-    def _agree(self, total: Tensor) -> None:
+    def _apply(self, total: Tensor) -> None:
+        """Merge the sum of the ranks' messages into the copy on which they all agree."""
         weight, accumulator = self.agreed
-        changes, gains, energies = total.split([weight.shape[1], accumulator.shape[1], 1], 1)
-        new = accumulator + gains
-        weight += merge(changes, energies[:, 0], accumulator, new)
+        changes, growth, squared_norms = total.split([weight.shape[1], accumulator.shape[1], 1], 1)
+        new = accumulator + growth
+        weight += merge_changes(changes, squared_norms[:, 0], accumulator, new)
         accumulator.copy_(new)
 
 
 class OverlappedReplicas:
-    """A step's changes travel during the next step. All rows are sent, since finding the changed
-    ones would make the host wait for the GPU. With NCCL, `wait` holds up only the GPU's stream."""
+    """Merges the ranks' tables one step late, so that changes travel while the next batch trains.
+
+    All rows are sent, since finding the changed ones would make the host wait for the GPU. With
+    NCCL, `wait` holds up only the GPU's stream.
+    """
 
     def __init__(self, tables: Tables, group: dist.ProcessGroup) -> None:
         self.group = group
-        self.merges = [*map(Pending, tables.distinct())]
-        self._sent: dict[Pending, tuple[Tensor, Any]] = {}
+        self.merges = [*map(PendingMerge, tables.distinct())]
+        self._sent: dict[PendingMerge, tuple[Tensor, dist.Work]] = {}
 
     def synchronise(self) -> None:
+        """Receive the previous step's changes, and start to send this step's."""
         for each in self.merges:
-            offer = each.exchange(self._received(each) if each in self._sent else None)
-            self._sent[each] = offer, dist.all_reduce(offer, group=self.group, async_op=True)
+            message = each.exchange(self._receive(each) if each in self._sent else None)
+            self._sent[each] = message, dist.all_reduce(message, group=self.group, async_op=True)
 
     def settle(self) -> None:
-        """Make the tables equal on all ranks."""
+        """Wait for the changes that are on their way, which makes the tables equal on all ranks."""
         for each in list(self._sent):
-            each.settle(self._received(each))
+            each.settle(self._receive(each))
 
-    def _received(self, pending: Pending) -> Tensor:
+    def _receive(self, pending: PendingMerge) -> Tensor:
         total, work = self._sent.pop(pending)
         work.wait()
         return total

@@ -1,1 +1,5 @@
-"""From blocks of tokens to batches of triples, in tensor operations that run on any device."""
+"""Turn blocks of tokens into batches of triples, in tensor operations that run on any device.
+
+`blocks` reads the tokens. `base` has the steps that all feeds share. `windows`, `arcs` and
+`labelled` each make one kind of triple.
+"""

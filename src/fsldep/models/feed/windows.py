@@ -1,4 +1,4 @@
-"""Skip-Gram's pairs, as triples that all have the label 0."""
+"""Make triples from words that stand near each other, as Skip-Gram does."""
 
 from typing import Any
 
@@ -7,12 +7,15 @@ from torch import Generator, Tensor
 
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.models.feed.base import Feed
-from fsldep.models.feed.indexing import pick, starts_of
-from fsldep.models.triples import Block
+from fsldep.models.feed.blocks import Block, find_starts, pick
 
 
 class WindowFeed(Feed):
-    """As in word2vec, dropped tokens close up, and each window reaches 1 to `window` at random."""
+    """Makes the triples (word, nearby word, 0). All have the same label.
+
+    As in word2vec, dropped tokens close up, and each window reaches from 1 to `window` tokens
+    each way, at random. The other settings are those of `Feed`.
+    """
 
     def __init__(self, vocabulary: Vocabulary, *, window: int, **shared: Any) -> None:
         super().__init__(vocabulary, context_counts=vocabulary.counts, label_count=1, **shared)
@@ -20,21 +23,47 @@ class WindowFeed(Feed):
 
     def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
         survivors = kept.nonzero()[:, 0]
-        words, sentences = pick(block.words, survivors), pick(block.first.cumsum(0), survivors)
+        words = pick(block.words, survivors)
+        sentences = pick(block.first.cumsum(0), survivors)
+        device = words.device
+
+        # Count each word's contexts on either side, within its sentence and its reach.
         lengths = torch.bincount(sentences)
-        positions = torch.arange(len(words), device=words.device)
-        before = positions - pick(starts_of(lengths), sentences)
+        before = torch.arange(len(words), device=device) - pick(find_starts(lengths), sentences)
         after = pick(lengths, sentences) - before - 1
-        reach = torch.randint(
-            1, self.window + 1, words.shape, generator=random, device=words.device
-        )
-        before, after = before.minimum(reach).int(), after.minimum(reach).int()
+        reach = torch.randint(1, self.window + 1, words.shape, generator=random, device=device)
+        before = before.minimum(reach).int()
+        after = after.minimum(reach).int()
 
         # Pairs stay in the order of the text, so that a tile reuses the rows that it has fetched.
         counts = before + after
-        centres = torch.repeat_interleave(counts)
-        offsets = torch.arange(len(centres), device=words.device, dtype=torch.int32)
-        offsets -= pick(starts_of(counts) + before, centres)
+        centres = torch.repeat_interleave(counts)  # the position of each pair's target
+        offsets = torch.arange(len(centres), device=device, dtype=torch.int32)
+        offsets -= pick(find_starts(counts) + before, centres)
         offsets += offsets >= 0  # step over the target itself
-        targets, contexts = pick(words, centres), pick(words, offsets + centres)
-        return targets, contexts, counts.sum(0, keepdim=True)
+        return pick(words, centres), pick(words, offsets + centres), counts.sum(0, keepdim=True)
+
+
+class JointFeed(WindowFeed):
+    """Makes window triples with the label 0, and another feed's triples with the label 1.
+
+    The other feed must have only one label, and its contexts are numbered after the words. Each
+    kind of triple gets negatives of its own kind.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, other: Feed, **settings: Any) -> None:
+        super().__init__(vocabulary, **settings)
+        self.other = other
+        self.word_count = len(vocabulary)
+        self.context_count = self.word_count + other.context_count
+        self.label_count = 2
+
+    def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
+        windows = super().triples(block, kept, random)
+        targets, contexts, count = self.other.triples(block, kept, random)
+        others = (targets, contexts + self.word_count, count)
+        return tuple(torch.cat(pair) for pair in zip(windows, others, strict=True))
+
+    def negatives(self, labels: Tensor, random: Generator) -> Tensor:
+        others = self.other.negatives(labels, random) + self.word_count
+        return torch.where(labels[:, None] == 0, super().negatives(labels, random), others)

@@ -1,17 +1,9 @@
-"""One training step, in several back ends with one signature."""
+"""The training step, which updates the weights on a batch of triples, in three back ends.
+
+`base` says what a kernel does, and `torch_kernel` is the plainest one: read it first.
+`numba_kernel` is the fast one for CPUs, and `triton_kernel` that for GPUs. `choice` chooses.
+"""
 
 from fsldep.models.kernels.base import Kernel, Table, Tables
-from fsldep.models.kernels.choice import choose_backend, default_batch_size, make_kernel
-from fsldep.models.kernels.numba_kernel import NumbaKernel
-from fsldep.models.kernels.torch_kernel import TorchKernel
 
-__all__ = [
-    "Kernel",
-    "NumbaKernel",
-    "Table",
-    "Tables",
-    "TorchKernel",
-    "choose_backend",
-    "default_batch_size",
-    "make_kernel",
-]
+__all__ = ["Kernel", "Table", "Tables"]

@@ -1,17 +1,25 @@
-"""The contract that every back end meets."""
+"""What every kernel does, and the tables of weights that it updates."""
 
+import os
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from fsldep.models.triples import Batch
+from fsldep.errors import FsldepError
+from fsldep.models.feed.base import Batch
 
 EPSILON = 1e-10  # as in torch.optim.Adagrad
 
 
 class Table(nn.Module):
-    """Weights with their Adagrad state."""
+    """Weights with their Adagrad state.
+
+    Args:
+        weight: The starting values, with a row for each word, context or label.
+        rate: The learning rate. At 0 the weights stay as they are.
+        rowwise: Whether a whole row shares one accumulator, or each element has its own.
+    """
 
     def __init__(self, weight: Tensor, *, rate: float, rowwise: bool) -> None:
         super().__init__()
@@ -21,13 +29,16 @@ class Table(nn.Module):
 
     @property
     def accumulator(self) -> Tensor:
-        """Adagrad's sum of squared gradients, for each row or each element. Checkpoints have it
-        under the name `squares`."""
+        """Adagrad's sum of squared gradients. Checkpoints have it under the name `squares`."""
         return self.get_buffer("squares")
+
+    @property
+    def rowwise(self) -> bool:
+        return self.accumulator.shape != self.weight.shape
 
 
 class Tables(nn.Module):
-    """All that a background model learns. With one vector per word, `contexts is targets`.
+    """All the weights of a model: vectors for targets and contexts, and perhaps matrices.
 
     Full matrices are stored as they are, with `bands` 0. Sparse ones are (labels, bands, dim),
     where entry [b, j] is T[j ^ b, j]: one band is the diagonal, and two make 2 x 2 blocks.
@@ -37,14 +48,23 @@ class Tables(nn.Module):
         self, targets: Table, contexts: Table, matrices: Table | None = None, bands: int = 0
     ) -> None:
         super().__init__()
-        self.targets, self.contexts, self.matrices, self.bands = targets, contexts, matrices, bands
+        self.targets = targets
+        self.contexts = contexts
+        self.matrices = matrices
+        self.bands = bands
+
+    @property
+    def tied(self) -> bool:
+        """Whether a word has one vector for both roles, so that two of the tables are one."""
+        return self.contexts is self.targets
 
     def distinct(self) -> list[Table]:
+        """List the tables, with a tied one only once."""
         return [table for table in self.children() if isinstance(table, Table)]
 
 
 def transform(vectors: Tensor, matrices: Tensor, bands: int) -> Tensor:
-    """e T, for vectors (n, rows, dim) and n matrices stored as in `Tables`."""
+    """Multiply vectors, (n, rows, dim), by n matrices that are stored as in `Tables`: e T."""
     if not bands:
         return vectors @ matrices
     result = vectors * matrices[:, :1]
@@ -54,6 +74,8 @@ def transform(vectors: Tensor, matrices: Tensor, bands: int) -> Tensor:
 
 
 class Kernel(Protocol):
+    """One back end's implementation of the training step."""
+
     def __call__(self, tables: Tables, batch: Batch, negatives: int) -> Tensor:
         """Train on a batch, in place, and return its summed loss.
 
@@ -62,3 +84,28 @@ class Kernel(Protocol):
         or several at a time. Each time, a row's gradients are summed and it takes one Adagrad step.
         """
         ...
+
+
+def check_memory(tables: Tables, device: torch.device, *, ranks: int, local_ranks: int) -> None:
+    """Refuse tables that will not fit. They may be on the meta device, where they take no memory.
+
+    `ranks` counts the job's processes, and `local_ranks` those on this machine.
+    """
+    size = sum(table.weight.nbytes + table.accumulator.nbytes for table in tables.distinct())
+    copies = 1
+    if ranks > 1:  # replicas keep further copies for their merges
+        copies = 8 if device.type == "cuda" else 4
+    needs = {}
+    if device.type == "cuda":
+        needs[f"free on {device}"] = (size * copies, torch.cuda.mem_get_info(device)[0])
+    if hasattr(os, "sysconf"):
+        host = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        resident = size * local_ranks * (copies if device.type == "cpu" else 1)
+        needs["in this machine"] = (resident + size, host)  # and the copy that is scored or saved
+    for where, (needed, available) in needs.items():
+        if needed > available:
+            shapes = [" x ".join(f"{n:,}" for n in t.weight.shape) for t in tables.distinct()]
+            raise FsldepError(
+                f"The tables ({', '.join(shapes)}) need {needed / 1e9:,.1f} GB, and there is "
+                f"{available / 1e9:,.1f} GB {where}. Lower model.dim or raise data.min_count."
+            )

@@ -1,4 +1,6 @@
-"""The GPU step's kernels. A program takes one piece: up to ROWS triples of one tile.
+"""The training step on a GPU: the programs that `triton_kernel` launches.
+
+Each program takes one piece, which is up to ROWS triples of one tile.
 
 Thousands of pieces run at once, and frequent words and labels are in most of them. Racing updates
 would be lost or would overshoot, so `count_uses` first finds the rows that occur more than once.
@@ -7,6 +9,7 @@ collide, for `apply_collisions` and `apply_matrices` to take one step each. The 
 the `torch` back end, in whatever order the pieces run.
 
 Every occurrence of a row has a slot in `sums`. One of them, its holder, receives the gradients.
+A name such as `d_queries` is the gradient of the loss with respect to `queries`.
 """
 
 from typing import NamedTuple
@@ -20,13 +23,13 @@ EPSILON = tl.constexpr(base.EPSILON)
 
 
 class Vectors(NamedTuple):
-    """A table of word vectors, with its books for the current step."""
+    """A table of word vectors, with a record of how the current step uses its rows."""
 
     weight: tl.tensor
     accumulator: tl.tensor
     rate: tl.tensor
     uses: tl.tensor  # each row's occurrences; zero between steps
-    holders: tl.tensor  # each row's slot in `sums`
+    holders: tl.tensor  # the slot in `sums` that receives each row's gradients
 
 
 class Tiles(NamedTuple):
@@ -48,13 +51,14 @@ def count_uses(
     context_table: Vectors,
     SHARED: tl.constexpr,
     ROWS: tl.constexpr,
-    NOISE: tl.constexpr,
+    PADDED: tl.constexpr,
 ) -> None:
-    targets, contexts, noise = _piece(tiles, first_tile, SHARED, ROWS, NOISE)
-    target_slots, context_slots, noise_slots = _slots(ROWS, NOISE)
+    """Count how often each row occurs in this step, and choose its holder."""
+    targets, contexts, negatives = _load_piece(tiles, first_tile, SHARED, ROWS, PADDED)
+    target_slots, context_slots, negative_slots = _find_slots(ROWS, PADDED)
     _count(target_table, targets, target_slots)
     _count(context_table, contexts, context_slots)
-    _count(context_table, noise, noise_slots)
+    _count(context_table, negatives, negative_slots)
 
 
 @triton.jit(do_not_specialize=["first_tile"])
@@ -68,10 +72,10 @@ def train_pieces(
     matrix_sums: tl.tensor,
     scratch: tl.tensor,  # (pieces, 2, ROWS, DIM): queries and their gradients
     losses: tl.tensor,
-    noise_weight: tl.tensor,
-    SHARED: tl.constexpr,
+    negative_weight: tl.tensor,  # how much each shared negative counts
+    SHARED: tl.constexpr,  # negatives in a tile
     ROWS: tl.constexpr,
-    NOISE: tl.constexpr,  # SHARED, rounded up to a size that tl.dot takes
+    PADDED: tl.constexpr,  # SHARED, rounded up to a size that tl.dot takes
     DIM: tl.constexpr,
     WIDTH: tl.constexpr,  # columns at a time, so that any DIM fits in registers
     ROWWISE: tl.constexpr,
@@ -79,66 +83,68 @@ def train_pieces(
     BANDS: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
+    """Compute a piece's loss and gradients, and update the rows that occur only once."""
     if _is_empty(tiles, first_tile, ROWS):
         return
-    targets, contexts, noise = _piece(tiles, first_tile, SHARED, ROWS, NOISE)
+    targets, contexts, negatives = _load_piece(tiles, first_tile, SHARED, ROWS, PADDED)
     real = targets >= 0
     if MATRICES:
         label = tl.load(tiles.labels + first_tile + tl.program_id(0)).to(tl.int64)
         matrices += label * DIM * (BANDS if BANDS else DIM)
         matrix_sums += label * DIM * (BANDS if BANDS else DIM)
-    own = tl.where(real, _piece_number().to(tl.int64) * 2 * ROWS + tl.arange(0, ROWS), -1)
-    own_slopes = tl.where(real, own + ROWS, -1)
+    query_rows = tl.where(real, _get_piece_index().to(tl.int64) * 2 * ROWS + tl.arange(0, ROWS), -1)
+    d_query_rows = tl.where(real, query_rows + ROWS, -1)
 
     # Forward.
     positive = tl.zeros((ROWS,), tl.float32)
-    scores = tl.zeros((ROWS, NOISE), tl.float32)
+    scores = tl.zeros((ROWS, PADDED), tl.float32)
     for start in range(0, DIM, WIDTH):
         columns = start + tl.arange(0, WIDTH)
         if MATRICES:
             queries = _transform(
                 target_table.weight, targets, matrices, columns, DIM, WIDTH, BANDS, False, PRECISION
             )
-            _store(scratch, own, columns, queries, DIM)
+            _store(scratch, query_rows, columns, queries, DIM)
         else:
             queries = _load(target_table.weight, targets, columns, DIM)
         positive += tl.sum(queries * _load(context_table.weight, contexts, columns, DIM), 1)
-        noise_vectors = _load(context_table.weight, noise, columns, DIM)
-        scores = tl.dot(queries, tl.trans(noise_vectors), scores, input_precision=PRECISION)
+        negative_vectors = _load(context_table.weight, negatives, columns, DIM)
+        scores = tl.dot(queries, tl.trans(negative_vectors), scores, input_precision=PRECISION)
 
-    weights = tl.where(real[:, None] & (noise >= 0)[None, :], noise_weight, 0.0)
-    each = tl.where(real, _softplus(-positive), 0.0) + tl.sum(weights * _softplus(scores), 1)
-    tl.atomic_add(losses + _piece_number(), tl.sum(each), sem="relaxed")
-    positive_slopes = tl.where(real, -tl.sigmoid(-positive), 0.0)[:, None]
-    noise_slopes = weights * tl.sigmoid(scores)
+    weights = tl.where(real[:, None] & (negatives >= 0)[None, :], negative_weight, 0.0)
+    positive_losses = tl.where(real, _softplus(-positive), 0.0)
+    triple_losses = positive_losses + tl.sum(weights * _softplus(scores), 1)
+    tl.atomic_add(losses + _get_piece_index(), tl.sum(triple_losses), sem="relaxed")
+    d_positive = tl.where(real, -tl.sigmoid(-positive), 0.0)[:, None]
+    d_scores = weights * tl.sigmoid(scores)
     tl.debug_barrier()  # from here on, threads read what others wrote to `scratch`
 
     # Backward.
     for start in range(0, DIM, WIDTH):
         columns = start + tl.arange(0, WIDTH)
         if MATRICES:
-            queries = _load(scratch, own, columns, DIM)
+            queries = _load(scratch, query_rows, columns, DIM)
         else:
             queries = _load(target_table.weight, targets, columns, DIM)
-        d_noise = tl.dot(tl.trans(noise_slopes), queries, input_precision=PRECISION)
-        _deposit(context_table, sums, noise, columns, d_noise, DIM)
-        _deposit(context_table, sums, contexts, columns, positive_slopes * queries, DIM)
-        d_queries = positive_slopes * _load(context_table.weight, contexts, columns, DIM)
-        noise_vectors = _load(context_table.weight, noise, columns, DIM)
-        d_queries = tl.dot(noise_slopes, noise_vectors, d_queries, input_precision=PRECISION)
+        d_negatives = tl.dot(tl.trans(d_scores), queries, input_precision=PRECISION)
+        _add_gradients(context_table, sums, negatives, columns, d_negatives, DIM)
+        _add_gradients(context_table, sums, contexts, columns, d_positive * queries, DIM)
+        d_queries = d_positive * _load(context_table.weight, contexts, columns, DIM)
+        negative_vectors = _load(context_table.weight, negatives, columns, DIM)
+        d_queries = tl.dot(d_scores, negative_vectors, d_queries, input_precision=PRECISION)
         if MATRICES:
-            _store(scratch, own_slopes, columns, d_queries, DIM)
+            _store(scratch, d_query_rows, columns, d_queries, DIM)
         else:
-            _deposit(target_table, sums, targets, columns, d_queries, DIM)
+            _add_gradients(target_table, sums, targets, columns, d_queries, DIM)
     tl.debug_barrier()
     if MATRICES:
         for start in range(0, DIM, WIDTH):
             columns = start + tl.arange(0, WIDTH)
             d_targets = _transform(
-                scratch, own_slopes, matrices, columns, DIM, WIDTH, BANDS, True, PRECISION
+                scratch, d_query_rows, matrices, columns, DIM, WIDTH, BANDS, True, PRECISION
             )
-            _deposit(target_table, sums, targets, columns, d_targets, DIM)
-            d_queries = _load(scratch, own_slopes, columns, DIM)
+            _add_gradients(target_table, sums, targets, columns, d_targets, DIM)
+            d_queries = _load(scratch, d_query_rows, columns, DIM)
             _add_matrix_gradient(
                 matrix_sums,
                 target_table.weight,
@@ -153,9 +159,9 @@ def train_pieces(
         tl.debug_barrier()
 
     # No other piece reads or writes a row that occurs once.
-    _adagrad(target_table, sums, _used_once(target_table, targets), DIM, WIDTH, ROWWISE)
-    _adagrad(context_table, sums, _used_once(context_table, contexts), DIM, WIDTH, ROWWISE)
-    _adagrad(context_table, sums, _used_once(context_table, noise), DIM, WIDTH, ROWWISE)
+    _apply_adagrad(target_table, sums, _keep_unique(target_table, targets), DIM, WIDTH, ROWWISE)
+    _apply_adagrad(context_table, sums, _keep_unique(context_table, contexts), DIM, WIDTH, ROWWISE)
+    _apply_adagrad(context_table, sums, _keep_unique(context_table, negatives), DIM, WIDTH, ROWWISE)
 
 
 @triton.jit(do_not_specialize=["first_tile"])
@@ -167,18 +173,19 @@ def apply_collisions(
     sums: tl.tensor,
     SHARED: tl.constexpr,
     ROWS: tl.constexpr,
-    NOISE: tl.constexpr,
+    PADDED: tl.constexpr,
     DIM: tl.constexpr,
     WIDTH: tl.constexpr,
     ROWWISE: tl.constexpr,
 ) -> None:
+    """Update the rows that occur more than once, now that their gradients are summed."""
     if _is_empty(tiles, first_tile, ROWS):
         return
-    targets, contexts, noise = _piece(tiles, first_tile, SHARED, ROWS, NOISE)
-    target_slots, context_slots, noise_slots = _slots(ROWS, NOISE)
-    _settle(target_table, sums, targets, target_slots, DIM, WIDTH, ROWWISE)
-    _settle(context_table, sums, contexts, context_slots, DIM, WIDTH, ROWWISE)
-    _settle(context_table, sums, noise, noise_slots, DIM, WIDTH, ROWWISE)
+    targets, contexts, negatives = _load_piece(tiles, first_tile, SHARED, ROWS, PADDED)
+    target_slots, context_slots, negative_slots = _find_slots(ROWS, PADDED)
+    _apply_held(target_table, sums, targets, target_slots, DIM, WIDTH, ROWWISE)
+    _apply_held(context_table, sums, contexts, context_slots, DIM, WIDTH, ROWWISE)
+    _apply_held(context_table, sums, negatives, negative_slots, DIM, WIDTH, ROWWISE)
 
 
 @triton.jit
@@ -190,6 +197,7 @@ def apply_matrices(
     size: tl.tensor,
     BLOCK: tl.constexpr,
 ) -> None:
+    """Take an Adagrad step for BLOCK entries of the matrices, and clear their summed gradients."""
     cells = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     gradient = tl.load(sums + cells, cells < size, 0.0)
     touched = gradient != 0
@@ -201,7 +209,7 @@ def apply_matrices(
 
 
 @triton.jit
-def _piece_number() -> tl.tensor:
+def _get_piece_index() -> tl.tensor:
     return tl.program_id(0) * tl.num_programs(1) + tl.program_id(1)
 
 
@@ -211,30 +219,31 @@ def _is_empty(tiles: Tiles, first_tile: tl.tensor, ROWS: tl.constexpr) -> tl.ten
 
 
 @triton.jit
-def _piece(
+def _load_piece(
     tiles: Tiles,
     first_tile: tl.tensor,
     SHARED: tl.constexpr,
     ROWS: tl.constexpr,
-    NOISE: tl.constexpr,
+    PADDED: tl.constexpr,
 ) -> tl.tuple:
-    """This program's target, context and negative rows. Here and below, row -1 is padding."""
+    """Load this program's target, context and negative rows. Here and below, row -1 is padding."""
     tile, skipped = first_tile + tl.program_id(0), tl.program_id(1) * ROWS
     start, size = tl.load(tiles.starts + tile), tl.load(tiles.sizes + tile)
-    offsets, draws = skipped + tl.arange(0, ROWS), tl.arange(0, NOISE)
+    offsets, draws = skipped + tl.arange(0, ROWS), tl.arange(0, PADDED)
     targets = tl.load(tiles.targets + start + offsets, offsets < size, -1)
     contexts = tl.load(tiles.contexts + start + offsets, offsets < size, -1)
-    noise = tl.load(
+    negatives = tl.load(
         tiles.negatives + tile * SHARED + draws, (draws < SHARED) & (skipped < size), -1
     )
-    return targets, contexts, noise
+    return targets, contexts, negatives
 
 
 @triton.jit
-def _slots(ROWS: tl.constexpr, NOISE: tl.constexpr) -> tl.tuple:
-    first = _piece_number() * (2 * ROWS + NOISE)
+def _find_slots(ROWS: tl.constexpr, PADDED: tl.constexpr) -> tl.tuple:
+    """Find the slots in `sums` of this program's targets, contexts and negatives."""
+    first = _get_piece_index() * (2 * ROWS + PADDED)
     rows = first + tl.arange(0, ROWS)
-    return rows, rows + ROWS, first + 2 * ROWS + tl.arange(0, NOISE)
+    return rows, rows + ROWS, first + 2 * ROWS + tl.arange(0, PADDED)
 
 
 @triton.jit
@@ -244,19 +253,23 @@ def _count(table: Vectors, rows: tl.tensor, slots: tl.tensor) -> None:
 
 
 @triton.jit
-def _used_once(table: Vectors, rows: tl.tensor) -> tl.tensor:
+def _keep_unique(table: Vectors, rows: tl.tensor) -> tl.tensor:
+    """Turn the rows that occur more than once in this step into padding."""
     return tl.where(tl.load(table.uses + rows, rows >= 0, 0) == 1, rows, -1)
 
 
 @triton.jit
-def _cells(matrix: tl.tensor, rows: tl.tensor, columns: tl.tensor, DIM: tl.constexpr) -> tl.tuple:
+def _find_cells(
+    matrix: tl.tensor, rows: tl.tensor, columns: tl.tensor, DIM: tl.constexpr
+) -> tl.tuple:
+    """Return pointers to these rows and columns, and a mask that leaves out the padding."""
     pointers = matrix + rows.to(tl.int64)[:, None] * DIM + columns[None, :]
     return pointers, (rows >= 0)[:, None] & (columns < DIM)[None, :]
 
 
 @triton.jit
 def _load(matrix: tl.tensor, rows: tl.tensor, columns: tl.tensor, DIM: tl.constexpr) -> tl.tensor:
-    pointers, inside = _cells(matrix, rows, columns, DIM)
+    pointers, inside = _find_cells(matrix, rows, columns, DIM)
     return tl.load(pointers, inside, 0.0)
 
 
@@ -264,7 +277,7 @@ def _load(matrix: tl.tensor, rows: tl.tensor, columns: tl.tensor, DIM: tl.conste
 def _store(
     matrix: tl.tensor, rows: tl.tensor, columns: tl.tensor, values: tl.tensor, DIM: tl.constexpr
 ) -> None:
-    pointers, inside = _cells(matrix, rows, columns, DIM)
+    pointers, inside = _find_cells(matrix, rows, columns, DIM)
     tl.store(pointers, values, inside)
 
 
@@ -285,7 +298,7 @@ def _transform(
     TRANSPOSED: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> tl.tensor:
-    """Some columns of table[rows] @ T, or of table[rows] @ T.T."""
+    """Compute some columns of table[rows] @ T, or of table[rows] @ T.T."""
     result = tl.zeros((rows.shape[0], WIDTH), tl.float32)
     if BANDS:
         for band in tl.static_range(BANDS):
@@ -309,29 +322,29 @@ def _add_matrix_gradient(
     sums: tl.tensor,
     table: tl.tensor,
     rows: tl.tensor,
-    slopes: tl.tensor,
+    d_queries: tl.tensor,
     columns: tl.tensor,
     DIM: tl.constexpr,
     WIDTH: tl.constexpr,
     BANDS: tl.constexpr,
     PRECISION: tl.constexpr,
 ) -> None:
-    """Add some columns of table[rows].T @ slopes."""
+    """Add some columns of table[rows].T @ d_queries to a matrix's summed gradient."""
     if BANDS:
         for band in tl.static_range(BANDS):
-            entries = tl.sum(_load(table, rows, columns ^ band, DIM) * slopes, 0)
+            entries = tl.sum(_load(table, rows, columns ^ band, DIM) * d_queries, 0)
             tl.atomic_add(sums + band * DIM + columns, entries, columns < DIM, sem="relaxed")
     else:
         for start in range(0, DIM, WIDTH):
             inner = start + tl.arange(0, WIDTH)
             vectors = tl.trans(_load(table, rows, inner, DIM))
-            block = tl.dot(vectors, slopes, input_precision=PRECISION)
-            pointers, inside = _cells(sums, tl.where(inner < DIM, inner, -1), columns, DIM)
+            block = tl.dot(vectors, d_queries, input_precision=PRECISION)
+            pointers, inside = _find_cells(sums, tl.where(inner < DIM, inner, -1), columns, DIM)
             tl.atomic_add(pointers, block, inside, sem="relaxed")
 
 
 @triton.jit
-def _deposit(
+def _add_gradients(
     table: Vectors,
     sums: tl.tensor,
     rows: tl.tensor,
@@ -339,14 +352,15 @@ def _deposit(
     gradients: tl.tensor,
     DIM: tl.constexpr,
 ) -> None:
-    pointers, inside = _cells(sums, tl.load(table.holders + rows, rows >= 0, -1), columns, DIM)
-    once = (_used_once(table, rows) >= 0)[:, None]
+    """Add gradients to the slots of their rows' holders, atomically where rows collide."""
+    pointers, inside = _find_cells(sums, tl.load(table.holders + rows, rows >= 0, -1), columns, DIM)
+    once = (_keep_unique(table, rows) >= 0)[:, None]
     tl.store(pointers, gradients, inside & once)
     tl.atomic_add(pointers, gradients, inside & ~once, sem="relaxed")
 
 
 @triton.jit
-def _settle(
+def _apply_held(
     table: Vectors,
     sums: tl.tensor,
     rows: tl.tensor,
@@ -355,16 +369,16 @@ def _settle(
     WIDTH: tl.constexpr,
     ROWWISE: tl.constexpr,
 ) -> None:
-    """Each holder steps its row if it collided, and clears its count."""
+    """Update each colliding row of which this piece has the holder, and clear the rows' counts."""
     holds = tl.load(table.holders + rows, rows >= 0, -1) == slots
     collided = tl.load(table.uses + rows, holds, 0) > 1
-    _adagrad(table, sums, tl.where(collided, rows, -1), DIM, WIDTH, ROWWISE)
+    _apply_adagrad(table, sums, tl.where(collided, rows, -1), DIM, WIDTH, ROWWISE)
     tl.debug_barrier()
     tl.store(table.uses + rows, 0, holds)
 
 
 @triton.jit
-def _adagrad(
+def _apply_adagrad(
     table: Vectors,
     sums: tl.tensor,
     rows: tl.tensor,
