@@ -1,9 +1,9 @@
-"""The error that users see."""
+"""The error that users see, and two checks that raise it."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-_LISTED = 120
+_MAX_CHOICES_SHOWN = 120
 
 
 class FsldepError(Exception):
@@ -12,6 +12,7 @@ class FsldepError(Exception):
 
 @contextmanager
 def require_extra(extra: str, work: str) -> Iterator[None]:
+    """Turn a failed import into an error that says which extra to install for the `work`."""
     try:
         yield
     except ImportError as error:
@@ -21,8 +22,13 @@ def require_extra(extra: str, work: str) -> Iterator[None]:
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> str:
-    """For choices that only the data can give, such as a space's labels."""
+    """Return the value if it is among the choices, and otherwise raise an error that lists them.
+
+    This is for choices that only the data can give, such as a space's labels.
+    """
     if not isinstance(value, str) or value not in choices:
-        listed = ", ".join([*choices][:_LISTED]) + (", ..." if len(choices) > _LISTED else "")
+        listed = ", ".join([*choices][:_MAX_CHOICES_SHOWN])
+        if len(choices) > _MAX_CHOICES_SHOWN:
+            listed += ", ..."
         raise FsldepError(f"{name} is {value!r}. Choose from: {listed}.")
     return value

@@ -1,3 +1,5 @@
+"""Parses in flat arrays, and paths through their trees."""
+
 import numpy as np
 import toy
 from hypothesis import given

@@ -15,12 +15,11 @@ import fsldep
 from fsldep.core.sentence import Sentence
 from fsldep.core.text import fold_text
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.settings import DataSettings
+from fsldep.corpus.sources import read_corpus
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.parsing.languages import stop_words
-from fsldep.parsing.neural.splitter import language_of
+from fsldep.parsing.languages import guess_language, list_stop_words
 from fsldep.runtime.config import read_settings
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.uses.files import read_requests
@@ -133,8 +132,8 @@ def test_wikipedia_is_found_by_its_own_code(language, wiki):
 
 
 def test_norwegian_is_found_by_spacys_code():
-    assert language_of(Path("no_bokmaal-ud-dev.conllu")) == "nb"
-    assert stop_words("no") == stop_words("nb")
+    assert guess_language(Path("no_bokmaal-ud-dev.conllu")) == "nb"
+    assert list_stop_words("no") == list_stop_words("nb")
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+"""Downloads of public data sets, from a server on loopback."""
+
 import hashlib
 import tarfile
 import threading
@@ -10,7 +12,7 @@ import pytest
 from conftest import files_in, write
 
 from fsldep.corpus import download
-from fsldep.corpus.download import UnavailableError, fetch
+from fsldep.corpus.download import DataFile, UnavailableError, fetch
 
 
 class Handler(SimpleHTTPRequestHandler):
@@ -40,12 +42,12 @@ def served(tmp_path, monkeypatch):
     Handler.asked.clear()
     for name in "abc":
         (folder / name).write_text(name)
-    listing = [(f"in/{n}.txt", hashlib.sha256(n.encode()).hexdigest(), n) for n in "abc"]
+    listing = [DataFile(f"in/{n}.txt", hashlib.sha256(n.encode()).hexdigest(), n) for n in "abc"]
     handler = partial(Handler, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setitem(download.URLS, "dn", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(download, "checksums", lambda name: listing)
+        monkeypatch.setattr(download, "list_data_files", lambda name: listing)
         monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(download, "BACKOFF", 0.001)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -94,7 +96,8 @@ def test_offline_forbids_downloads(served, monkeypatch):
 def test_the_pinned_checksums_are_those_of_the_real_files(real_data, name):
     files = [path for path in (real_data / name).rglob("*") if path.is_file()]
     real = {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
-    assert {real_data / name / local: sha for local, sha, _ in download.checksums(name)} == real
+    pinned = {real_data / name / file.local: file.sha256 for file in download.list_data_files(name)}
+    assert pinned == real
 
 
 def test_a_busy_or_failing_server_is_asked_again_and_a_429_is_honoured(served):
@@ -109,7 +112,7 @@ def test_an_archive_replaces_the_requests_for_the_files_that_it_has_whole(
     served, monkeypatch, archived
 ):
     root = download.URLS["dn"]
-    for name, value in {"_GITHUB": root, "_ARCHIVES": f"{root}/zip", "_MANY": 1}.items():
+    for name, value in {"_GITHUB": root, "_ARCHIVES": f"{root}/zip", "_MANY_FILES": 1}.items():
         monkeypatch.setattr(download, name, value)
     monkeypatch.setitem(download.URLS, "dn", f"{root}/me/repo/1f/data")
     for name in "abc":

@@ -13,8 +13,8 @@ import pytest
 from conftest import config, prepared
 
 from fsldep import FsldepError
-from fsldep.corpus.hub import HubDataset
 from fsldep.corpus.settings import DataSettings
+from fsldep.corpus.sources import HubDataset
 from fsldep.runtime.config import read_settings
 from fsldep.runtime.corpus import CorpusPlan
 

@@ -17,7 +17,7 @@ from distributed import Client, SchedulerPlugin, SpecCluster
 from distributed.scheduler import Scheduler
 
 from fsldep import FsldepError
-from fsldep.corpus import readers, writer
+from fsldep.corpus import readers
 from fsldep.corpus.formats import conllu
 from fsldep.corpus.workers import run_jobs
 from fsldep.parsing.spacy_parser import SpacyParser
@@ -28,7 +28,7 @@ def corpus(tmp_path, monkeypatch):
     """One file of 200 sentences, which gives about twenty parts and four shards."""
     monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(conllu, "_PIECE_CHARACTERS", 3000)
-    monkeypatch.setattr(writer, "SHARD_TOKENS", 500)
+    monkeypatch.setattr("fsldep.corpus.store.SHARD_TOKENS", 500)
     (tmp_path / "corpus.conllu").write_text(toy.to_conllu(toy.sentences(200)))
     return tmp_path / "corpus.conllu"
 
@@ -116,7 +116,7 @@ def test_a_late_fault_in_raw_text_is_found_before_any_parsing(tmp_path, monkeypa
 
 
 def test_too_many_distinct_words_are_refused_at_once(corpus, reads, monkeypatch):
-    monkeypatch.setattr(writer, "MAX_WORDS", 20)
+    monkeypatch.setattr("fsldep.corpus.store.MAX_WORDS", 20)
     with pytest.raises(FsldepError, match="past the limit of 20 distinct words"):
         prepared(corpus)
     assert len(reads) == 1

@@ -1,3 +1,5 @@
+"""A store's shards, its vocabulary and its held-out sentences."""
+
 import pickle
 from collections import Counter
 
@@ -9,16 +11,15 @@ from conftest import prepared
 
 from fsldep import FsldepError
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.corpus import readers, writer
-from fsldep.corpus.heldout import SENTENCES_PER_WORD
-from fsldep.corpus.training import TrainingCorpus
+from fsldep.corpus import readers
+from fsldep.corpus.training import SENTENCES_PER_WORD, TrainingCorpus
 from fsldep.models.feed.blocks import read_packed, unpack
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(writer, "SHARD_TOKENS", 100)
+    monkeypatch.setattr("fsldep.corpus.store.SHARD_TOKENS", 100)
     (tmp_path / "in" / "deeper").mkdir(parents=True)
     for seed, name in enumerate(["a.conllu", "b.CONLLU", "deeper/c.txt"]):
         (tmp_path / "in" / name).write_text(toy.to_conllu(toy.sentences(20, seed)))

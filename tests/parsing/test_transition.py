@@ -11,13 +11,11 @@ from hypothesis import strategies as st
 from test_properties import parses
 
 from fsldep.core.sentence import Sentence, Sentences, find_tree_paths
-from fsldep.parsing.neural import batched, compiled, system
-from fsldep.parsing.neural.examples import Configurations
-from fsldep.parsing.neural.lexicon import affixes
-from fsldep.parsing.neural.parser import tag_ids
-from fsldep.parsing.neural.tagger import windows
-from fsldep.parsing.neural.training import new_model, scores
-from fsldep.parsing.neural.treebank import Treebank
+from fsldep.parsing.neural import networks, transitions
+from fsldep.parsing.neural.model import decode_on_gpu
+from fsldep.parsing.neural.networks import list_affixes, make_windows
+from fsldep.parsing.neural.training import ParserBatches, build_parser_model, score_parser
+from fsldep.parsing.neural.treebank import Treebank, find_tag_ids
 
 COMBINATIONS = ("concatenate", "sum", "average", "weighted")
 
@@ -34,18 +32,18 @@ TREEBANK = treebank_of(toy.sentences(30))
 def untrained(combine="concatenate", pretrained=None, treebank=TREEBANK):
     torch.manual_seed(0)
     tagger = {"hidden": 16, "window": 2, "combine": combine}
-    return new_model(
+    return build_parser_model(
         treebank, "en", {"dim": 8, "tagger": tagger, "parser": {"hidden": 16}}, pretrained
     )
 
 
 def test_the_oracle_and_its_features_by_hand():
     # He has good control . (Chen and Manning's Figure 2), where 5 is no token.
-    seen, moves = system.oracle(
+    seen, moves = transitions.run_oracle(
         np.array([0, 5]), np.array([1, 1, 3, 1, 1]), np.array([0, 9, 1, 2, 3])
     )
     nsubj, amod, dobj, punct = 1 + 2 * 0, 1 + 2 * 1, 2 + 2 * 2, 2 + 2 * 3
-    assert moves.tolist() == [nsubj, system.SHIFT, amod, dobj, punct]
+    assert moves.tolist() == [nsubj, transitions.SHIFT, amod, dobj, punct]
     stack, buffer, of_top, of_second = np.split(seen[3], [3, 6, 12])
     assert (stack.tolist(), buffer.tolist()) == ([3, 1, 5], [4, 5, 5])
     assert (of_top.tolist(), of_second.tolist()) == ([2, 5, 5, 5, 5, 5], [0, 5, 5, 5, 5, 5])
@@ -53,30 +51,24 @@ def test_the_oracle_and_its_features_by_hand():
 
 def test_a_crossing_arc_is_lifted_to_its_grandparent():
     # A hearing is scheduled on it: "on" moves from "hearing" to "scheduled".
-    assert system.lifted(np.array([0, 6]), np.array([1, 3, 3, 3, 1, 4])).tolist() == [
-        1,
-        3,
-        3,
-        3,
-        3,
-        4,
-    ]
+    lifted = transitions.make_projective(np.array([0, 6]), np.array([1, 3, 3, 3, 1, 4]))
+    assert lifted.tolist() == [1, 3, 3, 3, 3, 4]
 
 
 @given(st.lists(parses(), min_size=1, max_size=3))
 def test_the_oracles_moves_rebuild_any_tree_once_it_is_lifted(trees):
     packed = Sentences.pack(trees)
-    wanted, size = system.lifted(packed.starts, packed.heads), len(packed.tokens)
+    wanted, size = transitions.make_projective(packed.starts, packed.heads), len(packed.tokens)
     labels = packed.tokens["label"].astype(np.int64)
-    moves = iter(system.oracle(packed.starts, wanted, labels)[1])
-    links, heads, found = system.new_links(size), np.arange(size), labels.copy()
+    moves = iter(transitions.run_oracle(packed.starts, wanted, labels)[1])
+    links, heads, found = transitions.make_links(size), np.arange(size), labels.copy()
     for following, end in zip(packed.starts, packed.starts[1:], strict=False):
         top = size
         for _ in range(2 * (end - following) - 1):
-            move = system.SHIFT if links[system.BELOW, top] == size else next(moves)
-            top, following = system.apply(move, links, heads, found, top, following)
+            move = transitions.SHIFT if links[transitions.BELOW, top] == size else next(moves)
+            top, following = transitions.apply_move(move, links, heads, found, top, following)
     assert (heads.tolist(), found.tolist()) == (wanted.tolist(), labels.tolist())
-    assert np.array_equal(system.lifted(packed.starts, wanted), wanted)
+    assert np.array_equal(transitions.make_projective(packed.starts, wanted), wanted)
 
 
 def test_the_hidden_layer_cubes_the_concatenated_embeddings():
@@ -90,10 +82,10 @@ def test_the_hidden_layer_cubes_the_concatenated_embeddings():
 
 @pytest.mark.parametrize("frequent", [0, 20, 1000])
 def test_both_decoders_give_the_same_single_trees(monkeypatch, frequent):
-    monkeypatch.setattr(compiled, "FREQUENT_WORDS", frequent)
+    monkeypatch.setattr(networks, "FREQUENT_WORDS", frequent)
     model, random = untrained(), np.random.default_rng(0)
     model.network.hidden.weight.data *= 3
-    model.network.output.bias.data[system.SHIFT] += 0.5
+    model.network.output.bias.data[transitions.SHIFT] += 0.5
     names = [*TREEBANK.sentences.words, "unknown", "Wörds"]
     starts = np.cumsum([0, 1, 2, 9, 40, 1, 17])
     words = random.integers(len(names), size=starts[-1])
@@ -101,7 +93,7 @@ def test_both_decoders_give_the_same_single_trees(monkeypatch, frequent):
 
     ids = model.lexicon.encode(names)[np.append(words, -1), 0]
     arrays = ids, np.append(found.tags, len(model.tags)), starts
-    heads, labels = batched.decode(model.network, *map(torch.from_numpy, arrays))
+    heads, labels = decode_on_gpu(model.network, *map(torch.from_numpy, arrays))
     assert heads.tolist() == found.sentences.heads.tolist()
     assert labels.tolist() == found.sentences.tokens["label"].tolist()
     assert len(set(labels.tolist())) > 4
@@ -112,7 +104,7 @@ def test_both_decoders_give_the_same_single_trees(monkeypatch, frequent):
 
 
 def test_a_window_stays_in_its_sentence():
-    found = windows(np.array([10, 11, 12]), np.array([0, 2, 3]), 1, nothing=-1)
+    found = make_windows(np.array([10, 11, 12]), np.array([0, 2, 3]), 1, no_token=-1)
     assert found.tolist() == [[10, -1, 11], [11, 10, -1], [12, -1, -1]]
 
 
@@ -129,7 +121,10 @@ def test_ways_to_combine_by_hand(combine, expected):
     tagger = untrained(combine).tagger
     if combine == "weighted":
         tagger.weights.data[:, 0] = torch.tensor([2, 0, 0, 1])
-    assert tagger.combined(torch.tensor([1.0, 2, 3, 4, 7])[None, :, None])[0].tolist() == expected
+    assert (
+        tagger.combine_window(torch.tensor([1.0, 2, 3, 4, 7])[None, :, None])[0].tolist()
+        == expected
+    )
 
 
 @pytest.mark.parametrize("combine", COMBINATIONS)
@@ -138,7 +133,9 @@ def test_precomputed_tagging_equals_the_network(combine):
     for parameter in model.tagger.parameters():
         parameter.data.normal_()
     rows = torch.from_numpy(model.lexicon.encode(sentences.words))
-    around = torch.from_numpy(windows(sentences.tokens["word"], sentences.starts, 2, len(rows) - 1))
+    around = torch.from_numpy(
+        make_windows(sentences.tokens["word"], sentences.starts, 2, len(rows) - 1)
+    )
     tags = model.tagger.tag(rows, around)
     assert tags.tolist() == model.tagger(rows[around]).argmax(1).tolist()
     assert len(tags.unique()) > 1
@@ -147,11 +144,20 @@ def test_precomputed_tagging_equals_the_network(combine):
 def test_an_unknown_pair_of_tags_falls_back_on_either_half():
     known = [("NOUN", "NN"), ("NOUN", "NNS"), ("_", "VB")]
     given = [("NOUN", "NNS"), ("X", "NNS"), ("NOUN", "_"), ("VERB", "VB"), ("X", "_"), ("_", "FW")]
-    assert tag_ids(given, known).tolist() == [1, 1, 0, 2, 3, 3]
+    assert find_tag_ids(given, known).tolist() == [1, 1, 0, 2, 3, 3]
 
 
 def test_affixes_and_shape():
-    assert affixes("Über-42") == ["1>0", "2>00", "3>-00", "4>r-00", "1<ü", "2<üb", "3<übe", "=Xx-d"]
+    assert list_affixes("Über-42") == [
+        "1>0",
+        "2>00",
+        "3>-00",
+        "4>r-00",
+        "1<ü",
+        "2<üb",
+        "3<übe",
+        "=Xx-d",
+    ]
 
 
 def test_pretrained_words_keep_their_likeness_even_if_the_treebank_lacks_them():
@@ -164,11 +170,13 @@ def test_pretrained_words_keep_their_likeness_even_if_the_treebank_lacks_them():
 
 
 def test_an_epoch_holds_each_configuration_once(monkeypatch):
-    monkeypatch.setattr("fsldep.parsing.neural.examples._CHUNK_TOKENS", 70)
-    examples = Configurations(TREEBANK, untrained(), batch_size=32, seed=0)
+    monkeypatch.setattr("fsldep.parsing.neural.training._CHUNK_TOKENS", 70)
+    examples = ParserBatches(TREEBANK, untrained(), batch_size=32, seed=0)
     batches = list(examples)
     assert len(batches) == len(examples) > 5
-    moves = system.oracle(TREEBANK.sentences.starts, TREEBANK.sentences.heads, examples.labels)[1]
+    moves = transitions.run_oracle(
+        TREEBANK.sentences.starts, TREEBANK.sentences.heads, examples.labels
+    )[1]
     assert Counter(torch.cat([batch[-1] for batch in batches]).tolist()) == Counter(moves.tolist())
 
 
@@ -177,5 +185,5 @@ def test_scores_by_hand(monkeypatch):
     found = treebank_of([Sentence(["a", "b", "c", "new"], [2, 1, 1, 1], ["x", "root", "x", "x"])])
     model = untrained(treebank=gold)
     monkeypatch.setattr(model, "analyse", lambda *given: found)
-    result = scores(model, gold, gold_tags=True, subsets={"unknown": {"a", "b"}})
+    result = score_parser(model, gold, gold_tags=True, subsets={"unknown": {"a", "b"}})
     assert result == {"uas": 75, "las": 50, "las_unknown": 50, "unknown_tokens": 2}

@@ -1,3 +1,5 @@
+"""A space's files and its neighbours."""
+
 import dataclasses
 
 import numpy as np

@@ -1,1 +1,1 @@
-"""Plain types, typed settings, and atomic and versioned files."""
+"""What all other parts use: parses, vocabularies, text rules, typed settings and files."""

@@ -1,14 +1,14 @@
-"""What the stored formats share: atomic writes, checksums and a versioned manifest."""
+"""What the stored formats share: atomic writes, hashes, checksums and a versioned manifest."""
 
 import errno
+import hashlib
 import json
 import math
 import os
 import shutil
-import sys
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ import numpy as np
 from fsldep.errors import FsldepError
 
 _SCRATCH = ".*.????????.partial"
-_FileKey = tuple[int, int] | str  # a file's device and inode, or else the resolved path
+_FINGERPRINT_DIGITS = 20
+_CHUNK_BYTES = 2**20
 
 
 @contextmanager
@@ -28,10 +29,8 @@ def atomic(path: Path) -> Iterator[Path]:
     scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield scratch
-        inner = path.parent.match(_SCRATCH)  # then it is flushed with its folder
-        for file in () if inner else filter(Path.is_file, [scratch, *scratch.rglob("*")]):
-            with file.open("rb+") as written:
-                os.fsync(written)  # or a power cut could leave the name without the content
+        if not path.parent.match(_SCRATCH):  # what lies in a scratch folder is flushed with it
+            _flush(scratch)
         scratch.replace(path)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -41,8 +40,15 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def _flush(path: Path) -> None:
+    """Force a file or a folder's files to disk, so that a power cut leaves no empty file."""
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        with file.open("rb+") as written:
+            os.fsync(written)
+
+
 def remove_scratch(folder: Path) -> None:
-    """What `atomic` left in a folder when its process was killed."""
+    """Delete what `atomic` left in a folder when its process was killed."""
     for scratch in folder.glob(_SCRATCH):
         _remove(scratch)
 
@@ -53,18 +59,32 @@ def _remove(path: Path) -> None:
     path.unlink(missing_ok=True)
 
 
+def make_fingerprint(*parts: str | np.ndarray) -> str:
+    """Hash texts and arrays to a short name. Stored files hold these, so it must never change."""
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)
+    return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+
+
+def hash_file(path: Path) -> str:
+    """Compute a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def compute_checksums(folder: Path, names: Iterable[str]) -> dict[str, int]:
-    """Each file's CRC-32."""
+    """Compute the CRC-32 of each of the named files in a folder."""
     sums = dict.fromkeys(names, 0)
     for name in sums:
         with (folder / name).open("rb") as file:
-            while chunk := file.read(2**20):
+            while chunk := file.read(_CHUNK_BYTES):
                 sums[name] = zlib.crc32(chunk, sums[name])
     return sums
 
 
 def verify_checksums(folder: Path, expected: Mapping[str, int]) -> None:
-    """A changed file is a ValueError."""
+    """Raise ValueError if a file in the folder does not have its expected CRC-32."""
     for name, found in compute_checksums(folder, expected).items():
         if found != expected[name]:
             raise ValueError(f"{name} has the wrong checksum")
@@ -77,25 +97,29 @@ def _write(path: Path, content: bytes) -> int:
 
 
 def write_json(path: Path, value: object, *, indent: int | None = 1) -> int:
-    """Returns the file's checksum, as `write_arrays` does."""
+    """Write a JSON file atomically, and return its CRC-32."""
     text = json.dumps(value, ensure_ascii=False, indent=indent, allow_nan=False)
     return _write(path, f"{text}\n".encode())
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file, with or without a byte-order mark."""
     return json.loads(path.read_text(encoding="utf-8-sig"))
 
 
 def write_arrays(
     path: Path, arrays: dict[str, np.ndarray], text: dict[str, str] | None = None
 ) -> int:
+    """Write arrays and their metadata `text` atomically as safetensors, and return the CRC-32."""
     from safetensors.numpy import save  # here, since training from a store runs without it
 
-    arrays, text = {k: np.asarray(v, order="C") for k, v in arrays.items()}, text or {}
-    return _write(path, save(arrays, text | {"crc32": _checksum(arrays, text)}))
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    text = text or {}
+    return _write(path, save(arrays, text | {"crc32": _compute_content_checksum(arrays, text)}))
 
 
-def _checksum(arrays: dict[str, np.ndarray], text: dict[str, str]) -> str:
+def _compute_content_checksum(arrays: dict[str, np.ndarray], text: dict[str, str]) -> str:
+    """Compute the checksum that a safetensors file carries within itself."""
     found = zlib.crc32(json.dumps(text, sort_keys=True).encode())
     for name in sorted(arrays):
         found = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, found)
@@ -104,7 +128,7 @@ def _checksum(arrays: dict[str, np.ndarray], text: dict[str, str]) -> str:
 
 @contextmanager
 def _open_arrays(path: Path) -> Iterator[Any]:
-    """Opening checks the header against the file's size. A damaged file is a ValueError."""
+    """Open a safetensors file. A cut file or a damaged header raises ValueError."""
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -115,27 +139,38 @@ def _open_arrays(path: Path) -> Iterator[Any]:
 
 
 def map_arrays(path: Path) -> dict[str, Any]:
-    """The float32 arrays of such a file, read only as they are used. Changes stay in memory."""
+    """Memory-map a safetensors file of float32 arrays. Changes to them never reach the file."""
     with _open_arrays(path) as file:
         shapes = {name: file.get_slice(name).get_shape() for name in file.offset_keys()}
     sizes = [math.prod(shape) for shape in shapes.values()]
-    flat = np.asarray(np.memmap(path, "<f4", "c", path.stat().st_size - 4 * sum(sizes)))
+    header_bytes = path.stat().st_size - np.float32().nbytes * sum(sizes)
+    flat = np.asarray(np.memmap(path, "<f4", mode="c", offset=header_bytes))
     parts = zip(shapes.items(), np.split(flat, np.cumsum(sizes)[:-1]), strict=True)
     return {name: part.reshape(shape) for (name, shape), part in parts}
 
 
 def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """What `write_arrays` was given. A damaged file is a ValueError."""
+    """Read the arrays and the metadata that `write_arrays` wrote. Damage raises ValueError."""
     with _open_arrays(path) as file:
-        arrays, text = {k: file.get_tensor(k) for k in list(file.keys())}, file.metadata() or {}
-    if "crc32" in text and text.pop("crc32") != _checksum(arrays, text):
+        arrays = {name: file.get_tensor(name) for name in list(file.keys())}
+        text = file.metadata() or {}
+    if "crc32" in text and text.pop("crc32") != _compute_content_checksum(arrays, text):
         raise ValueError(f"{path.name} has the wrong checksum")
     return arrays, text
 
 
+def read_metadata(path: Path) -> dict[str, str]:
+    """Read only a safetensors file's metadata. A damaged header raises ValueError."""
+    with _open_arrays(path) as file:
+        return file.metadata() or {}
+
+
 @contextmanager
 def open_manifest(folder: Path, kind: str, version: int, remedy: str) -> Iterator[dict[str, Any]]:
-    """Yield the manifest `folder/KIND.json`, and report any failure to read on as damage."""
+    """Yield the manifest `folder/KIND.json`, unless its format is newer than `version`.
+
+    Any failure to read within the `with` block is reported as damage, with the `remedy`.
+    """
     try:
         manifest = read_json(folder / f"{kind}.json")
         if manifest["format"] > version:
@@ -146,63 +181,3 @@ def open_manifest(folder: Path, kind: str, version: int, remedy: str) -> Iterato
         yield manifest
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise FsldepError(f"The {kind} in {folder} is damaged ({error}). {remedy}") from error
-
-
-def check_new(path: Path | None, suffixes: Sequence[str] = (), *, overwrite: bool) -> None:
-    """Refuse an output file that exists, unless `overwrite` is set, or that ends in none of the
-    `suffixes`, if any are given. None stands for an output that was not asked for."""
-    if path is None:
-        return
-    suffix = path.suffix.lower()
-    if suffixes and {".htm": ".html"}.get(suffix, suffix) not in suffixes:
-        raise FsldepError(f"End the name {path.name!r} in {' or '.join(suffixes)}.")
-    real = Path(os.path.realpath(path))  # since missing/../old.txt would replace old.txt
-    if real.is_dir():
-        raise FsldepError(f"{path} exists, and is a folder. Choose another name.")
-    if real.exists() and not overwrite:
-        raise FsldepError(f"{path} exists. Choose another name, or set overwrite (--overwrite).")
-
-
-def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Refuse an output that would replace an input or another output, by any name or link.
-
-    An input that is a folder stands for all the files that it holds now, so a new file may be
-    written there. The input `-` is standard input. Entries that are None are skipped.
-    """
-    planned: dict[_FileKey, Path] = {}
-    for output in filter(None, outputs):
-        key = _identify_file(output)
-        if key in planned:
-            raise FsldepError(
-                f"The outputs {planned[key]} and {output} are the same file. Rename one of them."
-            )
-        planned[key] = output
-    if all(isinstance(key, str) for key in planned):
-        return  # none exists yet, so there is no need to list a large corpus
-    for source in filter(None, inputs):
-        for file in [source, *source.rglob("*")] if source.is_dir() else [source]:
-            key = _identify_stdin() if str(file) == "-" else _identify_file(file)
-            if key in planned:
-                what = "the input" if file == source else "a part of the input"
-                raise FsldepError(
-                    f"The output {planned[key]} would replace {what} {source}. Choose another name."
-                )
-
-
-def _identify_file(path: Path) -> _FileKey:
-    """A key that all names of a file share. A path within an archive has the archive's key."""
-    real = Path(os.path.realpath(path))
-    for candidate in (real, *real.parents):
-        if candidate.is_file():
-            status = candidate.stat()
-            return status.st_dev, status.st_ino
-    return str(real)
-
-
-def _identify_stdin() -> _FileKey:
-    """The key of the file that the shell has redirected to standard input, if there is one."""
-    try:
-        status = os.fstat(sys.stdin.fileno())
-    except (OSError, ValueError):  # it is closed, or is an object in memory
-        return "-"
-    return status.st_dev, status.st_ino

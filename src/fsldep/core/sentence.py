@@ -12,7 +12,7 @@ from fsldep.core.files import read_arrays, write_arrays
 
 # `head` is the offset from a token to its head, so any run of whole sentences stands alone.
 TOKEN = np.dtype([("word", "<i4"), ("head", "<i2"), ("label", "<u2")])
-MAX_SENTENCE_TOKENS = 30_000
+MAX_SENTENCE_TOKENS = 30_000  # so that any offset fits in 16 bits
 PUNCTUATION_LABEL = "punct"
 
 
@@ -25,18 +25,22 @@ class Sentence(NamedTuple):
 
 
 def intern(names: Iterable[str], ids: dict[str, int]) -> np.ndarray:
-    """The id of each name, adding new names to `ids`."""
+    """Look up the id of each name. A new name is added to `ids`, with the next free id."""
     return np.array([ids.setdefault(name, len(ids)) for name in names], dtype=np.int32)
 
 
 def concatenate_ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The ranges start .. start + length - 1, end to end."""
+    """Join `range(start, start + length)` for each start and length into one array."""
     return np.repeat(starts - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
 
 
 @dataclass(frozen=True)
 class Sentences:
-    """Many parses. Sentence i is `tokens[starts[i]:starts[i + 1]]`; ids index the two lists."""
+    """Many parses in flat arrays.
+
+    Sentence i is `tokens[starts[i]:starts[i + 1]]`. A token's word and label are indices into the
+    lists `words` and `labels`.
+    """
 
     tokens: np.ndarray
     starts: np.ndarray
@@ -45,6 +49,7 @@ class Sentences:
 
     @classmethod
     def pack(cls, sentences: Iterable[Sentence]) -> Self:
+        """Put parses into flat arrays. Words and labels are numbered as they first occur."""
         words: list[str] = []
         heads: list[int] = []
         labels: list[str] = []
@@ -60,13 +65,13 @@ class Sentences:
         tokens = np.empty(len(words), TOKEN)
         tokens["word"] = intern(words, word_ids)
         tokens["label"] = intern(labels, label_ids)
-        tokens["head"] = np.array(heads) - concatenate_ranges(
-            np.zeros_like(starts[1:]), np.diff(starts)
-        )
+        positions = concatenate_ranges(np.zeros_like(starts[1:]), np.diff(starts))
+        tokens["head"] = np.array(heads) - positions
         return cls(tokens, starts, list(word_ids), list(label_ids))
 
     @classmethod
     def join(cls, parts: Iterable["Sentences"]) -> Self:
+        """Concatenate several sets of parses, under one numbering of words and labels."""
         word_ids: dict[str, int] = {}
         label_ids: dict[str, int] = {}
         tokens, lengths = [np.empty(0, TOKEN)], [np.zeros(1, np.int64)]
@@ -77,14 +82,14 @@ class Sentences:
         return cls(np.concatenate(tokens), starts, list(word_ids), list(label_ids))
 
     def renumber(self, word_ids: dict[str, int], label_ids: dict[str, int]) -> np.ndarray:
-        """The tokens under the given numbering, which grows as needed."""
+        """Copy the tokens with the given ids. New words and labels are added to those ids."""
         tokens = self.tokens.copy()
         tokens["word"] = intern(self.words, word_ids)[tokens["word"]]
         tokens["label"] = intern(self.labels, label_ids)[tokens["label"]]
         return tokens
 
     def first(self, count: int) -> Self:
-        """The first sentences, with only their own words and labels."""
+        """Copy the first `count` sentences, and list only the words and labels that they use."""
         tokens = self.tokens[: self.starts[count]].copy()
         words, tokens["word"] = np.unique(tokens["word"], return_inverse=True)
         labels, tokens["label"] = np.unique(tokens["label"], return_inverse=True)
@@ -92,7 +97,7 @@ class Sentences:
         return type(self)(tokens, self.starts[: count + 1], *names)
 
     def take(self, indices: np.ndarray) -> Self:
-        """A copy of these sentences, with the same numbering of words and labels."""
+        """Copy the sentences at some indices, and keep the numbering of words and labels."""
         lengths = self.starts[indices + 1] - self.starts[indices]
         tokens = self.tokens[concatenate_ranges(self.starts[indices], lengths)]
         return type(self)(tokens, np.append(0, lengths.cumsum()), self.words, self.labels)
@@ -113,6 +118,7 @@ class Sentences:
 
     @property
     def lengths(self) -> np.ndarray:
+        """The number of tokens in each sentence."""
         return np.diff(self.starts)
 
     @property
@@ -121,12 +127,14 @@ class Sentences:
         return np.arange(len(self.tokens)) + self.tokens["head"]
 
     def save(self, path: Path) -> None:
+        """Write the parses as one safetensors file."""
         arrays = {name: self.tokens[name] for name in ("word", "head", "label")}
         names = {"words": json.dumps(self.words), "labels": json.dumps(self.labels)}
         write_arrays(path, {**arrays, "starts": self.starts}, names)
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Read a file that `save` wrote. A damaged file raises ValueError."""
         arrays, names = read_arrays(path)
         starts = arrays.pop("starts")
         tokens = np.empty(starts[-1], TOKEN)
@@ -136,31 +144,40 @@ class Sentences:
 
 
 class Paths(NamedTuple):
-    """For each token, the way through its tree to the nearest source token."""
+    """For each token, the path through its tree to the nearest of some source tokens."""
 
-    distance: np.ndarray  # arcs to cross: 0 at a source, -1 where there is no way
-    toward: np.ndarray  # the next token on the way
+    distance: np.ndarray  # arcs to cross: 0 at a source, -1 where there is no path
+    toward: np.ndarray  # the next token on the path
     inverse: np.ndarray  # whether that next token is this one's dependent, not its head
 
 
 def find_tree_paths(heads: np.ndarray, sources: np.ndarray) -> Paths:
-    """Breadth-first search from the tokens marked in `sources`, in all trees at once."""
+    """Find each token's path to the nearest one marked in `sources`, by breadth-first search."""
     distance = np.where(sources, 0, -1).astype(np.int16)
     toward = np.arange(len(heads), dtype=np.int32)
     inverse = np.zeros(len(heads), bool)
     frontier, waiting = np.flatnonzero(sources), np.flatnonzero(~sources)
     step = 0
     while len(frontier):
+        # Step down to the frontier's dependents, and then up to its heads, in all trees at once.
         below = waiting[distance[heads[waiting]] == step]
-        distance[below], toward[below] = step + 1, heads[below]
+        distance[below] = step + 1
+        toward[below] = heads[below]
         climbing = frontier[distance[heads[frontier]] < 0]
         above, first = np.unique(heads[climbing], return_index=True)
-        distance[above], toward[above], inverse[above] = step + 1, climbing[first], True
-        frontier, waiting = np.concatenate([below, above]), waiting[distance[waiting] < 0]
+        distance[above] = step + 1
+        toward[above] = climbing[first]
+        inverse[above] = True
+        frontier = np.concatenate([below, above])
+        waiting = waiting[distance[waiting] < 0]
         step += 1
     return Paths(distance, toward, inverse)
 
 
-def directed_labels(labels: Iterable[str]) -> list[str]:
-    """Label i gives 2i (the context is the target's dependent) and 2i + 1 (it is its head)."""
+def list_directed_labels(labels: Iterable[str]) -> list[str]:
+    """Name both directions of each label.
+
+    Label i gives entry 2i, where the context is the target's dependent, and entry 2i + 1, where it
+    is the target's head.
+    """
     return [name for label in labels for name in (label, f"{label}^-1")]

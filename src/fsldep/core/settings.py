@@ -52,7 +52,7 @@ Flag = Annotated[bool, _expect(bool, "true or false")]
 Name = Annotated[str, BeforeValidator(str)]  # Hydra reads a folder called 2024 as a number
 
 
-def check_value(key: str, value: Any, kind: Any) -> Any:
+def check_value(key: str, value: object, kind: Any) -> Any:
     """Return the value as the given type, or raise an FsldepError that names the key.
 
     If the type is a dataclass, the value may be a dictionary of its fields.

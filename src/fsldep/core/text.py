@@ -1,15 +1,20 @@
-"""One spelling for a word, however it was typed or typeset."""
+"""Rules for raw text: one spelling for each word however it was typeset, and sentence breaks."""
 
 import re
 import unicodedata
+
+# The version of all the rules by which a corpus's files become tokens: those here, the readers'
+# and `split_paragraphs`. Raise it whenever the same file would give other tokens. A store records
+# it, and is prepared again once it is out of date. Version 1 only composed accents.
+TEXT_RULES = 2
 
 BYTE_ORDER_MARK = "\ufeff"
 # The scripts that put no spaces between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 _UNSPACED_LETTER = re.compile(f"[{UNSPACED}]")
+_JOINERS = "\u200c\u200d"  # invisible, but part of a word's spelling in Persian and Indian scripts
 
-# After a full stop that may end no abbreviation, and before anything but a lower-case letter; or
-# after the full stop, or the like, of Devanagari, Arabic, Ethiopic or Chinese.
+# The marks that end a sentence in Devanagari, Arabic, Ethiopic and Chinese.
 _OTHER_ENDS = "\u0964\u0965\u061f\u06d4\u1362\u3002\uff01\uff1f"
 _ABBREVIATIONS = [
     "[A-Z]",
@@ -20,6 +25,8 @@ _ABBREVIATIONS = [
     r"[a-z]\.[a-z]",
 ]
 _NO_ABBREVIATION = "".join(rf"(?<!\b{each}\.)" for each in _ABBREVIATIONS)
+# A sentence ends at one of those marks. It also ends at . ! or ?, unless that closes an
+# abbreviation or a lower-case letter follows.
 SENTENCE_BREAK = re.compile(
     rf"(?<=[.!?]){_NO_ABBREVIATION}\s+(?![a-z])|(?<=[{_OTHER_ENDS}])\s*(?=\w)"
 )
@@ -39,7 +46,7 @@ _PLAIN = {
     "\xad\u0640\u200b\u2060": "",
     "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069": "",
 }
-_TABLE = {ord(sign): plain for signs, plain in _PLAIN.items() for sign in signs} | {
+_TABLE = {ord(mark): plain for marks, plain in _PLAIN.items() for mark in marks} | {
     code: unicodedata.normalize("NFKC", chr(code))
     for first, last in _SHAPES
     for code in range(first, last + 1)
@@ -47,36 +54,40 @@ _TABLE = {ord(sign): plain for signs, plain in _PLAIN.items() for sign in signs}
 
 
 def to_nfc(text: str) -> str:
+    """Join each letter and its accents into one character, as Unicode's form NFC does."""
     return unicodedata.normalize("NFC", text)
 
 
 def fold_text(text: str) -> str:
-    """With composed accents, plain letters and quotation marks, and nothing invisible."""
+    """Compose accents, make letters and quotation marks plain, and drop invisible characters."""
     return text if text.isascii() else to_nfc(text.translate(_TABLE)).strip(" ")
 
 
 def is_alphabetic(word: str) -> bool:
-    """As `str.isalpha`, but a vowel sign, an accent or a joiner may follow a letter."""
+    """Whether a word is all letters. A vowel sign, an accent or a joiner may follow a letter."""
     return word.isalpha() or (
         word[:1].isalpha()
-        and all(unicodedata.category(sign)[0] in "LM" or sign in "\u200c\u200d" for sign in word)
+        and all(unicodedata.category(char)[0] in "LM" or char in _JOINERS for char in word)
     )
 
 
 def is_unspaced(text: str) -> bool:
+    """Whether a text has a letter of a script that puts no spaces between words."""
     return not text.isascii() and bool(_UNSPACED_LETTER.search(text))
 
 
 def has_words(line: str, count: int) -> bool:
-    """Whether it has so many. In a script without spaces, each character counts as one."""
+    """Whether a line has at least `count` words. In an unspaced script each letter is one."""
     if len(line.split(maxsplit=count)) >= count:
         return True
     return is_unspaced(line) and len(_UNSPACED_LETTER.sub(" x ", line).split()) >= count
 
 
 def find_sentence(text: str, start: int, end: int, reach: int) -> tuple[int, int]:
-    """The bounds of the sentence that holds `text[start:end]`, found without a parser. They lie at
-    most `reach` characters beyond those two."""
+    """Find the bounds of the sentence that holds `text[start:end]`, without a parser.
+
+    The search goes at most `reach` characters before `start` and after `end`.
+    """
     first, last = max(0, start - reach), min(len(text), end + reach)
     for match in SENTENCE_BREAK.finditer(text, first, last):
         if match.end() <= start:

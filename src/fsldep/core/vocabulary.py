@@ -1,6 +1,5 @@
 """The words that have vectors, and their counts."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -9,27 +8,30 @@ from typing import Any, Self
 
 import numpy as np
 
+from fsldep.core.files import make_fingerprint
 from fsldep.core.text import fold_text, to_nfc
 from fsldep.errors import FsldepError
 
-UNKNOWN = -1
+UNKNOWN = -1  # the row of a word that is not in the vocabulary
 
 
 def normalise(word: str, lowercase: bool) -> str:
+    """Bring a word to the form in which a vocabulary lists it."""
     return to_nfc(fold_text(word).lower()) if lowercase else fold_text(word)
 
 
-def as_written(word: str, lowercase: bool) -> str:
-    """The first release's normal form, in which a curly apostrophe is not a straight one."""
+def normalise_without_folding(word: str, lowercase: bool) -> str:
+    """Normalise as the first release did, which left curly apostrophes and ligatures alone."""
     return to_nfc(word.lower() if lowercase else word)
 
 
 def is_punctuation(word: str) -> bool:
+    """Whether a token has no letter and no digit."""
     return not any(map(str.isalnum, word))
 
 
-def noise_distribution(counts: np.ndarray) -> np.ndarray:
-    """Eq. 5: n(w), the distribution of negative samples."""
+def compute_noise_distribution(counts: np.ndarray) -> np.ndarray:
+    """Compute n(w) of Eq. 5, the probability that a word is drawn as a negative sample."""
     weights = counts.astype(np.float64) ** 0.75
     return weights / weights.sum()
 
@@ -55,10 +57,16 @@ class Vocabulary:
         stop_words: Iterable[str],
         fold: bool = True,
     ) -> Self:
-        """Without `fold`, this is the vocabulary that the first release made."""
-        totals, form = Counter[str](), normalise if fold else as_written
+        """Make a vocabulary from a corpus's tokens and their counts.
+
+        Punctuation is left out, as are words that occur fewer than `min_count` times. Without
+        `fold`, the result is the vocabulary that the first release made.
+        """
+        to_key = normalise if fold else normalise_without_folding
+        totals = Counter[str]()
         for word, count in counted:
-            if not is_punctuation(key := form(word, lowercase)):
+            key = to_key(word, lowercase)
+            if not is_punctuation(key):
                 totals[key] += count
         kept = sorted((-count, word) for word, count in totals.items() if count >= min_count)
         if not kept:
@@ -70,16 +78,18 @@ class Vocabulary:
         return cls([word for _, word in kept], counts, lowercase, frozenset(stop_words))
 
     def as_json(self) -> dict[str, Any]:
+        """Return the fields as values that JSON can hold."""
         plain = {"counts": self.counts.tolist(), "stop_words": sorted(self.stop_words)}
         return {each.name: getattr(self, each.name) for each in fields(self)} | plain
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> Self:
-        counts, stop_words = np.array(values["counts"], np.int64), frozenset(values["stop_words"])
-        return replace(cls(**values), counts=counts, stop_words=stop_words)
+        """Make a vocabulary from what `as_json` returned."""
+        counts = np.array(values["counts"], np.int64)
+        return replace(cls(**values), counts=counts, stop_words=frozenset(values["stop_words"]))
 
     def with_counts(self, words: Iterable[str], counts: np.ndarray) -> Self:
-        """With a corpus's counts, and 1 for a word that it lacks. The order stays."""
+        """Copy the vocabulary with a corpus's counts. A word that the corpus lacks gets 1."""
         rows = self.ids(words)
         totals = np.bincount(rows[rows != UNKNOWN], counts[rows != UNKNOWN], len(self))
         return replace(self, counts=totals.clip(1).astype(np.int64))
@@ -88,36 +98,42 @@ class Vocabulary:
         return len(self.words)
 
     def normalise(self, word: str) -> str:
+        """Bring a word to the form in which this vocabulary would list it."""
         return normalise(word, self.lowercase)
 
     def ids(self, words: Iterable[str]) -> np.ndarray:
-        """The row of each word as it is written, or else after normalisation, or UNKNOWN."""
-        keys, lower = self._folded_keys, self.lowercase
-        forms = [f if (f := as_written(w, lower)) in keys else normalise(w, lower) for w in words]
-        if self.try_lowercase:
-            forms = [form if form in keys else form.lower() for form in forms]
-        return np.array([keys.get(form, UNKNOWN) for form in forms], np.int32)
+        """Look up each word's row, as it is written or else normalised. A new word is UNKNOWN."""
+        return np.array([self._find_row(word) for word in words], np.int32)
+
+    def _find_row(self, word: str) -> int:
+        rows = self._folded_keys
+        key = normalise_without_folding(word, self.lowercase)
+        if key not in rows:
+            key = normalise(word, self.lowercase)
+        if key not in rows and self.try_lowercase:
+            key = key.lower()
+        return rows.get(key, UNKNOWN)
 
     def subsampling_weights(self, threshold: float | None) -> np.ndarray:
-        """Eq. 3: s(w) = min(1, sqrt(threshold / f(w))), where f is relative frequency."""
+        """Compute Eq. 3, s(w) = min(1, sqrt(threshold / f(w))), where f is relative frequency."""
         if threshold is None:
             return np.ones(len(self))
         return np.minimum(1, np.sqrt(threshold * self.counts.sum() / self.counts))
 
     @property
     def fingerprint(self) -> str:
-        """Of the words and their order."""
-        return hashlib.sha256("\n".join(self.words).encode()).hexdigest()[:20]
+        """A hash of the words in their order."""
+        return make_fingerprint("\n".join(self.words))
 
     @cached_property
     def is_stop_word(self) -> np.ndarray:
-        """For each row, by its word or by any of its aliases."""
+        """For each row, whether its word or any of its aliases is a stop word."""
         marked = np.array([*map(self.is_stop, self.words)], bool)
         marked[[self.aliases[word] for word in self._stop_keys & self.aliases.keys()]] = True
         return marked
 
     def is_stop(self, word: str) -> bool:
-        """Whether it is a stop word, in any letter case."""
+        """Whether a word is a stop word, in any letter case."""
         return normalise(word, True) in self._stop_keys
 
     @cached_property
@@ -131,7 +147,7 @@ class Vocabulary:
 
     @cached_property
     def _folded_keys(self) -> dict[str, int]:
-        """Another tool's keys, or the first release's, may not be in our normal form."""
+        """The keys, and their normal forms too where another tool or release stored other ones."""
         keys = self.keys
-        more = {self.normalise(key): keys[key] for key in reversed(keys) if not key.isascii()}
-        return keys if more.keys() <= keys.keys() else more | keys
+        folded = {self.normalise(key): keys[key] for key in reversed(keys) if not key.isascii()}
+        return keys if folded.keys() <= keys.keys() else folded | keys

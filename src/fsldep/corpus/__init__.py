@@ -1,1 +1,1 @@
-"""From files to a prepared store: readers, parsing, downloads."""
+"""From a corpus's files to a prepared store, and from a store to what training reads."""

@@ -24,7 +24,7 @@ WordsOrFile = Annotated[list[str] | str, BeforeValidator(_to_strings)]
 
 @dataclass(frozen=True, kw_only=True)
 class DataSettings:
-    """docs/data.md explains these at length."""
+    """Which corpus to use, and how to read, parse and filter it. docs/data.md has the details."""
 
     # Where the corpus is. Give one of `path`, `builtin` and `dataset`.
     path: Name | None = None  # a file, a folder of files, or a prepared store

@@ -8,24 +8,26 @@ from typing import Protocol
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import UNSPACED, fold_text
 from fsldep.errors import FsldepError
-from fsldep.parsing.installed import is_installed
-from fsldep.parsing.neural.manifest import parser_folder
+from fsldep.parsing.locations import find_parser_folder, is_installed
 from fsldep.parsing.neural.parser import TransitionParser
 from fsldep.parsing.spacy_parser import SpacyParser
 
-_SHARED_LABELS = 0.8  # of the smaller set; spaCy's English labels and UD's share about 0.6
-FOREIGN_LABELS = 0.15  # the share of arcs at which a parse seems to be of another scheme
+# Two sets of labels are of one scheme if they share this much of the smaller set. spaCy's English
+# labels and UD's share about 0.6.
+_SHARED_LABELS = 0.8
+_LABELS_SHOWN = 5
+FOREIGN_LABELS = 0.15  # the share of unknown labels at which a parse seems to be of another scheme
 
 # A long line is cut after a sentence if possible, else at a space, else anywhere.
 _UP_TO_LIMIT = f".{{1,{MAX_SENTENCE_TOKENS - 1}}}"
 _PIECE = re.compile("|".join(_UP_TO_LIMIT + end for end in ("$", "(?:[.!?] |\u3002)", " ", "")))
-# spaCy's tokeniser takes quadratic time over a run of signs without a space.
+# spaCy's tokeniser takes quadratic time over a run of punctuation without a space.
 MAX_WORD = 200  # characters
 _LONG_RUN = re.compile(f"[^ {UNSPACED}]{{{MAX_WORD}}}(?=[^ ])")
 
 
 def split_paragraphs(line: str) -> list[str]:
-    """A line as the parser should see it: plain letters, single spaces, bounded length."""
+    """Make a line ready to parse: plain letters, single spaces, and pieces of bounded length."""
     line = " ".join(
         run if len(run) <= MAX_WORD or run.isalnum() else _LONG_RUN.sub(r"\g<0> ", run)
         for run in fold_text(line).split()
@@ -34,41 +36,43 @@ def split_paragraphs(line: str) -> list[str]:
 
 
 class Parser(Protocol):
-    """Light, so that it can be sent to a worker. It loads its model on first use."""
+    """A dependency parser. It loads its model on first use, so it is cheap to send to a worker."""
 
     @property
     def name(self) -> str:
-        """From which `find_parser` gives it again."""
+        """The name or folder from which `find_parser` gives this parser again."""
 
     def identity(self) -> str:
-        """Its name and version, found without loading it. Fails if it is not there."""
+        """Return the model's name and version without loading it, or fail if it is missing."""
 
-    def language(self) -> str: ...
+    def language(self) -> str:
+        """Return the code of the language that it parses."""
 
-    def labels(self) -> list[str]: ...
+    def labels(self) -> list[str]:
+        """List the dependency labels that it can give, in lower case."""
 
     def tokenise(self, text: str) -> list[tuple[int, str]]:
-        """The tokens that `parse_each` would find, each with its offset in the text."""
+        """List the tokens that `parse_each` would find, each after its offset in the text."""
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
-        """Tokenise, split and parse what `paragraphs` returned. Gives each text's sentences."""
+        """Tokenise, split and parse texts from `split_paragraphs`, giving each one's sentences."""
 
     def parse_text(self, texts: Iterable[str]) -> Sentences:
-        """The same, end to end."""
+        """Parse texts as `parse_each` does, and return all their sentences end to end."""
 
     def parse_tokens(self, sentences: Sequence[Sequence[str]]) -> Sentences:
         """Parse without changing the tokens or the sentence breaks."""
 
 
 def find_parser(name: str, *, gpu: bool = False) -> Parser:
-    """An installed spaCy pipeline, or else a folder from `fsldep train-parser` or from spaCy."""
-    if (folder := parser_folder(name)) and not is_installed(name):
+    """Find an installed spaCy pipeline, or else a folder from `fsldep train-parser` or spaCy."""
+    if (folder := find_parser_folder(name)) and not is_installed(name):
         return TransitionParser(str(folder), gpu)
     return SpacyParser(str(Path(name).expanduser()) if name.startswith("~") else name, gpu)
 
 
 def measure_unknown_labels(arcs: Collection[str], known: Collection[str]) -> float:
-    """The share of some arcs' labels that are not among the known ones."""
+    """Measure the share of some arcs' labels that are not among the known ones."""
     known = set(known)
     return sum(label not in known for label in arcs) / max(1, len(arcs))
 
@@ -77,11 +81,17 @@ def check_labels(parser: Parser, labels: Collection[str], owner: str) -> None:
     """Refuse a parser whose labels are of another scheme than those of a space or a corpus."""
     if not labels:
         return
-    ours, theirs = ({name.partition(":")[0] for name in each} for each in (parser.labels(), labels))
+    ours, theirs = _drop_subtypes(parser.labels()), _drop_subtypes(labels)
     if len(ours & theirs) < _SHARED_LABELS * min(len(ours), len(theirs)):
+        only_ours = ", ".join(sorted(ours - theirs)[:_LABELS_SHOWN])
+        only_theirs = ", ".join(sorted(theirs - ours)[:_LABELS_SHOWN])
         raise FsldepError(
             f"The parser {parser.name} and {owner} have different sets of labels: only the parser "
-            f"has {', '.join(sorted(ours - theirs)[:5])}, and only {owner} has "
-            f"{', '.join(sorted(theirs - ours)[:5])}. Set data.parser or --parser to a parser with "
-            "those labels. `fsldep train-parser` makes one from a treebank."
+            f"has {only_ours}, and only {owner} has {only_theirs}. Set data.parser or --parser to "
+            "a parser with those labels. `fsldep train-parser` makes one from a treebank."
         )
+
+
+def _drop_subtypes(labels: Iterable[str]) -> set[str]:
+    """Turn labels such as nmod:poss into nmod."""
+    return {label.partition(":")[0] for label in labels}

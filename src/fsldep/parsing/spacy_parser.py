@@ -14,7 +14,7 @@ from fsldep.core.cuda import cupy_package
 from fsldep.core.files import read_json
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.errors import FsldepError
-from fsldep.parsing.installed import is_installed
+from fsldep.parsing.locations import is_installed
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -23,23 +23,22 @@ if TYPE_CHECKING:
 _TAGGERS = ["tagger", "morphologizer", "attribute_ruler"]
 _UNUSED = ["lemmatizer", "ner", "senter"]
 _BATCH, _GPU_BATCH = 64, 512
-_KEPT_WORDS = 50_000  # which the tokeniser can cache, as it cannot in a memory zone
-_TURN = threading.RLock()
+_KEPT_WORDS = 50_000  # past which a memory zone is used, in which the tokeniser caches nothing
+_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
 class SpacyParser:
-    """A spaCy pipeline, named by its package or its folder."""
+    """A spaCy pipeline, named by its package or its folder. `Parser` explains the methods."""
 
     name: str
     gpu: bool = False  # only in a worker process, since spaCy moves all its pipelines there
     tags: bool = False  # also run the taggers
 
     def identity(self) -> str:
-        """The name and version, found without loading anything. Fails if it is not there."""
         if is_installed(self.name):
             return f"{self.name}-{importlib.metadata.version(self.name)}"
-        if meta := self._meta():
+        if meta := self._read_meta():
             return "{lang}_{name}-{version}".format_map(meta)
         if Path(self.name).name != self.name:
             raise FsldepError(
@@ -52,12 +51,13 @@ class SpacyParser:
         )
 
     def language(self) -> str:
-        """spaCy's packages begin with their language's code."""
-        return self._meta().get("lang") or Path(self.name).name.split("_")[0]
+        # The name of an installed pipeline begins with its language's code.
+        return self._read_meta().get("lang") or Path(self.name).name.split("_")[0]
 
-    def _meta(self) -> dict[str, str]:
-        """That of a pipeline's folder. An installed pipeline comes before a folder of its name."""
-        if not (path := Path(self.name) / "meta.json").is_file() or is_installed(self.name):
+    def _read_meta(self) -> dict[str, str]:
+        """Read a pipeline folder's meta.json, unless an installed pipeline has the same name."""
+        path = Path(self.name) / "meta.json"
+        if not path.is_file() or is_installed(self.name):
             return {}
         try:
             return {key: read_json(path)[key] for key in ("lang", "name", "version")}
@@ -65,15 +65,15 @@ class SpacyParser:
             raise FsldepError(f"{path} is damaged, or is not a spaCy pipeline's.") from None
 
     def labels(self) -> list[str]:
-        return [label.lower() for label in _load(self).get_pipe("parser").labels]  # type: ignore[attr-defined]
+        return [label.lower() for label in _require_parser(self).get_pipe("parser").labels]  # type: ignore[attr-defined]
 
     def pipeline(self) -> "Language":
-        """Loaded once, without the components that parsing does not need."""
-        with _TURN:
-            return _pipeline(self)
+        """Return the pipeline, which is loaded once and without the components we do not need."""
+        with _LOCK:
+            return _load_pipeline(self)
 
     def tokenise(self, text: str) -> list[tuple[int, str]]:
-        with _in_use(self) as nlp:
+        with _borrow_pipeline(self) as nlp:
             return [(token.idx, token.text) for token in nlp.make_doc(text)]
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
@@ -89,29 +89,33 @@ class SpacyParser:
 
     @contextmanager
     def docs(self, inputs: Iterable[str | Sequence[str]]) -> Iterator[Iterator["Doc"]]:
-        """Of texts, or of single sentences' tokens. They must not outlive the `with` block."""
+        """Parse texts or tokenised sentences into Docs, which are valid only in the block."""
         from spacy.tokens import Doc
 
-        def given(each: str | Sequence[str]) -> str | Doc:
+        def to_input(each: str | Sequence[str]) -> str | Doc:
             if isinstance(each, str):
                 return each
             return Doc(nlp.vocab, list(each), sent_starts=[i == 0 for i in range(len(each))])
 
-        with _in_use(self) as nlp:
-            yield nlp.pipe(map(given, inputs), batch_size=_GPU_BATCH if self.gpu else _BATCH)
+        with _borrow_pipeline(self) as nlp:
+            yield nlp.pipe(map(to_input, inputs), batch_size=_GPU_BATCH if self.gpu else _BATCH)
 
 
 @contextmanager
-def _in_use(parser: SpacyParser) -> Iterator["Language"]:
-    """spaCy keeps every string, but for those first seen in a memory zone. A zone's end would free
-    them under another thread's feet, so threads take turns."""
-    with _TURN:
-        nlp = _load(parser)
+def _borrow_pipeline(parser: SpacyParser) -> Iterator["Language"]:
+    """Lend the pipeline to one thread at a time.
+
+    spaCy keeps every string, except those first seen in a memory zone. The end of a zone would free
+    strings that another thread is still using.
+    """
+    with _LOCK:
+        nlp = _require_parser(parser)
         with nlp.memory_zone() if len(nlp.vocab) > _KEPT_WORDS else nullcontext():
             yield nlp
 
 
-def _load(parser: SpacyParser) -> "Language":
+def _require_parser(parser: SpacyParser) -> "Language":
+    """Return the pipeline, and raise an error if it has no dependency parser."""
     nlp, name = parser.pipeline(), parser.name
     if "parser" not in nlp.pipe_names:
         raise FsldepError(f"The spaCy model {name!r} has no parser. Set data.parser to another.")
@@ -119,8 +123,8 @@ def _load(parser: SpacyParser) -> "Language":
 
 
 @lru_cache(maxsize=2)
-def _pipeline(parser: SpacyParser) -> "Language":
-    parser.identity()
+def _load_pipeline(parser: SpacyParser) -> "Language":
+    parser.identity()  # which says what to do if the pipeline is missing
     import spacy
 
     name = parser.name
@@ -139,7 +143,7 @@ def _pipeline(parser: SpacyParser) -> "Language":
 
 
 def from_span(span: "Span") -> Sentence:
-    """A token whose head lies outside the span becomes a root."""
+    """Turn a spaCy span into a parse. A token whose head lies outside it becomes a root."""
     tokens = list(span)
     heads = [token.head.i - span.start for token in tokens]
     return Sentence(

@@ -1,4 +1,4 @@
-"""A background space, and its files."""
+"""A space of word vectors, the methods that were fitted to it, and its files."""
 
 from fsldep.space.files import load, save
 from fsldep.space.fits import Fit, FitFolder

@@ -1,9 +1,9 @@
 """A space on disk: safetensors and JSON, so that loading runs no code."""
 
 import shutil
-from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -18,23 +18,26 @@ from fsldep.core.files import (
 )
 from fsldep.core.sentence import Sentences
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
-from fsldep.parsing.installed import is_installed
-from fsldep.parsing.neural.manifest import parser_folder
+from fsldep.parsing.locations import find_parser_folder, is_installed
 from fsldep.space.fits import FitFolder
 from fsldep.space.vector_space import VectorSpace
 
 FORMAT = 1
 
+_REMEDY = "Restore it from a copy, or train again."
 _PARSER = "parser"
 _ARRAYS = ("vectors", "context_vectors", "matrices")
 _DESCRIPTION = ("model", "parser", "language", "corpus", "labels")
 
 
 def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
-    """Write a new folder. If the parser is a folder too, a `portable` space gets a copy of it."""
-    arrays = {name: array for name in _ARRAYS if (array := getattr(space, name)) is not None}
+    """Write a space to a new folder.
+
+    If its parser is a folder too, a `portable` space gets a copy of it.
+    """
+    arrays = {name: getattr(space, name) for name in _ARRAYS if getattr(space, name) is not None}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise FsldepError("The space holds NaN or infinity, so it was not saved. Lower model.rate.")
     vocabulary = space.vocabulary
@@ -48,16 +51,21 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
         "stop_words": sorted(vocabulary.stop_words),
         "heldout_words": space.heldout.words,
     }
-    counted: dict[str, list] = {"words": vocabulary.words, "counts": vocabulary.counts.tolist()}
-    counted |= {"aliases": [*vocabulary.aliases], "alias_rows": [*vocabulary.aliases.values()]}
+    listing = {
+        "words": vocabulary.words,
+        "counts": vocabulary.counts.tolist(),
+        "aliases": list(vocabulary.aliases),
+        "alias_rows": list(vocabulary.aliases.values()),
+    }
     with atomic(folder) as scratch:
         tables = {name: np.asarray(array, "<f4") for name, array in arrays.items()}
         manifest["checksums"] = {
-            "vocabulary.json": write_json(scratch / "vocabulary.json", counted, indent=None),
+            "vocabulary.json": write_json(scratch / "vocabulary.json", listing, indent=None),
             "vectors.safetensors": write_arrays(scratch / "vectors.safetensors", tables),
         }
-        if portable and (source := _parser_folder(space.parser)):
-            shutil.copytree(source, scratch / _PARSER, ignore=_not_into(scratch))
+        if portable and (source := _find_parser_to_copy(space.parser)):
+            # The space may be saved within its parser's folder, and must not be copied into itself.
+            shutil.copytree(source, scratch / _PARSER, ignore=lambda *_: [scratch.name])
             manifest |= {"parser": _PARSER, "own_parser": True}
         write_json(scratch / "space.json", manifest)
         space.heldout.sentences.save(scratch / "heldout.safetensors")
@@ -65,15 +73,13 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
             FitFolder(scratch).save(name, fitted)
 
 
-def _parser_folder(name: str) -> Path | None:
+def _find_parser_to_copy(name: str) -> Path | None:
+    """Find the folder of a parser, ours or spaCy's, unless it is an installed package."""
     if is_installed(name):
         return None
-    return parser_folder(name) or (Path(name) if Path(name, "meta.json").is_file() else None)
-
-
-def _not_into(scratch: Path) -> Callable[[str, list[str]], list[str]]:
-    """The space may be saved within its parser's folder."""
-    return lambda folder, names: [name for name in names if name == scratch.name]
+    if folder := find_parser_folder(name):
+        return folder
+    return Path(name) if Path(name, "meta.json").is_file() else None
 
 
 def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
@@ -86,31 +92,22 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
         folder /= "space"
     if not (folder / "space.json").is_file():
         raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
-    with open_manifest(
-        folder, "space", FORMAT, "Restore it from a copy, or train again."
-    ) as manifest:
-        verify_checksums(folder, manifest.get("checksums", {}) if check else {})
+    with open_manifest(folder, "space", FORMAT, _REMEDY) as manifest:
+        if check:
+            verify_checksums(folder, manifest.get("checksums", {}))
         for name in _DESCRIPTION:
             if not isinstance(manifest[name], list if name == "labels" else str):
                 raise ValueError(f"its {name} is {manifest[name]!r}")
         if manifest.get("own_parser"):
             manifest["parser"] = str(folder.resolve() / _PARSER)
-        counted = read_json(folder / "vocabulary.json")
+        vocabulary = _read_vocabulary(folder, manifest)
         arrays = map_arrays(folder / "vectors.safetensors")
-        if not len(counted["words"]) == len(counted["counts"]) == len(arrays["vectors"]):
+        if not len(vocabulary.words) == len(vocabulary.counts) == len(arrays["vectors"]):
             raise ValueError("its words and vectors differ in number")
+        heldout_sentences = Sentences.load(folder / "heldout.safetensors")
         return VectorSpace(
-            vocabulary=Vocabulary(
-                counted["words"],
-                np.array(counted["counts"], dtype=np.int64),
-                manifest["lowercase"],
-                frozenset(manifest["stop_words"]),
-                dict(zip(counted.get("aliases", ()), counted.get("alias_rows", ()), strict=True)),
-                manifest.get("try_lowercase", False),
-            ),
-            heldout=Heldout(
-                manifest["heldout_words"], Sentences.load(folder / "heldout.safetensors")
-            ),
+            vocabulary=vocabulary,
+            heldout=Heldout(manifest["heldout_words"], heldout_sentences),
             fingerprint=manifest.get("fingerprint", ""),
             inferred=manifest.get("inferred", 0),
             fits=FitFolder(folder),
@@ -118,3 +115,16 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
             **arrays,
             **{name: manifest[name] for name in _DESCRIPTION},
         )
+
+
+def _read_vocabulary(folder: Path, manifest: dict[str, Any]) -> Vocabulary:
+    listing = read_json(folder / "vocabulary.json")
+    aliases = zip(listing.get("aliases", ()), listing.get("alias_rows", ()), strict=True)
+    return Vocabulary(
+        words=listing["words"],
+        counts=np.array(listing["counts"], dtype=np.int64),
+        lowercase=manifest["lowercase"],
+        stop_words=frozenset(manifest["stop_words"]),
+        aliases=dict(aliases),
+        try_lowercase=manifest.get("try_lowercase", False),
+    )

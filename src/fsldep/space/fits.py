@@ -9,15 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fsldep.core.files import read_arrays, write_arrays
+from fsldep.core.files import read_arrays, read_metadata, write_arrays
 from fsldep.errors import FsldepError
 
 FORMAT = 1
 LOST = -1  # the priority of a fit that did not beat the default
+_MAX_CAUSE_LENGTH = 200  # characters of another library's error that a message quotes
 
 
 class Fit(NamedTuple):
-    method: str  # its class's name, as in `alacarte`
+    """The weights of one learned method, and a record of how they were fitted."""
+
+    method: str  # the method's kind, such as `alacarte`
     settings: dict[str, Any]
     seed: int
     space: str  # the fingerprint of the space that it was fitted to
@@ -25,25 +28,29 @@ class Fit(NamedTuple):
     targets: np.ndarray  # the rows of the words that it learned to infer
     weights: dict[str, np.ndarray]
     corpus: str = ""  # the fingerprint of the store that it was fitted on, if that was recorded
-    origin: str = ""  # in words, unless a run fitted it
-    calibration: Sequence[float] = ()  # of its confidence, if there were held-out words for that
-    # The fit with the highest is the space's default. One that beat the default is given a higher
-    # one than all the others, and 0 means that it was never compared.
+    origin: str = ""  # where it comes from, for users to read; empty if a run fitted it
+    calibration: Sequence[float] = ()  # its confidence's coefficients, if any were fitted
+    # The fit with the highest priority is the space's default. A fit that beat the default gets a
+    # higher priority than all the others, and 0 means that it was never compared.
     priority: int = 0
 
 
-def fit_command(name: str, folder: Path | None, *, has_corpus: bool) -> str:
+def suggest_fit_command(name: str, folder: Path | None, *, has_corpus: bool) -> str:
+    """Write the shell command that fits a method to the space in a folder."""
     space = shlex.quote(f"space='{folder}'") if folder else "space=RUN/space"
-    return f"fsldep evaluate {space} fewshot={name}" + ("" if has_corpus else " data.path=CORPUS")
+    command = f"fsldep evaluate {space} fewshot={name}"
+    return command if has_corpus else f"{command} data.path=CORPUS"
 
 
-def not_fitted(name: str, folder: Path | None, *, has_corpus: bool) -> FsldepError:
-    command = fit_command(name, folder, has_corpus=has_corpus)
+def make_not_fitted_error(name: str, folder: Path | None, *, has_corpus: bool) -> FsldepError:
+    """Make the error for a method that the space in a folder has no fit of."""
+    command = suggest_fit_command(name, folder, has_corpus=has_corpus)
     return FsldepError(f"{name} has not been fitted to this space. Run `{command}`.")
 
 
-def damaged(name: str, folder: Path | None, cause: object) -> FsldepError:
-    cause = " ".join(str(cause).split())[:200]
+def make_damaged_fit_error(name: str, folder: Path | None, cause: object) -> FsldepError:
+    """Make the error for a fit that cannot be read, or that does not suit its method."""
+    cause = " ".join(str(cause).split())[:_MAX_CAUSE_LENGTH]
     return FsldepError(
         f"The fit of {name} in {folder or 'this space'} is damaged, or is from a later fsldep "
         f"({cause}). Delete methods/{name}.safetensors there, and fit it again."
@@ -51,7 +58,7 @@ def damaged(name: str, folder: Path | None, cause: object) -> FsldepError:
 
 
 class FitFolder(Mapping[str, Fit]):
-    """The files in FOLDER/methods, by method. Each is read when it is first wanted."""
+    """The fits in FOLDER/methods, by their methods' names. Each is read when it is first wanted."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder / "methods"
@@ -59,6 +66,7 @@ class FitFolder(Mapping[str, Fit]):
         self._priorities: dict[str, int] = {}
 
     def path(self, name: str) -> Path:
+        """Return the file that holds, or would hold, a method's fit."""
         return self.folder / f"{name}.safetensors"
 
     def __iter__(self) -> Iterator[str]:
@@ -74,11 +82,11 @@ class FitFolder(Mapping[str, Fit]):
         if name not in self._read:
             if name not in self:
                 raise KeyError(name)
-            self._read[name] = _load(self.path(name))
+            self._read[name] = _read_fit(self.path(name))
         return self._read[name]
 
     def priority(self, name: str) -> int:
-        """A fit's priority, for which its weights are not read."""
+        """Read a fit's priority without reading its weights."""
         if name in self._read:
             return self._read[name].priority
         if name not in self._priorities:
@@ -86,16 +94,17 @@ class FitFolder(Mapping[str, Fit]):
         return self._priorities[name]
 
     def save(self, name: str, fitted: Fit) -> None:
+        """Write a method's fit, in place of any earlier one."""
         about: dict[str, Any] = fitted._asdict() | {"format": FORMAT}
         arrays = about.pop("weights") | {"targets": about.pop("targets")}
-        # It stands outside `about`, where a reader of format 1 refuses a key that it does not know.
+        # The priority stands outside `about`, in which the first release refuses unknown keys.
         priority = str(about.pop("priority"))
         write_arrays(self.path(name), arrays, {"about": json.dumps(about), "priority": priority})
         self._read[name] = fitted
 
 
 def read_priorities(fits: Mapping[str, Fit]) -> dict[str, int]:
-    """The priority of each of a space's fits, by name. No weights are read."""
+    """Read the priority of each of a space's fits, without reading their weights."""
     if isinstance(fits, FitFolder):
         return {name: fits.priority(name) for name in fits}
     if isinstance(fits, ChainMap):
@@ -104,17 +113,15 @@ def read_priorities(fits: Mapping[str, Fit]) -> dict[str, int]:
 
 
 def _read_priority(path: Path) -> int:
-    """0 for a damaged file, which is reported only if its method is used."""
-    from safetensors import SafetensorError, safe_open  # here, as training runs without it
-
+    """Read a file's priority. A damaged file has 0, and is reported only if its method is used."""
     try:
-        with safe_open(path, "numpy") as file:
-            return int((file.metadata() or {}).get("priority", 0))
-    except (SafetensorError, OSError, ValueError):
+        return int(read_metadata(path).get("priority", 0))
+    except (OSError, ValueError):
         return 0
 
 
-def _load(path: Path) -> Fit:
+def _read_fit(path: Path) -> Fit:
+    """Read a file that `FitFolder.save` wrote."""
     try:
         arrays, text = read_arrays(path)
         about = json.loads(text["about"])
@@ -123,6 +130,4 @@ def _load(path: Path) -> Fit:
         priority = int(text.get("priority", 0))
         return Fit(**about, targets=arrays.pop("targets"), weights=arrays, priority=priority)
     except (ValueError, KeyError, TypeError) as error:
-        raise FsldepError(
-            f"The fitted method in {path} is damaged ({error}). Delete the file, and fit it again."
-        ) from error
+        raise make_damaged_fit_error(path.stem, path.parents[1], error) from error

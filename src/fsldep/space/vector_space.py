@@ -1,24 +1,23 @@
-"""Trained vectors, with all that few-shot methods need to place new words among them."""
+"""Trained vectors, with what few-shot methods need of them, and the search for neighbours."""
 
-import hashlib
 from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fsldep.core.files import make_fingerprint
 from fsldep.core.sentence import Sentences
 from fsldep.core.settings import Count, check_value
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.corpus.heldout import Heldout
+from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise
+from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.space.fits import Fit, FitFolder
-from fsldep.space.search import Nearest, Neighbours, distinct, search
 
 # The parts that only some spaces have, as messages name them.
 CONTEXT_VECTORS = "context vectors"
@@ -26,26 +25,53 @@ MATRICES = "dependency matrices"
 
 MAX_DIM = 20_000
 
+_MAX_COSINES = 30_000_000  # that a search holds in memory at once
+_SAMPLED_WORDS = 4000  # over which the cosines' mean and spread are taken
+# Some neighbours are dropped as stop words or as other letter cases of one word. So a search asks
+# for this many times as many as are wanted, and for some more.
+_SEARCH_FACTOR, _SEARCH_MARGIN = 4, 50
+
+Neighbours = list[tuple[str, float]]  # words with their cosines, the nearest first
+
+
+class Nearest(NamedTuple):
+    """The rows that are nearest to one vector, and how its cosines to all words are spread."""
+
+    rows: np.ndarray  # the nearest first
+    cosines: np.ndarray
+    mean: float
+    spread: float  # the standard deviation
+
+
+def fingerprint_vectors(words: Sequence[str], vectors: np.ndarray) -> str:
+    """Hash words with their vectors."""
+    return make_fingerprint("\n".join(words), vectors)
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale to length 1 along the last axis. Zeros stay zeros."""
+    """Scale vectors to length 1 along the last axis. Zeros stay zeros."""
     norms = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return vectors / np.where(norms > 0, norms, 1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class VectorSpace:
+    """A vocabulary with its vectors, a record of their origin, and the methods fitted to them.
+
+    A space never changes. `with_words` and `with_fit` return copies.
+    """
+
     vocabulary: Vocabulary = field(repr=False)
     vectors: np.ndarray = field(repr=False)  # (words, dim)
     context_vectors: np.ndarray | None = field(default=None, repr=False)  # (words, dim)
     matrices: np.ndarray | None = field(default=None, repr=False)  # (2 * labels, dim, dim)
-    labels: list[str] = field(repr=False)  # `directed_labels` of these name the matrices
+    labels: list[str] = field(repr=False)  # the matrices are in `list_directed_labels` order
     heldout: Heldout = field(default=Heldout([], Sentences.pack([])), repr=False)
     model: str
     parser: str
     language: str
     corpus: str  # the store's fingerprint
-    fingerprint: str = ""  # of the words and vectors as first made; fitted methods are tied to it
+    fingerprint: str = ""  # a hash of the words and vectors as first made, which fits record
     fits: Mapping[str, Fit] = field(default_factory=dict, repr=False)  # by method
     folder: Path | None = None  # where it was loaded from, which may be a copy in the cache
     source: Path | None = None  # the user's vector file, archive or folder; never stored
@@ -53,12 +79,11 @@ class VectorSpace:
 
     def __post_init__(self) -> None:
         if not self.fingerprint:
-            digest = hashlib.sha256("\n".join(self.words).encode())
-            digest.update(np.ascontiguousarray(self.vectors).data)
-            object.__setattr__(self, "fingerprint", digest.hexdigest()[:20])
+            object.__setattr__(self, "fingerprint", fingerprint_vectors(self.words, self.vectors))
 
     @property
     def words(self) -> list[str]:
+        """The word of each row of `vectors`."""
         return self.vocabulary.words
 
     @cached_property
@@ -68,6 +93,7 @@ class VectorSpace:
 
     @property
     def parts(self) -> frozenset[str]:
+        """Which of CONTEXT_VECTORS and MATRICES this space has."""
         optional = {CONTEXT_VECTORS: self.context_vectors, MATRICES: self.matrices}
         return frozenset(name for name, array in optional.items() if array is not None)
 
@@ -76,7 +102,8 @@ class VectorSpace:
         """The space without its inferred words, which are never used to infer others."""
         if not self.inferred:
             return self
-        kept, vocabulary = slice(-self.inferred), self.vocabulary
+        vocabulary = self.vocabulary
+        kept = slice(-self.inferred)
         words, counts = self.words[kept], vocabulary.counts[kept]
         aliases = {key: row for key, row in vocabulary.aliases.items() if row < len(words)}
         return replace(
@@ -88,29 +115,30 @@ class VectorSpace:
         )
 
     def with_words(self, words: list[str], vectors: np.ndarray, counts: list[int]) -> Self:
-        """A copy that also has these inferred words, which are normalised and new."""
+        """Copy the space with some inferred words added. They must be normalised and new."""
         vocabulary, contexts = self.vocabulary, self.context_vectors
+        if contexts is not None:
+            contexts = np.pad(contexts, [(0, len(words)), (0, 0)])
         all_counts = np.append(vocabulary.counts, counts).astype(np.int64)
         return replace(
             self,
             vocabulary=replace(vocabulary, words=self.words + words, counts=all_counts),
             vectors=np.vstack([self.vectors, vectors]),
-            context_vectors=None
-            if contexts is None
-            else np.pad(contexts, [(0, len(words)), (0, 0)]),
+            context_vectors=contexts,
             inferred=self.inferred + len(words),
         )
 
     def with_fit(self, name: str, fitted: Fit) -> Self:
-        """A copy that also holds this method. The others are still read only when wanted."""
+        """Copy the space with a fit added. Its other fits are still read only when wanted."""
         return replace(self, fits=ChainMap({name: fitted}, self.fits))  # type: ignore[arg-type]
 
     def describe_fit(self, method: str) -> str:
-        """Where a fit that it holds is from, in words."""
+        """Say where the space's fit of a method comes from."""
         place = f"the fit in {FitFolder(self.folder).folder}" if self.folder else "its own fit"
         return self.fits[method].origin or place
 
     def row(self, word: str) -> int:
+        """Look up a word's row, and raise an error if the space lacks the word."""
         (row,) = self.vocabulary.ids([word])
         if row == UNKNOWN:
             raise FsldepError(f"{word!r} is not among the space's {len(self.words):,} words.")
@@ -119,10 +147,10 @@ class VectorSpace:
     def neighbours(
         self, word: str | ArrayLike, count: int = 10, *, raw: bool = False
     ) -> Neighbours:
-        """The nearest words, with their cosines.
+        """Find the nearest words, with their cosines.
 
         Args:
-            word: One that the space knows, or a vector.
+            word: A word that the space knows, or a vector.
             count: How many to give.
             raw: Keep every letter case of a word, and stop words. Otherwise those are given only
                 for a word that is a stop word itself.
@@ -130,7 +158,7 @@ class VectorSpace:
         if isinstance(word, str):
             vector, name = self.vectors[self.row(word)], word
         else:
-            vector, name = self._checked(word), ""
+            vector, name = self._check_vector(word), ""
         if raw:
             return self.nearest(vector[None], [name], count)[0]
         return self.find_distinct_neighbours(
@@ -147,31 +175,66 @@ class VectorSpace:
         stop_words: bool = False,
         found: Nearest | None = None,
     ) -> Neighbours:
-        """The distinct words near a word's vector. `found` is a search that was made already."""
+        """Find the words nearest to a word's vector, each in only its nearest letter case.
+
+        Args:
+            vector: The word's vector.
+            word: The word itself, which is left out in any letter case.
+            count: How many neighbours to give.
+            avoided: Further words to leave out.
+            stop_words: Whether to keep stop words.
+            found: The result of `search_nearest`, if the caller has it already.
+        """
         count = check_value("count", count, Count)
-        found = found or self.search_nearest(vector[None], [word], 4 * count + 50)[0]
-        kept = distinct(self.vocabulary, found, [word, *avoided], stop_words=stop_words)
-        if len(kept) >= count or len(found.rows) >= len(self.words) - 1:
-            return kept[:count]
-        (wider,) = self.search_nearest(vector[None], [word], 4 * len(found.rows) + count)
-        return self.find_distinct_neighbours(
-            vector, word, count, avoided, stop_words=stop_words, found=wider
-        )
+        if found is None:
+            (found,) = self.search_nearest(
+                vector[None], [word], _SEARCH_FACTOR * count + _SEARCH_MARGIN
+            )
+        while True:
+            kept = self._keep_distinct(found, [word, *avoided], stop_words=stop_words)
+            if len(kept) >= count or len(found.rows) >= len(self.words) - 1:
+                return kept[:count]
+            wider = _SEARCH_FACTOR * len(found.rows) + count
+            (found,) = self.search_nearest(vector[None], [word], wider)
+
+    def _keep_distinct(
+        self, found: Nearest, avoided: Collection[str], *, stop_words: bool
+    ) -> Neighbours:
+        """Keep each found word once, in its nearest letter case, and drop the `avoided` ones."""
+        seen = {normalise(word, True) for word in avoided}
+        kept = []
+        for word, cosine in self._name_rows(found):
+            key = normalise(word, True)
+            if key not in seen and (stop_words or not self.vocabulary.is_stop(key)):
+                seen.add(key)
+                kept.append((word, cosine))
+        return kept
+
+    def _name_rows(self, found: Nearest) -> Neighbours:
+        words = [self.words[row] for row in found.rows.tolist()]
+        return list(zip(words, found.cosines.tolist(), strict=True))
 
     def nearest(self, vectors: np.ndarray, words: Sequence[str], count: int) -> list[Neighbours]:
-        """The raw list for each of some vectors, leaving out the word that goes with it."""
-        return [
-            [(self.words[row], float(cosine)) for row, cosine in zip(*each[:2], strict=True)]
-            for each in self.search_nearest(vectors, words, check_value("count", count, Count))
-        ]
+        """Find each vector's nearest words. Only the word that goes with it is left out."""
+        count = check_value("count", count, Count)
+        return [self._name_rows(found) for found in self.search_nearest(vectors, words, count)]
 
     def search_nearest(
         self, vectors: np.ndarray, words: Sequence[str], count: int
     ) -> list[Nearest]:
-        own, queries = self.vocabulary.ids(words), unit(vectors).astype(np.float32)
-        return list(search(self.vectors, self._lengths, queries, own, count))
+        """Find the `count` nearest rows for each vector, other than the row of its own word."""
+        own_rows = self.vocabulary.ids(words)
+        queries = unit(vectors).astype(np.float32)
+        step = max(1, _MAX_COSINES // len(self.vectors))
+        found = []
+        for start in range(0, len(own_rows), step):
+            products = queries[start : start + step] @ self.vectors.T
+            for cosines, own_row in zip(products, own_rows[start:], strict=False):
+                cosines /= self._lengths
+                found.append(_select_nearest(cosines, own_row, count))
+        return found
 
-    def _checked(self, given: ArrayLike) -> np.ndarray:
+    def _check_vector(self, given: ArrayLike) -> np.ndarray:
         dim = self.vectors.shape[1]
         with suppress(TypeError, ValueError):
             vector = np.asarray(given, np.float32)
@@ -181,5 +244,18 @@ class VectorSpace:
 
     @cached_property
     def _lengths(self) -> np.ndarray:
+        """Each vector's length, with 1 in place of 0 so that it can be divided by."""
         lengths = np.sqrt(np.einsum("ij,ij->i", self.vectors, self.vectors))
         return np.where(lengths > 0, lengths, 1)
+
+
+def _select_nearest(cosines: np.ndarray, own_row: int, count: int) -> Nearest:
+    """Select the rows with the highest cosines. Of two equal ones, the earlier row comes first."""
+    if own_row != UNKNOWN:
+        cosines[own_row] = 0  # so that a word's stored vector cannot affect its result
+    # One more row is taken than is wanted, since the own row may be among them.
+    best = np.sort(np.argpartition(-cosines, min(count, len(cosines) - 1))[: count + 1])
+    best = best[np.argsort(-cosines[best], kind="stable")]
+    best = best[best != own_row][:count]
+    sample = cosines[:: len(cosines) // _SAMPLED_WORDS + 1]
+    return Nearest(best, cosines[best], float(sample.mean()), float(sample.std()))

@@ -1,1 +1,4 @@
-"""Chen and Manning's (2014) parser and a window tagger. Others use it only as a `Parser`."""
+"""Our own parser: Chen and Manning's (2014) transition parser, with a window tagger.
+
+`parser.py` offers a saved one as a `Parser`. It and `treebank.py` import no PyTorch or Numba.
+"""

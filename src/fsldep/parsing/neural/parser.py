@@ -12,9 +12,9 @@ import numpy as np
 from fsldep.core.cuda import advise_install
 from fsldep.core.sentence import Sentence, Sentences, intern
 from fsldep.errors import FsldepError
-from fsldep.parsing.neural.manifest import ROOT, manifest_of
-from fsldep.parsing.neural.splitter import Splitter
-from fsldep.parsing.neural.treebank import Tag, Treebank
+from fsldep.parsing.languages import Splitter
+from fsldep.parsing.locations import open_parser_manifest
+from fsldep.parsing.neural.treebank import ROOT, Tag, Treebank, find_tag_ids
 
 if TYPE_CHECKING:
     from fsldep.parsing.neural.model import ParserModel
@@ -22,23 +22,26 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TransitionParser:
+    """A parser that fsldep trained. `Parser` explains the methods that all parsers have."""
+
     name: str  # its folder
     gpu: bool = False
 
     def identity(self) -> str:
-        return f"fsldep-{self._about('fingerprint')}"
+        return f"fsldep-{self._read_manifest('fingerprint')}"
 
     def language(self) -> str:
-        return self._about("language")
+        return self._read_manifest("language")
 
     def labels(self) -> list[str]:
-        return [*self._about("labels"), ROOT]
+        return [*self._read_manifest("labels"), ROOT]
 
     def tokenise(self, text: str) -> list[tuple[int, str]]:
-        return self._loaded()[1].tokenise(text)
+        _, splitter = _load(self, self.identity())
+        return splitter.tokenise(text)
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
-        model, splitter = self._loaded()
+        model, splitter = _load(self, self.identity())
         tokens = splitter.split(texts)
         parses = iter(model.analyse(tokens.words, tokens.names, tokens.starts).sentences)
         return [[*islice(parses, count)] for count in tokens.sentence_counts]
@@ -50,39 +53,30 @@ class TransitionParser:
         return self.analyse_tokens(sentences).sentences
 
     def analyse_text(self, texts: Iterable[str]) -> Treebank:
-        model, splitter = self._loaded()
-        return model.analyse(*splitter.split(texts)[:3])
+        """Split, tag and parse texts."""
+        model, splitter = _load(self, self.identity())
+        tokens = splitter.split(texts)
+        return model.analyse(tokens.words, tokens.names, tokens.starts)
 
     def analyse_tokens(
         self, sentences: Sequence[Sequence[str]], tags: list[Tag] | None = None
     ) -> Treebank:
-        model, names = self._loaded()[0], dict[str, int]()
-        words = intern(chain.from_iterable(sentences), names)
+        """Tag and parse tokenised sentences. `tags`, one for each token, replace the tagger's."""
+        model, _ = _load(self, self.identity())
+        word_ids: dict[str, int] = {}
+        words = intern(chain.from_iterable(sentences), word_ids)
         starts = np.cumsum([0, *map(len, sentences)])
-        given = None if tags is None else tag_ids(tags, model.tags)
-        return model.analyse(words, list(names), starts, given)
+        tag_ids = None if tags is None else find_tag_ids(tags, model.tags)
+        return model.analyse(words, list(word_ids), starts, tag_ids)
 
-    def _about(self, key: str) -> Any:
-        with manifest_of(Path(self.name)) as manifest:
+    def _read_manifest(self, key: str) -> Any:
+        with open_parser_manifest(Path(self.name)) as manifest:
             return manifest[key]
-
-    def _loaded(self) -> tuple["ParserModel", Splitter]:
-        return _load(self, self.identity())
-
-
-def tag_ids(tags: list[Tag], known: list[Tag]) -> np.ndarray:
-    """An unknown pair counts as the commonest with its XPOS, or else its UPOS, or as no tag."""
-    ids: dict[Tag, int] = {}
-    for id, (universal, specific) in reversed([*enumerate(known)]):
-        ids["_", specific] = ids[universal, "_"] = id
-    ids |= {tag: id for id, tag in enumerate(known)}
-    tries = ([tag, ("_", tag[1]), (tag[0], "_")] for tag in tags)
-    found = ([ids[key] for key in keys if key in ids and key != ("_", "_")] for keys in tries)
-    return np.array([each[0] if each else len(known) for each in found], np.int64)
 
 
 @lru_cache(maxsize=2)
 def _load(parser: TransitionParser, identity: str) -> tuple["ParserModel", Splitter]:
+    """Load a parser once. With `identity` in the cache's key, a replaced one is loaded again."""
     import torch
 
     from fsldep.parsing.neural.model import ParserModel  # which imports Numba
