@@ -28,9 +28,9 @@ class FillMask(FewShotMethod):
             masked = " ".join(mask if token == "___" else token for token in near)
             inputs = self.tokenizer(masked, truncation=True, return_tensors="pt").to(self.device)
             place = (inputs.input_ids[0] == self.tokenizer.mask_token_id).int().argmax()
-            chances = network(**inputs).logits[0, place].softmax(0).cpu().numpy()
+            probabilities = network(**inputs).logits[0, place].softmax(0).cpu().numpy()
             # A method must never read its target's own vector, even if the model guesses the word.
             candidates = np.flatnonzero(usable & (rows != target))
-            best = candidates[np.argsort(-chances[candidates])[: self.guesses]]
-            code += chances[best] @ space.vectors[rows[best]] / chances[best].sum()
+            best = candidates[np.argsort(-probabilities[candidates])[: self.guesses]]
+            code += probabilities[best] @ space.vectors[rows[best]] / probabilities[best].sum()
         return codes

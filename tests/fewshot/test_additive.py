@@ -8,7 +8,7 @@ import fsldep
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.core.vocabulary import noise_distribution
 from fsldep.fewshot import Additive, Contexts, DependencyAdditive, MatrixAdditive, episodes
-from fsldep.fewshot.additive import window_weights
+from fsldep.fewshot.additive import compute_window_weights
 from fsldep.runtime.config import build
 
 OFF = {"threshold": None, "window": None, "negatives": 0, "vectors": "target", "pooling": "sum"}
@@ -44,7 +44,9 @@ def test_equation_3():
 
 
 def test_equation_4():
-    assert window_weights(np.array([1, 2, 5, 6, 9]), 5) == pytest.approx([1, 0.8, 0.2, 0, 0])
+    assert compute_window_weights(np.array([1, 2, 5, 6, 9]), 5) == pytest.approx(
+        [1, 0.8, 0.2, 0, 0]
+    )
 
 
 def test_equation_5():

@@ -16,8 +16,8 @@ import fsldep
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import store_folder
 from fsldep.corpus.store import Store
-from fsldep.evaluation.suite import reserved_words
-from fsldep.fewshot.fitting.episodes import EpisodeBatches, subsets
+from fsldep.evaluation.suite import list_reserved_words
+from fsldep.fewshot.fitting.episodes import EpisodeBatches, mark_episodes
 from fsldep.fewshot.fitting.examples import TargetSentences, mark_reserved
 from fsldep.fewshot.fitting.fit import fit
 from fsldep.runtime.config import build
@@ -32,7 +32,7 @@ def method_of(name, *overrides):
 
 def fitted(method, space, seed=0, loaders=0):
     trainer = Trainer(accelerator="cpu", max_epochs=1, barebones=True)
-    store, reserved = Store(store_folder(space.corpus)), reserved_words(space.heldout, "en")
+    store, reserved = Store(store_folder(space.corpus)), list_reserved_words(space.heldout, "en")
     return fit(method, space, store, trainer, reserved=reserved, seed=seed, loaders=loaders)
 
 
@@ -53,7 +53,7 @@ def bare(learned_run, tmp_path):
 
 def test_every_benchmarks_targets_are_reserved(learned_run):
     heldout = fsldep.load(learned_run).heldout
-    assert DEFINED | {"wuga", "daxf", *heldout.words} <= reserved_words(heldout, "en")
+    assert DEFINED | {"wuga", "daxf", *heldout.words} <= list_reserved_words(heldout, "en")
 
 
 @pytest.mark.parametrize("name", LEARNED)
@@ -66,7 +66,7 @@ def test_no_benchmark_target_is_a_fitting_target(learned_run, name):
 @pytest.mark.parametrize("name", LEARNED)
 def test_fitting_reads_no_benchmark_targets_vector_in_any_role(learned_run, name):
     space = fsldep.load(learned_run)
-    poisoned = poison(space, reserved_words(space.heldout, "en"))
+    poisoned = poison(space, list_reserved_words(space.heldout, "en"))
     assert same(fitted(method_of(name), space), fitted(method_of(name), poisoned))
 
 
@@ -97,7 +97,9 @@ def test_a_fitting_target_is_masked_in_its_own_sentences(learned_run):
     examples = TargetSentences(
         Store(store_folder(space.corpus)), space.vocabulary, [], method.schedule
     )
-    contexts = examples.contexts(np.arange(len(examples.targets)), np.random.default_rng(0))
+    contexts = examples.build_noisy_contexts(
+        np.arange(len(examples.targets)), np.random.default_rng(0)
+    )
     assert not (contexts.words == contexts.targets[contexts.sentence]).any()
     assert (contexts.tree_distance == 0).sum() > 0.9 * len(contexts)
 
@@ -108,7 +110,7 @@ def test_alacarte_is_the_least_squares_solution(learned_run):
     examples = TargetSentences(
         store,
         space.vocabulary,
-        reserved_words(space.heldout, "en"),
+        list_reserved_words(space.heldout, "en"),
         method.schedule,
         space.heldout.sentences,
     )
@@ -140,8 +142,8 @@ def test_experiment_best_runs_in_both_apps(small, tmp_path):
 
 
 def test_episodes_run_from_all_sentences_to_one():
-    assert subsets(8, empty=True).sum(1).tolist() == [8, 4, 4, 2, 2, 1, 1, 1, 1, 0]
-    assert subsets(1, empty=False).tolist() == [[1]]
+    assert mark_episodes(8, empty=True).sum(1).tolist() == [8, 4, 4, 2, 2, 1, 1, 1, 1, 0]
+    assert mark_episodes(1, empty=False).tolist() == [[1]]
 
 
 def test_all_scores_the_held_methods_as_training_did_and_fits_nothing(learned_run, tmp_path):

@@ -12,15 +12,15 @@ from devices import MacLike
 
 import fsldep
 from fsldep.core.sentence import Sentences
-from fsldep.evaluation import bootstrap
-from fsldep.evaluation.statistics import gold_ranks
+from fsldep.evaluation import statistics
+from fsldep.evaluation.statistics import rank_true_words
 from fsldep.fewshot import Contexts
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import TargetSentences
 from fsldep.fewshot.fitting.learners import Learner, LeastSquares
 from fsldep.fewshot.learned import ALaCarte
-from fsldep.fewshot.learned.network import moved_to
-from fsldep.fewshot.tensors import tf32
+from fsldep.fewshot.learned.method import move_to
+from fsldep.fewshot.tensors import use_tf32
 from fsldep.runtime.config import build
 
 
@@ -53,15 +53,15 @@ def test_additive_methods_give_numpys_result_on_a_device(space, name):
 def test_ranks_and_the_bootstrap_run_on_a_device_without_float64(space):
     gold = np.arange(30)
     with MacLike():
-        ranks = gold_ranks(space.vectors[gold], gold, space.vectors, "meta")
-        estimate = bootstrap.mean(1 / ranks, gold, "meta")
+        ranks = rank_true_words(space.vectors[gold], gold, space.vectors, "meta")
+        estimate = statistics.estimate_mean(1 / ranks, gold, "meta")
     assert ranks.shape == gold.shape and (ranks > 1).any()  # so they were not worked out here
     assert estimate.interval[0] < estimate < estimate.interval[1]
 
 
 def test_tf32_is_on_only_meanwhile_and_only_for_cuda():
     for device, precision in [("cuda:1", "high"), ("cpu", "highest")]:
-        with tf32(device):
+        with use_tf32(device):
             assert torch.get_float32_matmul_precision() == precision
         assert torch.get_float32_matmul_precision() == "highest"
 
@@ -92,5 +92,5 @@ def test_loaders_get_no_weights_and_a_step_of_fitting_runs_on_a_mac(space, toy_c
     learner.log, episodes = lambda *_, **__: None, batches[0]
     with MacLike():
         learner.to("meta").on_train_start()
-        loss = learner.training_step(moved_to("meta", episodes), 0)
+        loss = learner.training_step(move_to("meta", episodes), 0)
     assert learner.products.any() if closed_form else loss.is_meta

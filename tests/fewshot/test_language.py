@@ -12,12 +12,11 @@ from conftest import SMALL_CRW, command, metrics, poison, quickly, run, space_of
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.evaluation.suite import reserved_words
+from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot import Contexts
 from fsldep.fewshot.language import LanguageALaCarte, Substitutes
-from fsldep.fewshot.language.model import LanguageModel, language_model
-from fsldep.fewshot.language.reader import SlotReader
-from fsldep.fewshot.language.readings import readings
+from fsldep.fewshot.language.model import LanguageModel, load_language_model
+from fsldep.fewshot.language.reader import SlotReader, read_slots
 from fsldep.space import unit
 
 pytestmark = pytest.mark.slow
@@ -50,12 +49,14 @@ def shares(word, text, space=SPACE, **settings):
 def test_substitutes_are_weighed_as_the_docs_say():
     from transformers import pipeline
 
-    guesses = pipeline("fill-mask", Substitutes().reader.name)(
+    predictions = pipeline("fill-mask", Substitutes().reader.name)(
         HUNT.replace("___", "[MASK]"), top_k=400
     )
-    chances = {each["token_str"]: each["score"] for each in guesses}
+    probabilities = {each["token_str"]: each["score"] for each in predictions}
     weights = {
-        w: (chances[w] * r**0.5) ** (1 / 2) for r, w in enumerate(WORDS[1:], 2) if w in chances
+        w: (probabilities[w] * r**0.5) ** (1 / 2)
+        for r, w in enumerate(WORDS[1:], 2)
+        if w in probabilities
     }
     length = np.linalg.norm(list(weights.values()))
     found = shares("wug", HUNT, rarity=0.5, temperature=2)
@@ -78,8 +79,8 @@ def test_a_sentence_without_its_slot_gives_nothing():
 
 
 def test_a_users_mask_token_is_text_and_a_long_sentence_is_cut():
-    model = Substitutes(**EXACT).reader.model("cpu")
-    (tokens,), (slot,) = model._tokens([(("a [MASK] [SEP] b",), (" c", " " + "zq " * 900))])
+    model = Substitutes(**EXACT).reader.load_model("cpu")
+    (tokens,), (slot,) = model._tokenise([(("a [MASK] [SEP] b",), (" c", " " + "zq " * 900))])
     mask = model.tokenizer.mask_token_id
     assert [place for place, token in enumerate(tokens) if token == mask] == [slot, slot + 2]
     assert tokens.count(model.tokenizer.sep_token_id) == 1
@@ -168,7 +169,7 @@ def make_fastest(precision, monkeypatch):
 def read_states(name, precision="float32"):
     """Read enough sentences for the cache, with the model loaded anew as in another process."""
     contexts = contexts_of("wug", *["a tea ___ birds"] * 200)
-    return readings(LanguageModel(name, precision, "cpu"), contexts, reach=5).states
+    return read_slots(LanguageModel(name, precision, "cpu"), contexts, reach=5).states
 
 
 @pytest.mark.parametrize("fast", HARMED_BY)
@@ -286,7 +287,7 @@ def test_a_missing_model_is_named_before_training(small, tmp_path):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(fsldep.FsldepError, match=r"\[lm\]"):
-        language_model("any", "auto", "cpu")
+        load_language_model("any", "auto", "cpu")
 
 
 SMALL_LM = [*quickly("dep_alacarte_lm", epochs=15)[1:], "fewshot.dep_alacarte_lm.fit.pool_words=50"]
@@ -357,7 +358,7 @@ def test_fitting_takes_no_reserved_word_as_a_substitute(trained, toy_file):
     schedule = {"epochs": 2, "pool_words": 20, "sentences": 2, "pool_share": 1}
     first, second = (
         each.fit(toy_file, LanguageALaCarte(fit=schedule)).fits["dep_alacarte_lm"].weights
-        for each in (space, poison(space, reserved_words(space.heldout, "en")))
+        for each in (space, poison(space, list_reserved_words(space.heldout, "en")))
     )
     assert all(np.array_equal(array, second[key]) for key, array in first.items())
 

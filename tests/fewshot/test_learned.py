@@ -20,11 +20,10 @@ from fsldep.fewshot import Contexts, episodes
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import TargetSentences
 from fsldep.fewshot.learned import DependencyALaCarte
-from fsldep.fewshot.learned.alacarte import MeanContext
-from fsldep.fewshot.learned.form_context import GatedFormContext
-from fsldep.fewshot.learned.network import Episodes
-from fsldep.fewshot.learned.relatives import Relatives
-from fsldep.fewshot.learned.tokens import NO_ARC, nearest_tokens
+from fsldep.fewshot.learned.alacarte import GatedFormContext, MeanContext
+from fsldep.fewshot.learned.method import Episodes
+from fsldep.fewshot.learned.spelling import Relatives
+from fsldep.fewshot.learned.tokens import NO_ARC, take_nearest_tokens
 from fsldep.fewshot.registry import restore_methods
 
 LABELS = ["amod", "dobj", "nsubj"]
@@ -38,7 +37,7 @@ SPACE = space_of({"burned": [1, 0], "town": [0, 1], "old": [2, 2]}, [64, 16, 1],
 
 def tokens_of(*sentences, width=6, parse=True):
     contexts = Contexts.build(Sentences.pack(sentences), ["wug"] * len(sentences), SPACE.vocabulary)
-    return nearest_tokens(contexts, LABELS, width, parse=parse)
+    return take_nearest_tokens(contexts, LABELS, width, parse=parse)
 
 
 def test_what_a_network_sees_by_hand():
@@ -106,7 +105,7 @@ def test_the_form_context_gate_by_hand():
 
 
 def test_dep_alacartes_loss_by_hand():
-    """The word is not its own rival. Its cosine is 0.6, and the other word's 0.8."""
+    """The word is not its own negative. Its cosine is 0.6, and the other word's 0.8."""
     network = DependencyALaCarte(temperature=0.5, closeness=2).network(SPACE)
     batch = Episodes(torch.tensor([0]), None, None, torch.tensor([0, 1]))
     loss = network.losses(torch.tensor([[[0.6, 0.8]]]), batch)
@@ -115,7 +114,7 @@ def test_dep_alacartes_loss_by_hand():
 
 def test_relatives_share_a_stem_and_are_never_the_word_itself():
     words = ["table", "friend", "Unfriendly", "friendly", "unfriendly", "fried"]
-    rows = Relatives(Vocabulary(words, np.ones(6), False, frozenset())).of("UNFRIENDLY")[:, 0]
+    rows = Relatives(Vocabulary(words, np.ones(6), False, frozenset())).find("UNFRIENDLY")[:, 0]
     assert [words[row] for row in rows if row >= 0] == ["friendly", "friend", "fried"]
 
 
@@ -183,7 +182,7 @@ import fsldep, fsldep.fewshot.registry
 space = fsldep.load({str(learned_run)!r})
 words, sentences = space.heldout
 contexts = fsldep.fewshot.Contexts.build(sentences, words[:1] * len(sentences), space.vocabulary)
-print(sum(m.encode(space, contexts).any() for m in fsldep.fewshot.registry.held_methods(space)))
+print(sum(m.encode(space, contexts).any() for m in fsldep.fewshot.registry.restore_methods(space)))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout.strip() == str(len(LEARNED)), done.stderr
@@ -196,7 +195,7 @@ def test_a_sentence_that_repeats_its_target_changes_no_other(parse):
     assert all(torch.equal(a[0], b[0]) for a, b in zip(alone[1:], among[1:], strict=True))
 
 
-def test_a_sentences_own_words_can_be_rivals_too():
+def test_a_sentences_own_words_can_be_negatives_too():
     """The sentence has all three words, whose cosines are 0.6, 0.8 and 1.4 / 2^0.5."""
     network = DependencyALaCarte(temperature=1, closeness=0, near_rivals=0.5).network(SPACE)
     batch = Episodes(torch.tensor([0]), tokens_of(BURNED), None, torch.tensor([0]))
@@ -234,7 +233,7 @@ def test_a_share_of_the_fitting_targets_get_arbitrary_names(learned_run):
     names = [
         name
         for _ in range(500)
-        if (name := batches._spelling(0, random)) not in ("", space.words[0])
+        if (name := batches._draw_spelling(0, random)) not in ("", space.words[0])
     ]
     assert len(names) / 500 == pytest.approx(0.3, abs=0.06)
     assert {name.isalpha() for name in names} == {True, False}

@@ -6,11 +6,10 @@ import pytest
 import fsldep
 from fsldep.corpus.prepare import store_folder
 from fsldep.corpus.store import Store
-from fsldep.fewshot import parses
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
-from fsldep.fewshot.fitting.examples import TargetSentences
-from fsldep.fewshot.fitting.pool import Pool
+from fsldep.fewshot.fitting.examples import Pool, TargetSentences
 from fsldep.fewshot.learned import DependencyALaCarte
+from fsldep.uses import parsing
 
 
 def examples_for(space, method):
@@ -19,9 +18,9 @@ def examples_for(space, method):
 
 def test_the_pools_parser_never_sees_a_target(runs, monkeypatch):
     space, method = fsldep.load(runs["skipgram"]), DependencyALaCarte(fit={"pool_words": 9})
-    shown, parse = [], parses._of_tokens
+    shown, parse = [], parsing.parse_texts
     monkeypatch.setattr(
-        parses, "_of_tokens", lambda p, texts: shown.extend(texts) or parse(p, texts)
+        parsing, "parse_texts", lambda p, texts, **kw: shown.extend(texts) or parse(p, texts, **kw)
     )
     pool = Pool(examples := examples_for(space, method), space, method, parse=True)
     targets = np.repeat(examples.targets[pool.chosen], 8)

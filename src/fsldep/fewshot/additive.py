@@ -1,47 +1,66 @@
-"""The Additive model (Eq. 3 to 7), after Van Hautte et al. 2019."""
+"""The paper's three additive methods, which sum the vectors of a word's context words.
+
+- `Additive` is the baseline of Van Hautte et al. 2019 (Eq. 3 to 7).
+- `DependencyAdditive` also weighs each word by its distance from the target in the parse (Eq. 8).
+- `MatrixAdditive` multiplies each word by the matrices of the arcs that lead to it (Eq. 10).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import pairwise
 from typing import Literal, Self
 
 import numpy as np
 
-from fsldep.core.settings import Count, NonNegative, Positive
+from fsldep.core.sentence import directed_labels
+from fsldep.core.settings import Count, Flag, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, noise_distribution
-from fsldep.fewshot.arrays import HostArrays
+from fsldep.fewshot.arrays import Array, NumpyArrays
 from fsldep.fewshot.base import FewShotMethod
-from fsldep.space import CONTEXT_VECTORS, VectorSpace
+from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
 from fsldep.uses.contexts import NO_SLOT, Contexts
 
+_ARRIVED = np.iinfo(np.int16).max  # marks a token that has reached the target; above any arc
 
-def window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
-    """Eq. 4: r = max(0, (n - m + 1) / n). It is 1 with no window, or with no slot to measure to."""
+
+def compute_window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
+    """Eq. 4: r = max(0, (n - m + 1) / n). It is 1 with no window, or with no slot."""
     if window is None:
         return np.ones(len(distances))
     return np.where(distances == NO_SLOT, 1, np.maximum(0, (window - distances + 1) / window))
 
 
-def noise_means(table: np.ndarray, counts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Eq. 7's sum of n(w) v_w, for each of some distinct targets: (targets, width).
+def compute_noise_means(table: np.ndarray, counts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Eq. 7: compute the sum of n(w) v_w for each of some distinct targets, as (targets, width).
 
     A target counts as outside the vocabulary. Its term is never added, rather than taken away
     again, so that not even a rounding error depends on its stored vector.
     """
-    chances = noise_distribution(counts)
-    own = np.where(targets == UNKNOWN, 0, chances[targets])[:, None]
-    cuts, weights = np.sort(targets[targets != UNKNOWN]).tolist(), chances.astype(table.dtype)
-    between = [slice(a + 1, b) for a, b in pairwise([-1, *cuts, len(table)])]
-    rest = np.sum([weights[rows] @ table[rows] for rows in between], axis=0, dtype=np.float64)
+    probabilities = noise_distribution(counts)
+    weights = probabilities.astype(table.dtype)
+    target_rows = np.sort(targets[targets != UNKNOWN]).tolist()
+    gaps = [slice(a + 1, b) for a, b in pairwise([-1, *target_rows, len(table)])]
+    non_targets = np.sum([weights[rows] @ table[rows] for rows in gaps], axis=0, dtype=np.float64)
+
+    # Each target also gets the terms of the targets before it, and of those after it.
+    own = np.where(targets == UNKNOWN, 0, probabilities[targets])[:, None]
     terms = np.pad(np.where(own > 0, own * table[targets], 0), [(1, 1), (0, 0)])
-    earlier, later = terms[:-2].cumsum(0), terms[:1:-1].cumsum(0)[::-1]
-    return ((rest + earlier + later) / np.where(own < 1, 1 - own, 1)).astype(table.dtype)
+    earlier = terms[:-2].cumsum(0)
+    later = terms[:1:-1].cumsum(0)[::-1]
+    return ((non_targets + earlier + later) / np.where(own < 1, 1 - own, 1)).astype(table.dtype)
+
+
+def compute_means_of_others(vectors: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
+    """For each of `own_rows`, average all the other vectors. For UNKNOWN, none is left out."""
+    distinct, index = np.unique(own_rows, return_inverse=True)
+    return compute_noise_means(vectors, np.ones(len(vectors)), distinct)[index]
 
 
 @dataclass(kw_only=True, eq=False)
 class Additive(FewShotMethod):
-    """v_t = sum over non-stop context words c of s(c) r(c) (v_c - k mean).
+    """Eq. 6 and 7: v_t is the sum of s(c) r(c) (v_c - k mean) over the context words c.
+
+    Stop words are left out. The mean is that of the vocabulary, under the noise distribution.
 
     Args:
         threshold: tau in Eq. 3. None weighs all frequencies alike.
@@ -53,7 +72,7 @@ class Additive(FewShotMethod):
     """
 
     name = "additive"
-    arrays = HostArrays()
+    arrays = NumpyArrays()
 
     threshold: Positive | None = 1e-4
     window: Count | None = None
@@ -67,7 +86,9 @@ class Additive(FewShotMethod):
             self.needs |= {CONTEXT_VECTORS}
 
     def to(self, device: object) -> Self:
-        self.arrays = import_module("fsldep.fewshot.tensors").Tensors(str(device))
+        from fsldep.fewshot.tensors import TorchArrays  # only now, as it imports PyTorch
+
+        self.arrays = TorchArrays(str(device))
         return super().to(device)
 
     def table(self, space: VectorSpace) -> np.ndarray:
@@ -78,34 +99,147 @@ class Additive(FewShotMethod):
             return space.context_vectors
         return np.hstack([space.vectors, space.context_vectors])
 
-    def weights(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
-        """s(c) r(c) for each token, and 0 for stop words, unknown words and the target."""
+    def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
+        """Eq. 3 and 4: give each token s(c) r(c). Stop words, unknown words and slots get 0."""
         vocabulary = space.vocabulary
         of_word = vocabulary.subsampling_weights(self.threshold) * ~vocabulary.is_stop_word
         of_token = np.append(of_word, 0)[contexts.words]  # UNKNOWN finds the 0
-        return of_token * window_weights(contexts.text_distance, self.window)
+        return of_token * compute_window_weights(contexts.text_distance, self.window)
 
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
-        """Each sentence's share of Eq. 6, followed by its total weight."""
-        table = self.table(space)
-        weights = self.weights(space, contexts).astype(np.float32)
+        """Give each sentence's share of Eq. 6, followed by its total weight."""
+        weights = self.weigh_tokens(space, contexts).astype(np.float32)
         targets, target_of = np.unique(contexts.targets, return_inverse=True)
-        shifts = (self.negatives * noise_means(table, space.vocabulary.counts, targets))[target_of]
+        means = compute_noise_means(self.table(space), space.vocabulary.counts, targets)
+        shifts = (self.negatives * means)[target_of]  # (sentences, width)
         totals = np.bincount(contexts.sentence, weights, len(contexts)).astype(np.float32)
-        return np.column_stack([self.add_up(space, contexts, weights, shifts), totals])
+        return np.column_stack([self.sum_sentences(space, contexts, weights, shifts), totals])
 
-    def add_up(
+    def sum_sentences(
         self, space: VectorSpace, contexts: Contexts, weights: np.ndarray, shifts: np.ndarray
     ) -> np.ndarray:
-        """Eq. 6 and 7: each sentence's sum of weight * (v_c - shift)."""
-        used, arrays = np.flatnonzero(weights), self.arrays
-        sentences, table = contexts.sentence[used], arrays.put(self.table(space))
-        sizes, totals = (np.bincount(sentences, w, len(contexts)) for w in (None, weights[used]))
-        sums = arrays.sums(table, contexts.words[used], arrays.put(weights[used]), sizes)
-        return arrays.get(
-            sums - arrays.put(totals.astype(np.float32))[:, None] * arrays.put(shifts)
-        )
+        """Eq. 6 and 7: sum weight * (v_c - shift) over the tokens of each sentence."""
+        arrays = self.arrays
+        used = np.flatnonzero(weights)
+        sizes = np.bincount(contexts.sentence[used], minlength=len(contexts))
+        totals = np.bincount(contexts.sentence[used], weights[used], len(contexts))
+        table = arrays.put(self.table(space))
+        sums = arrays.sum_runs(table, contexts.words[used], arrays.put(weights[used]), sizes)
+        total_shifts = arrays.put(totals.astype(np.float32))[:, None] * arrays.put(shifts)
+        return arrays.get(sums - total_shifts)
 
     def decode(self, sums: np.ndarray, words: Sequence[str] = ()) -> np.ndarray:
         vectors, totals = sums[:, :-1], sums[:, -1:]
         return vectors if self.pooling == "sum" else vectors / np.where(totals > 0, totals, 1)
+
+
+def compute_tree_weights(distances: np.ndarray, floor: float) -> np.ndarray:
+    """Eq. 8: w = floor + 1 / d, where the paper's floor is 1. It is 1 where there is no slot."""
+    return np.where(distances > 0, floor + 1 / np.maximum(distances, 1), 1)
+
+
+@dataclass(kw_only=True, eq=False)
+class DependencyAdditive(Additive):
+    """The Additive model, with more weight on words that are near the target in the parse.
+
+    Args:
+        floor: The weight in Eq. 8 is floor + 1 / d.
+    """
+
+    name = "dep_additive"
+
+    floor: NonNegative = 0.25
+
+    def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
+        return super().weigh_tokens(space, contexts) * compute_tree_weights(
+            contexts.tree_distance, self.floor
+        )
+
+
+def carry_to_target(
+    vectors: Array,
+    tokens: np.ndarray,
+    contexts: Contexts,
+    matrices: dict[int, Array],
+    arrays: NumpyArrays,
+) -> np.ndarray:
+    """Eq. 10: compute T_d1 ... T_dn v for each token, where d1 ... dn lead from the target to it.
+
+    All tokens walk toward their targets together, so T_dn comes first. A label with no matrix acts
+    as the identity. Concatenated vectors are multiplied half by half.
+
+    The products overwrite `vectors`, in another order. The result is each token's row there.
+    """
+    owners = np.arange(len(tokens))  # for each row of `vectors`, its token's index in `tokens`
+    places = tokens  # the token at which each walk stands now
+    while True:
+        # Sort the rows by their next arc, so that one product serves all those with one label.
+        arcs = np.where(contexts.tree_distance[places] > 0, contexts.arc[places], _ARRIVED)
+        walking = np.count_nonzero(arcs != _ARRIVED)
+        if not walking:
+            return np.argsort(owners)
+        order = np.argsort(arcs, kind="stable")
+        owners[: len(order)] = owners[order]
+        before = arrays.take(vectors, order)
+        vectors[: len(order)] = before
+        labels, starts, counts = np.unique(arcs[order], return_index=True, return_counts=True)
+        for arc, start, end in zip(labels.tolist(), starts, starts + counts, strict=True):
+            if arc in matrices:
+                matrix = matrices[arc]
+                out = vectors[start:end].reshape(-1, len(matrix))
+                arrays.multiply(before[start:end].reshape(-1, len(matrix)), matrix.T, out)
+        places = contexts.toward[places[order[:walking]]]
+
+
+@dataclass(kw_only=True, eq=False)
+class MatrixAdditive(Additive):
+    """The Additive model, with each word multiplied by the matrices on its path to the target.
+
+    Long products grow until they drown the nearest words. Three departures from the paper hold
+    them back.
+
+    Args:
+        max_path: Words that are more arcs away are left out. None keeps all.
+        renormalise: Whether each product gets its vector's length again.
+        decay: A word d arcs away weighs 1 / d ** decay.
+    """
+
+    name = "dm_additive"
+    needs = frozenset({MATRICES})
+
+    max_path: Count | None = 3
+    renormalise: Flag = True
+    decay: NonNegative = 0.5
+
+    def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
+        distances = np.arange(contexts.tree_distance.max(initial=0) + 1).clip(1)
+        factors = (distances <= (self.max_path or np.inf)) / distances**self.decay
+        return super().weigh_tokens(space, contexts) * factors[contexts.tree_distance.clip(0)]
+
+    def sum_sentences(
+        self, space: VectorSpace, contexts: Contexts, weights: np.ndarray, shifts: np.ndarray
+    ) -> np.ndarray:
+        """Eq. 10: sum weight * T_d1 ... T_dn (v_c - shift) over the tokens of each sentence."""
+        assert space.matrices is not None
+        arrays = self.arrays
+        sums = np.zeros_like(shifts)
+        table, shifts, stored = map(arrays.put, (self.table(space), shifts, space.matrices))
+        known = {label: index for index, label in enumerate(directed_labels(space.labels))}
+        arcs = enumerate(directed_labels(contexts.labels))
+        matrices = {arc: stored[known[label]] for arc, label in arcs if label in known}
+        used = np.flatnonzero(weights)
+        for start in range(0, len(used), arrays.chunk):
+            tokens = used[start : start + arrays.chunk]
+            sentences = contexts.sentence[tokens]
+            scales = arrays.put(weights[tokens])
+            vectors = arrays.take(table, contexts.words[tokens])
+            vectors -= arrays.take(shifts, sentences)
+            lengths = arrays.measure_lengths(vectors)
+            rows = carry_to_target(vectors, tokens, contexts, matrices, arrays)
+            if self.renormalise:
+                grown = arrays.take(arrays.measure_lengths(vectors), rows)
+                scales = scales * lengths / (grown + (grown == 0))
+            sizes = np.bincount(sentences - sentences[0])
+            added = arrays.get(arrays.sum_runs(vectors, rows, scales, sizes))
+            sums[sentences[0] : sentences[-1] + 1] += added
+        return sums

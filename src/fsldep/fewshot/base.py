@@ -12,6 +12,7 @@ from fsldep.errors import FsldepError
 from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
 from fsldep.uses.contexts import Contexts
 
+# The models that give a space each of its optional parts.
 _MADE_BY = {
     MATRICES: "model=depmatrix (for others' vectors, add pretrained.vectors=FILE "
     "pretrained.freeze=true)",
@@ -20,11 +21,14 @@ _MADE_BY = {
 
 
 class FewShotMethod(ABC):
-    """Encode each sentence, add up the codes of a word's sentences, and decode the sum.
+    """A way to infer a word's vector from its sentences, in three steps.
 
-    A subclass needs only a `name` and `encode`. A sentence is read once, however many draws it is
-    in. The result must never depend on a target's own stored vector, and is zero where there is
-    nothing to go on.
+    `encode` turns each sentence into a row of numbers, its *code*. The codes of an *episode*, which
+    is a word with some of its sentences, are added up. `decode` turns that sum into a vector. So a
+    sentence is read once, however many episodes it is in.
+
+    A subclass needs only a `name` and `encode`. Its result must never depend on a target's own
+    stored vector, and is zero where the sentences give no information.
     """
 
     kinds: ClassVar[dict[str, type["FewShotMethod"]]] = {}  # every subclass that names itself
@@ -38,9 +42,11 @@ class FewShotMethod(ABC):
     device = "cpu"  # where it should put any PyTorch work; a run gives it the trainer's
 
     def __init_subclass__(cls) -> None:
+        """Register a subclass under its own `kind` or `name`, so that a user can ask for it."""
         if "kind" in vars(cls) and "name" not in vars(cls):
             cls.name = cls.kind
-        if isinstance(name := vars(cls).get("kind", vars(cls).get("name")), str):
+        name = vars(cls).get("kind", vars(cls).get("name"))
+        if isinstance(name, str):
             FewShotMethod.kinds[name] = cls
 
     def __post_init__(self) -> None:
@@ -58,29 +64,33 @@ class FewShotMethod(ABC):
         return
 
     def table(self, space: VectorSpace) -> np.ndarray:
-        """The background vectors among which inferred vectors lie: (words, width)."""
+        """Give the background vectors among which the inferred ones lie, as (words, width)."""
         return space.vectors
 
     @abstractmethod
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
-        """(sentences, features)"""
+        """Turn each sentence into its code, as (sentences, features)."""
 
     def decode(self, sums: np.ndarray, words: Sequence[str] = ()) -> np.ndarray:
-        """(episodes, features) -> (episodes, width). `words` spells each episode's target."""
+        """Turn sums of codes into vectors: (episodes, features) to (episodes, width).
+
+        `words` has each episode's target, for the methods that read spelling.
+        """
         return sums
 
     def __call__(
         self, space: VectorSpace, contexts: Contexts, episodes: csr_array, words: Sequence[str] = ()
     ) -> np.ndarray:
+        """Infer a vector for each row of `episodes`, which marks the sentences to add up."""
         self.check(space.parts, space.model)
         return self.decode(episodes @ self.encode(space, contexts), words)
 
     def labels(self, space: VectorSpace) -> Collection[str]:
-        """The dependency labels that it tells apart."""
+        """List the dependency labels that the method tells apart, if it reads any."""
         return space.labels if MATRICES in self.needs else ()
 
     def check(self, parts: Collection[str], model: str) -> None:
-        """Fail unless a space with these parts will do."""
+        """Fail unless a space with these optional parts has all that the method needs."""
         for part in sorted(self.needs):
             if part not in parts:
                 raise FsldepError(

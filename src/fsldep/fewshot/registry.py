@@ -1,4 +1,4 @@
-"""Every few-shot method by its name, with no Hydra."""
+"""Find a few-shot method by its name, and choose a space's default method."""
 
 import logging
 import pkgutil
@@ -26,7 +26,8 @@ METHODS = {
     "substitutes": "fsldep.fewshot.language.Substitutes",
     "dep_alacarte_lm": "fsldep.fewshot.language.LanguageALaCarte",
 }
-EARLIER = "_earlier"  # ends the name of a default whose own name went to a fit that it beat
+# If a new fit loses to a default of the same name, the default is kept with this suffix.
+EARLIER = "_earlier"
 
 # The methods that can be a default. The best come first, by the development splits
 # (docs/results.md), and that decides between fits of equal priority.
@@ -42,7 +43,7 @@ _PREFERRED = (
 
 
 def choose_default_method(space: VectorSpace) -> str:
-    """The name of the space's default method: its fit of the highest priority, if it has any."""
+    """Name the space's fit of the highest priority, or dep_additive if it has no usable fit."""
     priorities = read_priorities(space.fits)
     names = [name for name in priorities if can_be_default(name) and priorities[name] != LOST]
     names.sort(key=lambda name: (-priorities[name], _PREFERRED.index(name.removesuffix(EARLIER))))
@@ -50,28 +51,35 @@ def choose_default_method(space: VectorSpace) -> str:
 
 
 def can_be_default(name: str) -> bool:
-    """Only our own methods can, since a space must work where another's class is not imported."""
+    """Whether a fit is of our own methods. A user's class may be missing where a space is used."""
     return name.removesuffix(EARLIER) in _PREFERRED
 
 
-def _kind(name: str) -> type[FewShotMethod] | None:
-    """Ours are imported when they are wanted, as the learned ones need PyTorch. A stored file
-    names a kind and never a module, so that opening it runs nobody's code."""
-    if name in METHODS:
-        return pkgutil.resolve_name(METHODS[name])
-    return FewShotMethod.kinds.get(name)
+def _find_class(kind: str) -> type[FewShotMethod] | None:
+    """Find the class of one of our methods, or of a user's that has been imported.
+
+    A stored fit names a kind and never a module, so that opening it runs nobody's code.
+    """
+    if kind in METHODS:
+        return pkgutil.resolve_name(METHODS[kind])
+    return FewShotMethod.kinds.get(kind)
+
+
+def _is_class_path(name: str) -> bool:
+    return "." in str(name)
 
 
 def make_method(name: str) -> FewShotMethod:
-    """With its default settings. `name` is a method's, or the dotted path of its class."""
-    if "." in str(name):
-        return _imported(name)()
-    kind = _kind(check_choice("method", name, dict.fromkeys([*METHODS, *FewShotMethod.kinds])))
-    assert kind is not None
-    return kind()
+    """Make a method with its default settings, from its name or the dotted path of its class."""
+    if _is_class_path(name):
+        return _import_class(name)()
+    check_choice("method", name, dict.fromkeys([*METHODS, *FewShotMethod.kinds]))
+    method_class = _find_class(name)
+    assert method_class is not None
+    return method_class()
 
 
-def _imported(path: str) -> type[FewShotMethod]:
+def _import_class(path: str) -> type[FewShotMethod]:
     try:
         kind = pkgutil.resolve_name(path)
     except (ImportError, AttributeError, ValueError) as error:
@@ -82,9 +90,9 @@ def _imported(path: str) -> type[FewShotMethod]:
 
 
 def restore_method(space: VectorSpace, name: str) -> FewShotMethod:
-    """A method that a space holds, with the settings that it was fitted with."""
+    """Make the method of one of a space's fits, with the settings that it was fitted with."""
     fitted = space.fits[name]
-    kind: Any = _kind(str(fitted.method))
+    kind: Any = _find_class(str(fitted.method))
     if not getattr(kind, "learned", False):
         raise UnknownKindError(
             f"The space's {name} is of the kind {fitted.method!r}, which is not one of fsldep's "
@@ -102,8 +110,11 @@ class UnknownKindError(FsldepError):
 
 
 def restore_methods(space: VectorSpace, skip: Collection[str] = ()) -> list[FewShotMethod]:
+    """Make the methods of all a space's fits. Those of an unknown kind get a warning instead."""
     methods = []
-    for name in (name for name in space.fits if name not in skip):
+    for name in space.fits:
+        if name in skip:
+            continue
         try:
             methods.append(restore_method(space, name))
         except UnknownKindError as error:
@@ -112,15 +123,17 @@ def restore_methods(space: VectorSpace, skip: Collection[str] = ()) -> list[FewS
 
 
 def find_method(name: str, space: VectorSpace) -> FewShotMethod:
-    """One that is ready for this space."""
-    if "." in str(name) and name not in space.fits and (kind := _imported(name)).learned:
-        name = kind.kind
+    """Make the named method for a space: from its stored fit, or else with default settings."""
+    if _is_class_path(name) and name not in space.fits:
+        method_class = _import_class(name)
+        if not method_class.learned:
+            return method_class()
+        name = method_class.kind
     if name in space.fits:
         return restore_method(space, name)
-    if getattr(_kind(name), "learned", False):
+    if getattr(_find_class(name), "learned", False):
         raise not_fitted(name, space.folder, has_corpus=bool(space.corpus))
-    if "." not in str(name):
-        check_choice("method", name, dict.fromkeys([*METHODS, *FewShotMethod.kinds, *space.fits]))
+    check_choice("method", name, dict.fromkeys([*METHODS, *FewShotMethod.kinds, *space.fits]))
     return make_method(name)
 
 
@@ -132,11 +145,12 @@ def prepare_method(space: VectorSpace, method: str | FewShotMethod | None) -> Fe
     if not isinstance(method, FewShotMethod):
         name = method or choose_default_method(space)
         if name not in space.method_cache:
-            made = space.method_cache[name] = find_method(name, space)
+            made = find_method(name, space)
+            space.method_cache[name] = made
             if made.language_model:
-                from fsldep.fewshot.tensors import any_gpu  # only now, as it imports PyTorch
+                from fsldep.fewshot.tensors import find_usable_device  # which imports PyTorch
 
-                made.to(any_gpu())
-        return prepare_method(space, space.method_cache[name])
+                made.to(find_usable_device())
+        method = space.method_cache[name]
     method.check(space.parts, space.model)
     return method

@@ -1,20 +1,22 @@
-"""Few-shot arithmetic on a PyTorch device."""
+"""Choose a PyTorch device and its precision, and do the additive methods' arithmetic on it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike, DTypeLike
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from fsldep.fewshot.arrays import HostArrays
+from fsldep.fewshot.arrays import NumpyArrays
+
+_GPU_CHUNK = 2**19  # context words whose vectors are in a GPU's memory at once
 
 
 @contextmanager
-def tf32(device: object, allowed: bool = True) -> Iterator[None]:
-    """TF32 is a CUDA GPU's fast matrix product, which keeps 10 bits of each factor."""
+def use_tf32(device: object, allowed: bool = True) -> Iterator[None]:
+    """Allow or forbid TF32, a CUDA GPU's fast matrix product that keeps 10 bits of each factor."""
     if not str(device).startswith("cuda"):
         yield
         return
@@ -26,8 +28,8 @@ def tf32(device: object, allowed: bool = True) -> Iterator[None]:
         torch.set_float32_matmul_precision(before)
 
 
-def any_gpu() -> str:
-    """The first CUDA GPU if PyTorch can compute on it, and else the CPU."""
+def find_usable_device() -> str:
+    """Name the first CUDA GPU if PyTorch can compute on it, and else the CPU."""
     with suppress(RuntimeError):
         if torch.cuda.is_available() and torch.ones(1, device="cuda:0").item():
             return "cuda:0"
@@ -35,41 +37,47 @@ def any_gpu() -> str:
 
 
 def has_bfloat16(device: object) -> bool:
-    """Whether it multiplies these 16-bit numbers itself, several times as fast as 32-bit ones."""
+    """Whether the device has hardware for bfloat16, which is several times as fast as float32."""
     if str(device).startswith("cuda"):
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return str(device) == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def exact_device(device: object) -> str:
-    """Where a device's float64 work goes. A Mac's GPU has no such numbers."""
+def choose_float64_device(device: object) -> str:
+    """Name the device itself if it is a CUDA GPU, and else the CPU. A Mac's GPU has no float64."""
     return str(device) if str(device).startswith("cuda") else "cpu"
 
 
-def on(device: object, array: Any, dtype: Any = np.float32) -> Tensor:
+def to_tensor(device: object, array: ArrayLike, dtype: DTypeLike = np.float32) -> Tensor:
+    """Put a NumPy array on a device. On the CPU, a writable array of that type is not copied."""
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(str(device))
 
 
-class Tensors(HostArrays):
+class TorchArrays(NumpyArrays):
+    """The operations of `NumpyArrays`, on a PyTorch device."""
+
     def __init__(self, device: str) -> None:
         self.device = device
-        self.chunk = HostArrays.chunk if device == "cpu" else 2**19
+        self.chunk = NumpyArrays.chunk if device == "cpu" else _GPU_CHUNK
 
     def put(self, array: np.ndarray) -> Tensor:
-        return on(self.device, array)
+        return to_tensor(self.device, array)
 
     def get(self, array: Tensor) -> np.ndarray:
         return array.cpu().numpy()
 
     def take(self, table: Tensor, rows: np.ndarray) -> Tensor:
-        return table.index_select(0, on(self.device, rows, np.int64))
+        return table.index_select(0, to_tensor(self.device, rows, np.int64))
 
-    def lengths(self, vectors: Tensor) -> Tensor:
+    def measure_lengths(self, vectors: Tensor) -> Tensor:
         return vectors.norm(dim=1)
 
     def multiply(self, left: Tensor, right: Tensor, out: Tensor) -> None:
         torch.mm(left, right, out=out)
 
-    def sums(self, table: Tensor, rows: np.ndarray, weights: Tensor, sizes: np.ndarray) -> Tensor:
-        ids, starts = (on(self.device, each, np.int64) for each in (rows, sizes.cumsum() - sizes))
+    def sum_runs(
+        self, table: Tensor, rows: np.ndarray, weights: Tensor, sizes: np.ndarray
+    ) -> Tensor:
+        ids = to_tensor(self.device, rows, np.int64)
+        starts = to_tensor(self.device, sizes.cumsum() - sizes, np.int64)
         return embedding_bag(ids, table, starts, mode="sum", per_sample_weights=weights)

@@ -14,7 +14,7 @@ from fsldep.uses.inflections import stem
 
 NO_SLOT = -1  # both distances, in a sentence that lacks its target
 SLOT_TOKEN = "___"
-_MASKED = -1
+_MASKED = -1  # in `Contexts.written`, for a token that methods must not see
 
 
 class Text(NamedTuple):
@@ -26,7 +26,11 @@ class Text(NamedTuple):
 
 @dataclass(frozen=True)
 class Contexts:
-    """Flat arrays over all tokens. Distances go to the nearest occurrence of the target."""
+    """What a few-shot method reads: sentences, each about one target word.
+
+    The arrays after `targets` run over the tokens of all the sentences. A *slot* is an occurrence
+    of the target, and both distances go to the nearest slot.
+    """
 
     targets: np.ndarray  # (sentences,) the target's row in the vocabulary, or UNKNOWN
     sentence: np.ndarray  # the sentence that the token is in
@@ -49,17 +53,25 @@ class Contexts:
         vocabulary: Vocabulary,
         shown: Sequence[str] | None = None,
     ) -> Self:
-        """`targets` has one word for each sentence. It is matched in any letter case, unless the
-        sentences have a word of `shown` in its place. Any other word on its row is hidden."""
-        words, sought = sentences.tokens["word"], targets if shown is None else shown
+        """Find each sentence's slots, and look up its other words.
+
+        Args:
+            sentences: Their parses.
+            targets: One word for each sentence, which is matched in any letter case. Any other word
+                that shares its row is hidden.
+            vocabulary: It gives the words their rows.
+            shown: The words that stand in the slots, if those are not the targets themselves.
+        """
+        words = sentences.tokens["word"]
+        sought = targets if shown is None else shown
         forms = [vocabulary.normalise(word).lower() for word in [*sentences.words, *sought]]
-        kinds = np.unique(np.array(forms, dtype=object), return_inverse=True)[1].astype(np.int32)
-        slots = kinds[words] == np.repeat(kinds[len(sentences.words) :], sentences.lengths)
+        form_ids = np.unique(np.array(forms, dtype=object), return_inverse=True)[1].astype(np.int32)
+        slots = form_ids[words] == np.repeat(form_ids[len(sentences.words) :], sentences.lengths)
         counted = np.array([not is_punctuation(word) for word in sentences.words], bool)[words]
         rows = vocabulary.ids(sentences.words)[words]
-        own = vocabulary.ids(targets)
-        aliases = (rows == np.repeat(own, sentences.lengths)) & (rows != UNKNOWN)
-        contexts = cls.around(slots, sentences, own, rows, counted).without(aliases)
+        target_rows = vocabulary.ids(targets)
+        aliases = (rows == np.repeat(target_rows, sentences.lengths)) & (rows != UNKNOWN)
+        contexts = cls.around(slots, sentences, target_rows, rows, counted).without(aliases)
         return replace(contexts, names=targets)
 
     @classmethod
@@ -86,7 +98,11 @@ class Contexts:
         rows: np.ndarray,
         counted: np.ndarray,
     ) -> Self:
-        """The same, once the words have been looked up and the slots marked."""
+        """Measure each token's distances to the slots, which are marked already.
+
+        `targets` has a row for each sentence. `slots`, `rows` and `counted` have a value for each
+        token.
+        """
         labels = sentences.tokens["label"].astype(np.int16)
         sentence = np.repeat(np.arange(len(sentences), dtype=np.int32), sentences.lengths)
         distance, toward, inverse = find_tree_paths(sentences.heads, slots)
@@ -94,7 +110,7 @@ class Contexts:
             targets=targets,
             sentence=sentence,
             words=np.where(slots, UNKNOWN, rows),
-            text_distance=_text_distances(sentence, slots, np.cumsum(counted | slots)),
+            text_distance=_measure_text_distances(sentence, slots, np.cumsum(counted | slots)),
             tree_distance=distance,
             toward=toward,
             arc=np.where(inverse, 2 * labels[toward] + 1, 2 * labels),
@@ -105,18 +121,20 @@ class Contexts:
         )
 
     def texts(self) -> list[Text]:
-        """Each sentence's tokens, with their capitals and punctuation. The target is not there."""
+        """Give each sentence's tokens with their capitals and punctuation, but not its target."""
         texts = [Text([], []) for _ in range(len(self))]
         columns = self.sentence, self.written, self.tree_distance == 0
         for sentence, string, is_slot in zip(*(each.tolist() for each in columns), strict=True):
             tokens, slots = texts[sentence]
-            slots += [len(tokens)] * is_slot
-            if is_slot or string != _MASKED:
-                tokens.append(SLOT_TOKEN if is_slot else self.strings[string])
+            if is_slot:
+                slots.append(len(tokens))
+                tokens.append(SLOT_TOKEN)
+            elif string != _MASKED:
+                tokens.append(self.strings[string])
         return texts
 
     def without(self, tokens: np.ndarray) -> Self:
-        """These tokens keep their places in the tree, but have no row and are not in the text."""
+        """Hide some tokens. They keep their places in the tree, but have no row and no text."""
         words, written = self.words.copy(), self.written.copy()
         words[tokens], written[tokens] = UNKNOWN, _MASKED
         return replace(self, words=words, written=written)
@@ -125,7 +143,7 @@ class Contexts:
         return len(self.targets)
 
     def part(self, start: int, stop: int) -> Self:
-        """Sentences `start` up to `stop`."""
+        """Take the sentences from `start` up to `stop`."""
         tokens = slice(*self.sentence.searchsorted(np.array([start, stop], self.sentence.dtype)))
         same = ("words", "text_distance", "tree_distance", "arc", "counted", "written")
         return replace(
@@ -139,7 +157,7 @@ class Contexts:
 
 
 def episodes(groups: Iterable[Sequence[int] | np.ndarray], sentence_count: int) -> csr_array:
-    """A 0/1 matrix with a row for each vector to infer, marking the sentences to infer it from."""
+    """Make a 0/1 matrix with a row for each vector to infer, which marks its sentences."""
     members = [np.asarray(group, np.int64) for group in groups]
     ends = np.cumsum([0, *map(len, members)])
     columns = np.concatenate([np.empty(0, np.int64), *members])
@@ -147,7 +165,10 @@ def episodes(groups: Iterable[Sequence[int] | np.ndarray], sentence_count: int) 
     return csr_array((ones, columns, ends), shape=(len(members), sentence_count))
 
 
-def _text_distances(sentence: np.ndarray, slots: np.ndarray, places: np.ndarray) -> np.ndarray:
+def _measure_text_distances(
+    sentence: np.ndarray, slots: np.ndarray, places: np.ndarray
+) -> np.ndarray:
+    """Count the `places` from each token to the nearest slot of its sentence, or give NO_SLOT."""
     distances = np.full(len(slots), NO_SLOT, np.int32)
     positions = np.flatnonzero(slots)
     if len(positions):

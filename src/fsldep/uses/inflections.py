@@ -1,4 +1,4 @@
-"""A word's other forms, by the simplemma library's dictionaries."""
+"""Recognise a word's inflected forms, by the simplemma library's dictionaries."""
 
 import re
 from functools import lru_cache
@@ -6,9 +6,14 @@ from functools import lru_cache
 from fsldep.core.vocabulary import normalise
 from fsldep.errors import FsldepError
 
+# As in "daxes", "wuches" and "wugs", but not in "glass", "virus" or "basis".
+_PLURAL_ENDING = re.compile(r"(?<=[sxz])es$|(?<=[cs]h)es$|(?<![sui])s$")
+_SHORTEST_PLURAL = 4  # letters
+
 
 @lru_cache
 def has_lemmas(language: str) -> bool:
+    """Whether simplemma has a dictionary for the language."""
     from simplemma import lemmatize
 
     try:
@@ -19,6 +24,7 @@ def has_lemmas(language: str) -> bool:
 
 
 def check_lemmas(language: str) -> None:
+    """Fail unless inflections can be matched in the language."""
     if not has_lemmas(language):
         raise FsldepError(
             f"Inflections cannot be matched in the language {language!r}, for which simplemma has "
@@ -27,22 +33,28 @@ def check_lemmas(language: str) -> None:
 
 
 @lru_cache(maxsize=2**17)
-def lemma(word: str, language: str) -> str:
-    """In lower case. It is the word itself where the language has no dictionary."""
+def _find_lemma(word: str, language: str) -> str:
+    """Give a word's lemma in lower case, or the word itself in a language with no dictionary."""
     from simplemma import lemmatize
 
     word = normalise(word, lowercase=True)
-    return lemmatize(word, lang=language).lower() if word.strip() and has_lemmas(language) else word
+    if not (word.strip() and has_lemmas(language)):
+        return word
+    return lemmatize(word, lang=language).lower()
 
 
 @lru_cache(maxsize=2**17)
 def stem(word: str, language: str) -> str:
-    """The lemma, and for an English word that no dictionary has, the singular."""
+    """Give the form that a word's inflections share, which is its lemma.
+
+    For an English word that no dictionary has, it is the singular.
+    """
     from simplemma import is_known
 
-    found = lemma(word, language)
-    if language == "en" and found.endswith("s") and len(found) > 3 and not is_known(found, "en"):
-        return re.sub(r"(?<=[sxz])es$|(?<=[cs]h)es$|(?<![sui])s$", "", found)
+    found = _find_lemma(word, language)
+    may_be_plural = language == "en" and found.endswith("s") and len(found) >= _SHORTEST_PLURAL
+    if may_be_plural and not is_known(found, "en"):
+        return _PLURAL_ENDING.sub("", found)
     return found
 
 

@@ -1,36 +1,41 @@
-"""Batches of few-shot episodes."""
+"""Draw the batches of a fit. Each has some words, with their sentences and spellings."""
 
 import copy
 import math
+from collections.abc import Sequence
+from string import ascii_lowercase, digits
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from fsldep.fewshot.fitting.examples import TargetSentences
-from fsldep.fewshot.fitting.names import arbitrary_name
-from fsldep.fewshot.fitting.pool import Pool
-from fsldep.fewshot.learned.network import Episodes, Network, annotated
+from fsldep.fewshot.fitting.examples import Pool, TargetSentences
+from fsldep.fewshot.learned.method import Episodes, Network, attach_extras
 from fsldep.space import VectorSpace
 
-_NEGATIVES = 1024
+_NEGATIVES = 1024  # other targets, which all the words of a batch share
 _UNSPELLED = 0.1  # the share of words whose spelling is withheld
+_SINGLES = 4  # a word's episodes of one sentence
+_RUNS = 2  # a word's episodes of each larger size, below that of all its sentences
 
 
-def subsets(sentences: int, *, empty: bool) -> Tensor:
-    """(episodes, sentences): the sentences of a word that each of its episodes has.
+def mark_episodes(sentences: int, *, empty: bool) -> Tensor:
+    """Mark which of a word's sentences each of its episodes has, as (episodes, sentences).
 
-    These are all of them, two halves, the quarters of a half and so on, down to four singles.
+    The episodes are all of them, two halves, two quarters and so on, down to four single sentences.
+    With `empty`, a last one has no sentence, so that a method learns to use the spelling alone.
     """
-    runs, size = [(0, sentences)], sentences // 2
+    runs = [(0, sentences)]
+    size = sentences // 2
     while size:
-        runs += [(at, at + size) for at in range(0, sentences - size + 1, size)][
-            : 4 if size == 1 else 2
-        ]
+        starts = range(0, sentences - size + 1, size)[: _SINGLES if size == 1 else _RUNS]
+        runs += [(start, start + size) for start in starts]
         size //= 2
+    if empty:
+        runs.append((0, 0))
     places = torch.arange(sentences)
-    return torch.stack([(a <= places) & (places < b) for a, b in runs + [(0, 0)] * empty]).float()
+    return torch.stack([(start <= places) & (places < end) for start, end in runs]).float()
 
 
 class EpisodeBatches(Dataset[Episodes]):
@@ -44,7 +49,10 @@ class EpisodeBatches(Dataset[Episodes]):
         seed: int,
         pool: Pool | None = None,
     ) -> None:
-        self.examples, self.words, self.seed, self.pool = examples, space.words, seed, pool
+        self.examples = examples
+        self.words = space.words
+        self.seed = seed
+        self.pool = pool
         # Loader processes get a copy with no weights, since a device's tensors cannot be sent.
         tensors = [*network.parameters(), *network.buffers()]
         self.network = copy.deepcopy(network, {id(each): each.to("meta") for each in tensors})
@@ -57,17 +65,18 @@ class EpisodeBatches(Dataset[Episodes]):
     def __getitem__(self, index: int) -> Episodes:
         examples, network, schedule = self.examples, self.network, self.examples.schedule
         random = np.random.default_rng([self.seed, index])
-        # The chance rises from 0 to 1, and its mean is the pool's share.
-        chance = ((index + 1) / len(self)) ** (1 / schedule.pool_share - 1)
-        if self.pool and random.random() < chance:
+        # This probability rises from 0 to 1, and its mean is the pool's share.
+        pool_probability = ((index + 1) / len(self)) ** (1 / schedule.pool_share - 1)
+        if self.pool and random.random() < pool_probability:
             chosen, places = self.pool.draw(schedule.batch_words, random)
-            contexts = examples.contexts(chosen, random, self.pool.sentences.take(places))
-            tokens = annotated(network.read(contexts), self.pool.notes, torch.from_numpy(places))
+            sentences = self.pool.sentences.take(places)
+            tokens = network.read(examples.build_noisy_contexts(chosen, random, sentences))
+            tokens = attach_extras(tokens, self.pool.extras, torch.from_numpy(places))
         else:
             chosen = examples.draw(schedule.batch_words, random)
-            tokens = network.read(examples.contexts(chosen, random))
+            tokens = network.read(examples.build_noisy_contexts(chosen, random))
         rows = examples.targets[chosen]
-        spellings = [self._spelling(row, random) for row in rows]
+        spellings = [self._draw_spelling(row, random) for row in rows]
         negatives = random.permutation(examples.targets)[:_NEGATIVES]
         return Episodes(
             torch.from_numpy(rows).long(),
@@ -76,8 +85,31 @@ class EpisodeBatches(Dataset[Episodes]):
             torch.from_numpy(negatives).long(),
         )
 
-    def _spelling(self, row: int, random: np.random.Generator) -> str:
-        if (draw := random.random()) <= _UNSPELLED:
+    def _draw_spelling(self, row: int, random: np.random.Generator) -> str:
+        """Give the spelling that the network sees: the word's own, or none, or a made-up one."""
+        draw = random.random()
+        if draw <= _UNSPELLED:
             return ""
         renamed = draw > 1 - self.examples.schedule.renaming
-        return arbitrary_name(self.words, random) if renamed else self.words[row]
+        return _make_up_name(self.words, random) if renamed else self.words[row]
+
+
+def _make_up_name(words: Sequence[str], random: np.random.Generator) -> str:
+    """Invent a name that says nothing, from which a method learns when to ignore a spelling."""
+
+    def draw_text(symbols: str, shortest: int, longest: int) -> str:
+        picks = random.integers(len(symbols), size=random.integers(shortest, longest + 1))
+        return "".join(symbols[pick] for pick in picks)
+
+    first, second = (words[index] for index in random.integers(len(words), size=2))
+    match random.integers(4):
+        case 0:  # random letters
+            return draw_text(ascii_lowercase, 3, 10)
+        case 1:  # random letters of the language's own script
+            return draw_text(first + second, 3, 10)
+        case 2:  # a code, such as "col2a1"
+            start = first[: random.integers(2, 5)] if random.integers(2) else draw_text(first, 2, 4)
+            number = draw_text("-", 0, 1) + draw_text(digits, 1, 2)
+            return start + number + draw_text(second + digits, 0, 2)
+    # A blend of two words, as brand names are.
+    return first[: random.integers(1, 4)] + second[-random.integers(2, 5) :]

@@ -1,31 +1,37 @@
 """The LightningModules that fit a method's network."""
 
 from contextlib import nullcontext
-from typing import Any
 
 import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
 from torch import Tensor, nn
 
-from fsldep.fewshot.fitting.episodes import subsets
+from fsldep.fewshot.fitting.episodes import mark_episodes
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.learned.alacarte import MeanContext
-from fsldep.fewshot.learned.network import Episodes, Network
-from fsldep.fewshot.tensors import exact_device, has_bfloat16
+from fsldep.fewshot.learned.method import Episodes, Network
+from fsldep.fewshot.tensors import choose_float64_device, has_bfloat16
 
-_WARM_UP, _COOL_DOWN = 0.03, 0.7  # shares of the steps
+# The learning rate rises over the first of these shares of the steps, and falls over the last.
+_WARM_UP, _COOL_DOWN = 0.03, 0.7
+_ADAM_BETAS = (0.9, 0.98)
 
 
 class Learner(LightningModule):
-    """Gradient descent on the network's own loss, over episodes of several sizes."""
+    """Fits a network by gradient descent on its own loss, over episodes of several sizes."""
 
-    subsets: Tensor
+    subsets: Tensor  # (episodes, sentences): which of a word's sentences each episode has
 
     def __init__(self, method: LearnedMethod, network: Network, seed: int = 0) -> None:
         super().__init__()
-        self.name, self.schedule, self.network = method.name, method.schedule, network
+        self.name = method.name
+        self.schedule = method.schedule
+        self.network = network
         self.seed = seed
-        self.register_buffer("subsets", subsets(self.schedule.sentences, empty=method.spelling))
+        self.register_buffer(
+            "subsets", mark_episodes(self.schedule.sentences, empty=method.spelling)
+        )
 
     def training_step(self, episodes: Episodes, index: int) -> Tensor:
         torch.manual_seed(self.seed << 32 | self.global_step)  # so that dropout resumes exactly
@@ -38,35 +44,36 @@ class Learner(LightningModule):
         self.log(f"fit/{self.name}/loss", loss, prog_bar=True)
         return loss
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         schedule, steps = self.schedule, self.trainer.estimated_stepping_batches
         optimizer = torch.optim.AdamW(
             self.parameters(),
             schedule.rate,
-            (0.9, 0.98),
+            _ADAM_BETAS,
             weight_decay=schedule.weight_decay,
             fused=True,
         )
 
-        def share(step: int) -> float:
+        def scale_rate(step: int) -> float:
             return min(1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / _COOL_DOWN)
 
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, scale_rate)
         return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
 
 
 class LeastSquares(LightningModule):
-    """A la carte's closed form. The steps only add up the normal equations."""
+    """Fits a la carte in closed form. The steps only add up the normal equations."""
 
     def __init__(self, network: MeanContext, ridge: float) -> None:
         super().__init__()
         self.automatic_optimization = False
         self.network, self.ridge = network, ridge
-        # Not a buffer, since a Mac's GPU could not hold it.
+        # X'X beside X'Y, where X has a column of ones. It is no buffer, since a Mac's GPU could
+        # not hold it.
         self.products = torch.zeros(network.dim + 1, 2 * network.dim + 1, dtype=torch.float64)
 
     def on_train_start(self) -> None:
-        self.products = self.products.to(exact_device(self.device))
+        self.products = self.products.to(choose_float64_device(self.device))
 
     def get_extra_state(self) -> Tensor:
         return self.products
@@ -74,7 +81,7 @@ class LeastSquares(LightningModule):
     def set_extra_state(self, state: Tensor) -> None:
         self.products = state
 
-    def configure_optimizers(self) -> Any:
+    def configure_optimizers(self) -> OptimizerLRScheduler:
         return []
 
     def training_step(self, episodes: Episodes, index: int) -> None:
@@ -86,9 +93,10 @@ class LeastSquares(LightningModule):
         self.products += both[:, : network.dim + 1].T @ both
 
     def on_train_end(self) -> None:
+        """Solve the ridge regression, and put its solution into the network."""
         dim = self.network.dim
         gram, moments = self.products.split([dim + 1, dim], 1)
         penalty = self.ridge * gram.diagonal()[:dim].mean() * torch.eye(dim + 1, device=gram.device)
-        penalty[dim, dim] = 0  # the intercept goes free
+        penalty[dim, dim] = 0  # the intercept is not penalised
         solution = torch.linalg.solve(gram + penalty, moments).float()
         self.network.map.load_state_dict({"weight": solution[:dim].T, "bias": solution[dim]})

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from fsldep.core.settings import NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN
-from fsldep.fewshot.additive import noise_means
-from fsldep.fewshot.language.model import GUESSES
+from fsldep.fewshot.additive import compute_means_of_others
+from fsldep.fewshot.language.model import MAX_CANDIDATES
 from fsldep.fewshot.language.reader import LanguageModelMethod
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.contexts import Contexts
@@ -16,8 +16,9 @@ from fsldep.uses.contexts import Contexts
 
 @dataclass(kw_only=True, eq=False)
 class Substitutes(LanguageModelMethod):
-    """The weighted mean of the unit vectors of the words that a language model would put in the
-    slot. A word with probability p and frequency rank r weighs (p r^rarity)^(1 / temperature).
+    """Averages the unit vectors of the words that a language model would put in the slot.
+
+    A word with probability p and frequency rank r weighs (p r^rarity)^(1 / temperature).
 
     Args:
         rarity: How much rare words are favoured.
@@ -34,7 +35,7 @@ class Substitutes(LanguageModelMethod):
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         if not len(contexts):
             return np.zeros((0, space.vectors.shape[1]), np.float32)
-        _, rows, log_probabilities = self.reader.read(space, contexts, self.device, GUESSES)
+        _, rows, log_probabilities = self.reader.read(space, contexts, self.device, MAX_CANDIDATES)
         ranks = 1 + np.argsort(-space.vocabulary.counts, kind="stable").argsort()
         log_ranks = np.log(ranks, dtype=np.float32)[rows]
         logits = (log_probabilities + self.rarity * log_ranks) / self.temperature
@@ -47,13 +48,13 @@ class Substitutes(LanguageModelMethod):
         shares = weights[sentences, places] / weights.sum(1)[sentences]
         mixture = csr_array((shares, (sentences, columns)), shape=(len(rows), len(used)))
         means = mixture @ unit(space.vectors[used])
-        shifted = means - self.centring * self._centres(space, contexts.targets)
+        shifted = means - self.centring * self._compute_centres(space, contexts.targets)
         return (unit(shifted) * weights.any(1, keepdims=True)).astype(np.float32)
 
-    def _centres(self, space: VectorSpace, targets: np.ndarray) -> np.ndarray:
-        """For each target, the mean unit vector of the model's other words."""
-        candidates = self.reader.candidates(space, self.device)
+    def _compute_centres(self, space: VectorSpace, targets: np.ndarray) -> np.ndarray:
+        """For each target, average the unit vectors of all the model's other words."""
+        candidates = self.reader.find_candidates(space, self.device)
         rows = np.setdiff1d(candidates.rows[candidates.is_spaced], UNKNOWN)
         places = rows.searchsorted(targets).clip(max=len(rows) - 1)
-        own, of = np.unique(np.where(rows[places] == targets, places, UNKNOWN), return_inverse=True)
-        return noise_means(unit(space.vectors[rows]), np.ones(len(rows)), own)[of]
+        own = np.where(rows[places] == targets, places, UNKNOWN)
+        return compute_means_of_others(unit(space.vectors[rows]), own)

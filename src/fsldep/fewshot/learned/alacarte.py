@@ -1,20 +1,39 @@
-"""A la carte (Khodak et al. 2018): a linear map from a word's mean context to its vector."""
+"""A la carte and its two descendants, which map a word's mean context to its vector.
 
+- `ALaCarte` has a linear map (Khodak et al. 2018).
+- `NeuralALaCarte` has a hidden layer (Van Hautte et al. 2019).
+- `FormContext` also reads the word's spelling (Schick and Schütze 2019).
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fsldep.core.settings import Count, Positive
-from fsldep.fewshot.learned.method import LearnedMethod, Schedule, ScheduleOrChanges
-from fsldep.fewshot.learned.network import Network, lookup, weighted_sums, with_blank
+from fsldep.fewshot.learned.method import (
+    LearnedMethod,
+    Network,
+    Schedule,
+    ScheduleOrChanges,
+    lookup,
+    prepend_zero_row,
+    sum_weighted_rows,
+)
+from fsldep.fewshot.learned.spelling import Ngrams, hash_ngrams
 from fsldep.fewshot.learned.tokens import Tokens
 from fsldep.space import VectorSpace
 
 
 class MeanContext(Network):
-    """v = A u, where u is the mean of v_c over all the sentences, weighted by s(c) (Eq. 3)."""
+    """Computes v = A u, where u is the mean context vector under the weights s(c) of Eq. 3.
+
+    A sentence's code is its weighted sum of vectors, its total weight, and whether any word is
+    known.
+    """
 
     weights: Tensor
 
@@ -25,12 +44,13 @@ class MeanContext(Network):
         self.map: nn.Module = nn.Linear(self.dim, self.dim)
 
     def encode(self, tokens: Tokens) -> Tensor:
-        weights = lookup(with_blank(self.weights[tokens.rows]), tokens.words)
-        vectors = with_blank(lookup(self.vectors, tokens.rows))
-        sums = weighted_sums(vectors, tokens.words, weights[:, None])[:, 0]  # (sentences, dim)
+        weights = lookup(prepend_zero_row(self.weights[tokens.rows]), tokens.words)
+        vectors = prepend_zero_row(lookup(self.vectors, tokens.rows))
+        sums = sum_weighted_rows(vectors, tokens.words, weights[:, None])[:, 0]  # (sentences, dim)
         return torch.cat([sums, weights.sum(1, True), tokens.known.any(1, True)], 1)
 
     def mean_context(self, sums: Tensor) -> Tensor:
+        """Compute u from a sum of codes."""
         return sums[..., :-2] / sums[..., -2:-1].clamp(min=1e-9)
 
     def decode(self, sums: Tensor, forms: Any) -> Tensor:
@@ -52,9 +72,10 @@ class MeanContextMethod(LearnedMethod):
 
 @dataclass(kw_only=True, eq=False)
 class ALaCarte(MeanContextMethod):
-    """A is the ridge regression of the fitting targets' vectors on their mean contexts.
+    """A la carte, whose matrix A is a ridge regression of words' vectors on their mean contexts.
 
-    `ridge` is the penalty, as a share of the inputs' mean square.
+    Args:
+        ridge: The penalty, as a share of the inputs' mean square.
     """
 
     kind = "alacarte"
@@ -64,3 +85,64 @@ class ALaCarte(MeanContextMethod):
 
     def network(self, space: VectorSpace) -> MeanContext:
         return MeanContext(space, window=self.window, threshold=self.threshold)
+
+
+@dataclass(kw_only=True, eq=False)
+class NeuralALaCarte(MeanContextMethod):
+    """A la carte with a layer of `hidden` units in place of the matrix."""
+
+    kind = "neural_alacarte"
+
+    hidden: Count = 1000
+    fit: ScheduleOrChanges = Schedule(rate=1e-3)
+
+    def network(self, space: VectorSpace) -> MeanContext:
+        network = MeanContext(space, window=self.window, threshold=self.threshold)
+        dim = network.dim
+        network.map = nn.Sequential(
+            nn.LayerNorm(dim), nn.Linear(dim, self.hidden), nn.ReLU(), nn.Linear(self.hidden, dim)
+        )
+        return network
+
+
+class GatedFormContext(MeanContext):
+    """Computes v = a A u + (1 - a) f, where f is the embedding of the word's character n-grams.
+
+    The gate is a = sigmoid(w . [A u, f] + b). With no sentence it is 0, and with no known n-gram 1.
+    """
+
+    def __init__(
+        self, space: VectorSpace, *, ngram_dim: int, window: int, threshold: float | None
+    ) -> None:
+        super().__init__(space, window=window, threshold=threshold)
+        self.ngrams = Ngrams(len(space.words), ngram_dim, self.dim)
+        self.gate = nn.Linear(2 * self.dim, 1)
+
+    def calibrate(self, rows: Tensor, words: Sequence[str]) -> None:
+        self.ngrams.choose(words)
+
+    def forms(self, words: Sequence[str], reserved: np.ndarray | None = None) -> Tensor:
+        return hash_ngrams(words)
+
+    def decode(self, sums: Tensor, forms: Tensor) -> Tensor:
+        context = super().decode(sums, forms)
+        form, known = self.ngrams(forms)
+        form = form[:, None].expand_as(context)
+        share = self.gate(torch.cat([context, form], -1)).sigmoid()
+        share = share.where(known[:, None, None], 1) * (sums[..., -1:] > 0)
+        return share * context + (1 - share) * form
+
+
+@dataclass(kw_only=True, eq=False)
+class FormContext(MeanContextMethod):
+    """A gate between a la carte and n-gram embeddings, which are `ngram_dim` wide."""
+
+    kind = "form_context"
+    spelling = True
+
+    ngram_dim: Count = 100
+
+    def network(self, space: VectorSpace) -> GatedFormContext:
+        return GatedFormContext(
+            space, ngram_dim=self.ngram_dim, window=self.window, threshold=self.threshold
+        )

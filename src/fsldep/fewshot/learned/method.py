@@ -1,13 +1,20 @@
-"""A few-shot method whose work is done by a fitted network."""
+"""The contract of the learned methods: a `Network`, its `Schedule`, and the `LearnedMethod`.
 
-from abc import abstractmethod
+A network does the arithmetic, in PyTorch. A method holds the settings, makes the network, and gives
+it the weights that a space has stored for it.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from pydantic import ConfigDict
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+from torch.utils._pytree import tree_map_only
 
 from fsldep.core.settings import (
     Count,
@@ -22,10 +29,118 @@ from fsldep.core.settings import (
     read_fields,
 )
 from fsldep.errors import FsldepError
-from fsldep.fewshot import Contexts, FewShotMethod
-from fsldep.fewshot.learned.network import Network, annotated, moved_to
+from fsldep.fewshot.base import FewShotMethod
+from fsldep.fewshot.learned.tokens import Tokens, take_nearest_tokens
 from fsldep.space import Fit, VectorSpace
 from fsldep.space.fits import damaged, fit_command, not_fitted
+from fsldep.uses.contexts import Contexts
+
+# Sentences or episodes that a network gets at once. A CPU's work should stay in its cache.
+_CPU_CHUNK, _GPU_CHUNK = 256, 4096
+
+
+class Episodes(NamedTuple):
+    """One batch of a fit: some words to infer, each from several sets of sentences."""
+
+    rows: Tensor  # (words,)
+    tokens: Any  # what `Network.read` made of equally many sentences for each word
+    forms: Any  # what `Network.forms` made of their spellings
+    negatives: Tensor  # rows of other words
+
+
+class TokensWithExtras(NamedTuple):
+    """What a network encodes, if its method has `precompute`d something for the sentences."""
+
+    tokens: Any
+    extras: Any  # the same sentences' rows of that
+
+
+def attach_extras(tokens: Any, extras: Any, sentences: slice | Tensor) -> Any:
+    """Pair some sentences' tokens with their rows of the precomputed tensors, if there are any."""
+    if extras is None:
+        return tokens
+    return TokensWithExtras(tokens, tree_map_only(Tensor, lambda tensor: tensor[sentences], extras))
+
+
+class Network(nn.Module, ABC):
+    """The weights and arithmetic of a learned method. A subclass needs `encode` and `decode`.
+
+    Its state holds only what was learned. The space's own tables are not stored with it.
+    """
+
+    vectors: Tensor
+    log_counts: Tensor
+    width: int  # how many words of a sentence it reads
+    parse = False  # whether it reads the tree
+    mixed_precision = False  # whether a CPU that is fast at bfloat16 may use that to fit it
+
+    def __init__(self, space: VectorSpace) -> None:
+        super().__init__()
+        self.dim = space.vectors.shape[1]
+        self.labels = space.labels
+        self.frozen("vectors", space.vectors)
+        self.frozen("log_counts", np.log(space.vocabulary.counts, dtype=np.float32))
+
+    def frozen(self, name: str, array: np.ndarray) -> None:
+        """Keep an array as a buffer that follows the network to a device, but is not stored."""
+        self.register_buffer(name, torch.from_numpy(array), persistent=False)
+
+    def calibrate(self, rows: Tensor, words: Sequence[str]) -> None:
+        """Before fitting, take any statistics that are needed from the fitting targets."""
+
+    def forms(self, words: Sequence[str], reserved: np.ndarray | None = None) -> Any:
+        """Turn spellings into tensors for `decode`. Rows marked in `reserved` must not be used."""
+        return ()
+
+    def read(self, contexts: Contexts) -> Any:
+        """Turn sentences into tensors for `encode`. To read their text, use `contexts.texts()`.
+
+        Loader processes run this and `forms`, so neither may use a weight.
+        """
+        return take_nearest_tokens(contexts, self.labels, self.width, parse=self.parse)
+
+    @abstractmethod
+    def encode(self, tokens: Tokens) -> Tensor:
+        """Turn each sentence into its code, as (sentences, features).
+
+        The last feature is 1 for a sentence that gives any information, and otherwise 0.
+        """
+
+    @abstractmethod
+    def decode(self, sums: Tensor, forms: Any) -> Tensor:
+        """Turn sums of codes into vectors: (words, episodes, features) to (words, episodes, dim).
+
+        A vector is zero where there is no information.
+        """
+
+    def losses(self, inferred: Tensor, episodes: Episodes) -> Tensor:
+        """Compute the loss of each episode, as (words, episodes). This is the squared error."""
+        return (inferred - self.vectors[episodes.rows, None]).square().sum(-1)
+
+
+def move_to(device: str, tensors: Any) -> Any:
+    """Move all the tensors in some nested tuples to a device."""
+    return tree_map_only(Tensor, lambda tensor: tensor.to(device), tensors)
+
+
+def lookup(table: Tensor, ids: Tensor) -> Tensor:
+    """Give table[ids]. On the CPU this is several times faster, and its gradient deterministic."""
+    return table.index_select(0, ids.flatten()).unflatten(0, ids.shape)
+
+
+def sum_weighted_rows(table: Tensor, ids: Tensor, weights: Tensor) -> Tensor:
+    """Compute weights @ table[ids], without copying those rows.
+
+    `ids` is (n, width), `weights` is (n, sums, width), and the result is (n, sums, dim).
+    """
+    bags = ids[:, None].expand_as(weights).flatten(0, 1)
+    sums = embedding_bag(bags, table, mode="sum", per_sample_weights=weights.flatten(0, 1))
+    return sums.unflatten(0, weights.shape[:2])
+
+
+def prepend_zero_row(table: Tensor) -> Tensor:
+    """Put zeros before a table as row 0, where `Tokens.words` sends words with no vector."""
+    return torch.cat([table.new_zeros(1, *table.shape[1:]), table])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,23 +222,29 @@ class LearnedMethod(FewShotMethod):
         self._loaded: tuple[VectorSpace, Network] | None = None
 
     def __post_init__(self) -> None:
+        """Give a subclass that is a dataclass the same checks and `settings` as any other."""
         LearnedMethod.__init__(self, **read_fields(self))
 
     @abstractmethod
     def network(self, space: VectorSpace) -> Network:
-        """A new one, not yet fitted."""
+        """Make a new network for the space, with weights that are not yet fitted."""
 
-    def notes(self, space: VectorSpace, contexts: Contexts, reserved: np.ndarray | None) -> Any:
-        """Tensors with a row for each sentence, which are too costly to make for every batch. If
-        there are any, the network encodes `Annotated` tokens, except outside a fit's pool.
-        Rows marked in `reserved` must not be used."""
+    def precompute(
+        self, space: VectorSpace, contexts: Contexts, reserved: np.ndarray | None
+    ) -> Any:
+        """Compute any tensors, with a row for each sentence, that cost too much for every batch.
+
+        If there are any, the network encodes `TokensWithExtras`. During a fit, that is so only for
+        the sentences of the pool. Rows marked in `reserved` must not be used.
+        """
         return None
 
     def command(self, space: VectorSpace) -> str:
-        """The command that fits it."""
+        """Give the command line that fits this method to the space, for messages."""
         return fit_command(self.name, space.folder, has_corpus=True)
 
     def get_fit(self, space: VectorSpace) -> Fit:
+        """Give this method's fit from the space. Fail if it has none, or one for other vectors."""
         if self.name not in space.fits:
             raise not_fitted(self.name, space.folder, has_corpus=bool(space.corpus))
         fitted = space.fits[self.name]
@@ -136,12 +257,13 @@ class LearnedMethod(FewShotMethod):
 
     @torch.inference_mode()
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
-        network = self._network(space)
-        codes, notes = [], self.notes(space, contexts, None) if len(contexts) else None
+        network = self._load_network(space)
+        extras = self.precompute(space, contexts, None) if len(contexts) else None
+        codes = []
         for start in range(0, max(1, len(contexts)), self._chunk):
             tokens = network.read(contexts.part(start, start + self._chunk))
-            tokens = annotated(tokens, notes, slice(start, start + self._chunk))
-            codes.append(network.encode(moved_to(self.device, tokens)).cpu().numpy())
+            tokens = attach_extras(tokens, extras, slice(start, start + self._chunk))
+            codes.append(network.encode(move_to(self.device, tokens)).cpu().numpy())
         return np.concatenate(codes)
 
     @torch.inference_mode()
@@ -153,15 +275,15 @@ class LearnedMethod(FewShotMethod):
         for start in range(0, len(sums), self._chunk):
             part = slice(start, start + self._chunk)
             inputs = torch.from_numpy(sums[part, None]), network.forms(spellings[part])
-            vectors[part] = network.decode(*moved_to(self.device, inputs))[:, 0].cpu().numpy()
+            vectors[part] = network.decode(*move_to(self.device, inputs))[:, 0].cpu().numpy()
         return vectors
 
     @property
     def _chunk(self) -> int:
-        """Sentences or episodes at once. A CPU's work should stay in its cache."""
-        return 256 if self.device == "cpu" else 4096
+        return _CPU_CHUNK if self.device == "cpu" else _GPU_CHUNK
 
-    def _network(self, space: VectorSpace) -> Network:
+    def _load_network(self, space: VectorSpace) -> Network:
+        """Give the network with the space's stored weights. That of the latest space is kept."""
         if self._loaded is None or self._loaded[0] is not space:
             fitted = self.get_fit(space)
             network = self.network(replace(space, labels=fitted.labels))
