@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 
 from fsldep import FsldepError
 from fsldep.evaluation.benchmarks import HeldoutWords, Split, chimera, crw, definitions, pairs
-from fsldep.evaluation.statistics import gold_ranks, spearman
+from fsldep.evaluation.statistics import rank_true_words, spearman
 from fsldep.fewshot import Additive
 from fsldep.parsing.spacy_parser import SpacyParser
 
@@ -32,12 +32,12 @@ def write(tmp_path, monkeypatch):
 def test_ties_and_zero_vectors_count_against_us():
     table = np.array([[1.0, 0], [2, 0], [0, 1]])
     vectors = np.array([[1.0, 0], [0, 1], [0, 0]])
-    assert gold_ranks(vectors, np.array([0, 2, 2]), table).tolist() == [2, 1, 3]
+    assert rank_true_words(vectors, np.array([0, 2, 2]), table).tolist() == [2, 1, 3]
 
 
 def test_ranks_go_by_cosine_and_not_by_length():
     table = np.array([[1.0, 0], [9, 9]])
-    assert gold_ranks(np.array([[1, 0.1]]), np.array([0]), table).tolist() == [1]
+    assert rank_true_words(np.array([[1, 0.1]]), np.array([0]), table).tolist() == [1]
 
 
 def test_spearman_is_scipys_and_zero_for_a_constant():

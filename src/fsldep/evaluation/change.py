@@ -1,22 +1,26 @@
-"""How far apart a word's uses are in two periods."""
+"""Measure how far apart a word's uses are in some periods.
+
+The benchmark of change and `fsldep change` share this. It imports no PyTorch, as the latter needs
+none. `periods` has a number below `count` for each use.
+"""
 
 import numpy as np
 
 from fsldep.space import unit
 
 
-def period_means(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
-    """(count, dim), and zero for a period with no use."""
+def compute_period_means(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
+    """Average each period's vectors, as (count, dim). A period with no use gets zeros."""
     members = (periods == np.arange(count)[:, None]).astype(np.float32)
     return members @ vectors / members.sum(1, keepdims=True).clip(1)
 
 
-def centred(vectors: np.ndarray, periods: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Unit vectors, less what all uses of their period share, such as its style."""
+def centre_periods(vectors: np.ndarray, periods: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Take from each vector its period's centre, such as its style, and scale it to length 1."""
     return unit(vectors - centres[periods])
 
 
-def distances(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
-    """(count, count): the mean cosine distance between a use in one period and one in another."""
-    means = period_means(vectors, periods, count)
+def measure_period_distances(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
+    """Give the mean cosine distance between the uses of each two periods, as (count, count)."""
+    means = compute_period_means(vectors, periods, count)
     return 1 - means @ means.T

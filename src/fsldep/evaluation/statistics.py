@@ -1,39 +1,75 @@
-"""Ranks and correlations."""
+"""Ranks and correlations, and their sampling error by the bootstrap over a benchmark's items.
+
+The functions that estimate a score take `groups`, which has a label for each item. Items of one
+group, such as the pairs of one rare word, are not independent, and so are resampled together.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 import torch
 from scipy.stats import rankdata
+from torch import Tensor
 from torch.nn.functional import normalize
 
-from fsldep.evaluation.bootstrap import mean, median
-from fsldep.fewshot.tensors import on, tf32
+from fsldep.fewshot.tensors import choose_float64_device, to_tensor, use_tf32
 from fsldep.space import unit
 
-Scores = dict[str, float]  # a score is a bootstrap.Estimate; counts and coverage are plain
+Scores = dict[str, float]  # a score is an Estimate; counts and coverage are plain
 
 _ROUNDING = 5e-7  # cosines that differ by less are tied
+_CPU_BLOCK, _GPU_BLOCK = (512, 1024), (4096, 32768)  # of cosines, to suit each one's caches
+
+RESAMPLES = 1000  # of the bootstrap
 
 
-def gold_ranks(
+class Estimate(float):
+    """A score, with its value in each resample.
+
+    Scores of the same items share their resamples. So differences between replicates are paired,
+    and a mean over runs has the means of their replicates.
+    """
+
+    replicates: np.ndarray
+    items: np.ndarray | None  # the values that it sums up, if they are worth plotting
+
+    def __new__(cls, value: float, replicates: np.ndarray, items: np.ndarray | None = None) -> Self:
+        estimate = super().__new__(cls, value)
+        estimate.replicates, estimate.items = replicates.astype(np.float32), items
+        return estimate
+
+    def __getnewargs__(self) -> tuple:
+        return float(self), self.replicates, self.items
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% interval, which holds the central replicates."""
+        low, high = np.quantile(self.replicates, [0.025, 0.975])
+        return float(low), float(high)
+
+
+def rank_true_words(
     vectors: np.ndarray, gold: np.ndarray, table: np.ndarray, device: str = "cpu"
 ) -> np.ndarray:
-    """The rank of row `gold[i]` among all, by cosine to `vectors[i]`. Ties count against us."""
-    queries, words = (normalize(on(device, each), eps=1e-30) for each in (vectors, table))
-    own = (queries * words[on(device, gold, np.int64)]).sum(1, keepdim=True) - _ROUNDING
-    rows, columns = (512, 1024) if device == "cpu" else (4096, 32768)  # which suit their caches
+    """Rank row `gold[i]` among all rows, by cosine to `vectors[i]`. Ties count against us."""
+    queries, words = (normalize(to_tensor(device, each), eps=1e-30) for each in (vectors, table))
+    own = (queries * words[to_tensor(device, gold, np.int64)]).sum(1, keepdim=True) - _ROUNDING
+    rows, columns = _CPU_BLOCK if device == "cpu" else _GPU_BLOCK
     below = []
-    with tf32(device, allowed=False):  # whose rounding would decide between close words
+    with use_tf32(device, allowed=False):  # whose rounding would decide between close words
         for some, limits in zip(queries.split(rows), own.split(rows), strict=True):
             counts = [(some @ part.T).lt_(limits).sum(1) for part in words.split(columns)]
             below.append(torch.stack(counts).long().sum(0))
     return (len(table) - torch.cat(below).cpu().numpy()).clip(1)
 
 
-def rank_scores(name: str, ranks: np.ndarray, gold: np.ndarray, device: str = "cpu") -> Scores:
-    """NAME/mrr and NAME/median_rank, with their intervals."""
+def score_ranks(name: str, ranks: np.ndarray, gold: np.ndarray, device: str = "cpu") -> Scores:
+    """Sum up some ranks as NAME/mrr and NAME/median_rank, with their intervals."""
     return {
-        f"{name}/mrr": mean(1 / ranks, gold, device),
-        f"{name}/median_rank": median(ranks, gold, device),
+        f"{name}/mrr": estimate_mean(1 / ranks, gold, device),
+        f"{name}/median_rank": estimate_median(ranks, gold, device),
     }
 
 
@@ -42,6 +78,77 @@ def cosines(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def spearman(predicted: np.ndarray, human: np.ndarray) -> np.ndarray:
-    """Along the last axis. A constant prediction says nothing, and scores 0."""
-    left, right = (rankdata(values, axis=-1) for values in (predicted, human))
-    return cosines(left - left.mean(-1, keepdims=True), right - right.mean(-1, keepdims=True))
+    """Compute Spearman's correlation along the last axis. A constant prediction scores 0."""
+    return cosines(_centre_ranks(predicted), _centre_ranks(human))
+
+
+def _centre_ranks(values: np.ndarray) -> np.ndarray:
+    """Rank values along the last axis, and take away their mean rank. Ties share a rank."""
+    return rankdata(values, axis=-1) - (np.shape(values)[-1] + 1) / 2
+
+
+def _count_draws(groups: np.ndarray, device: str = "cpu") -> Tensor:
+    """Count how often each item is drawn in each resample, as (RESAMPLES, items)."""
+    return _draw_resamples(
+        tuple(np.unique(groups, return_inverse=True)[1].tolist()), choose_float64_device(device)
+    )
+
+
+@lru_cache(maxsize=24)
+def _draw_resamples(group_of: tuple[int, ...], device: str) -> Tensor:
+    count = max(group_of) + 1
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES)
+    return to_tensor(device, draws[:, group_of], np.float64)
+
+
+def estimate_mean(values: np.ndarray, groups: np.ndarray, device: str = "cpu") -> Estimate:
+    """Compute the mean of the items' values, and that of each resample."""
+    counts = _count_draws(groups, device)
+    means = counts @ to_tensor(counts.device, values, np.float64) / counts.sum(1)
+    return Estimate(float(values.mean()), means.cpu().numpy())
+
+
+def estimate_median(values: np.ndarray, groups: np.ndarray, device: str = "cpu") -> Estimate:
+    """Compute the median of the items' values, and that of each resample."""
+    order = np.argsort(values)
+    counts = _count_draws(groups, device)
+    passed = counts[:, to_tensor(counts.device, order, np.int64)].cumsum(1)
+    places = [torch.searchsorted(passed, passed[:, -1:] / 2, right=side) for side in (False, True)]
+    middles = values[order][torch.cat(places, 1).cpu().numpy()]
+    return Estimate(float(np.median(values)), middles.mean(1), values)
+
+
+def estimate_spearman(
+    predicted: np.ndarray, human: np.ndarray, groups: np.ndarray, device: str = "cpu"
+) -> Estimate:
+    """Compute the mean of `spearman` over the rows of `predicted`, and that of each resample.
+
+    A resample keeps the ranks that its items have among all.
+    """
+    counts = _count_draws(groups, device)
+    x = to_tensor(counts.device, _centre_ranks(np.atleast_2d(predicted)).T, np.float64)
+    y = to_tensor(counts.device, _centre_ranks(np.atleast_2d(human)).T, np.float64)
+    # Pearson's formula needs only the means of these, which one product gives for all resamples.
+    terms = [x, y, x * x, y * y, x * y, torch.ones_like(y)]
+    table = torch.cat(terms, 1)
+    sums = torch.cat([table.sum(0, keepdim=True), counts @ table])  # the first has each item once
+    x, y, xx, yy, xy, _ = (sums / sums[:, -1:]).split([term.shape[1] for term in terms], 1)
+    spread = (xx - x * x) * (yy - y * y)
+    each = ((xy - x * y) / spread.where(spread > 1e-9, torch.inf).sqrt()).mean(1).cpu().numpy()
+    return Estimate(float(each[0]), each[1:])
+
+
+def average_scores(scores: Sequence[float]) -> float:
+    """Take the mean of some scores. It is an Estimate if they all are."""
+    value = float(np.mean(scores))
+    estimates = [score for score in scores if isinstance(score, Estimate)]
+    if len(estimates) < len(scores):
+        return value
+    return Estimate(value, np.mean([each.replicates for each in estimates], 0))
+
+
+def compute_paired_p(first: Estimate, second: Estimate) -> float:
+    """Test a difference: p is twice the share of resamples in which it has the rarer sign."""
+    differences = first.replicates - second.replicates
+    rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))

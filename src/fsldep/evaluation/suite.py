@@ -21,12 +21,11 @@ from fsldep.evaluation.benchmarks import (
     WordPairs,
 )
 from fsldep.evaluation.benchmarks.chimera import LENGTHS
-from fsldep.evaluation.benchmarks.heldout import chance_mrr
-from fsldep.evaluation.bootstrap import average
-from fsldep.evaluation.statistics import Scores
+from fsldep.evaluation.benchmarks.heldout import compute_chance_mrr
+from fsldep.evaluation.statistics import Scores, average_scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.tensors import tf32
+from fsldep.fewshot.tensors import use_tf32
 from fsldep.parsing.interface import FOREIGN_LABELS, Parser, measure_unknown_labels
 from fsldep.space import MATRICES, VectorSpace
 
@@ -49,19 +48,26 @@ class _Task(NamedTuple):
 
 
 class Suite:
-    """Make one, `locate` its files, `load` it for a vocabulary, and then `score` spaces."""
+    """Scores spaces and methods on some benchmarks.
+
+    Make one, `locate` its files, `load` it for a vocabulary, and then `score` as often as needed.
+    """
 
     def __init__(
         self, benchmarks: Sequence[Benchmark], *, test: bool, dev: bool, disguise: bool
     ) -> None:
-        self.benchmarks, self.disguise = benchmarks, disguise
-        self.prefixes = [""] * test + [DEV] * dev
+        self.benchmarks = benchmarks
+        self.disguise = disguise
+        self.prefixes = [prefix for prefix, wanted in [("", test), (DEV, dev)] if wanted]
         self.tasks: list[_Task] = []
         self.coverage: Scores = {}
         self._warned_of_labels = False
 
     def locate(self, parser: Parser, language: str) -> None:
-        self.parser, self.language, missing = parser, language, dict[str, None]()
+        """Find the benchmarks' files. One that is missing or in another language is skipped."""
+        self.parser = parser
+        self.language = language
+        missing: dict[str, None] = {}  # the distinct causes, in order
         usable = [each for each in self.benchmarks if each.language in (None, language)]
         if skipped := [each.name for each in self.benchmarks if each not in usable]:
             log.warning("Skipping %s: the corpus is in another language.", ", ".join(skipped))
@@ -78,21 +84,24 @@ class Suite:
             parser.identity()  # which fails if it is not installed
 
     def reserved_words(self, heldout: Heldout) -> set[str]:
+        """List the words on which no method may be fitted, with those of a user's benchmarks."""
         chosen = {word for each in self.benchmarks for word in each.targets()}
-        return chosen | reserved_words(heldout, self.language)
+        return chosen | list_reserved_words(heldout, self.language)
 
     def load(self, vocabulary: Vocabulary, heldout: Heldout) -> None:
+        """Read and parse each benchmark's items, and note how many the vocabulary covers."""
         for prefix, benchmark in self.tasks:
             split = Split(vocabulary, self.parser, heldout, prefix == DEV, self.disguise)
-            self.coverage |= _under(f"{prefix}coverage/", covered := benchmark.load(split) or {})
+            covered = benchmark.load(split) or {}
+            self.coverage |= _prefix_scores(f"{prefix}coverage/", covered)
             if not (prefix or isinstance(benchmark, HeldoutWords)):
                 for name in (name for name, share in covered.items() if not share):
                     log.warning("There is no %s score: the space has none of its words.", name)
 
     def score(self, space: VectorSpace, methods: Sequence[FewShotMethod]) -> Scores:
-        """Flat metrics, as in metrics.json."""
+        """Score a space and some methods, under the flat keys of metrics.json."""
         words = len(space.words)
-        scores = {"vocabulary_size": words, "chance_mrr": chance_mrr(words)} | self.coverage
+        scores = {"vocabulary_size": words, "chance_mrr": compute_chance_mrr(words)} | self.coverage
         for method in methods:
             if cause := self.seen(space, method):
                 raise FsldepError(
@@ -100,27 +109,35 @@ class Suite:
                     "or choose other benchmarks."
                 )
         for prefix, benchmark in self.tasks:
-            scores |= _under(prefix, benchmark.score_space(space))
+            scores |= _prefix_scores(prefix, benchmark.score_space(space))
             for method in methods:
                 if MATRICES in method.needs and self._has_foreign_labels(space, benchmark):
                     continue
-                with tf32(method.device):
-                    scores |= _under(f"{prefix}{method.name}/", benchmark.score(space, method))
+                with use_tf32(method.device):
+                    scores |= _prefix_scores(
+                        f"{prefix}{method.name}/", benchmark.score(space, method)
+                    )
+        return scores | self._average_headlines(scores, methods)
+
+    def _average_headlines(self, scores: Scores, methods: Sequence[FewShotMethod]) -> Scores:
+        """Compute METHOD/mean in each split, where all the chosen benchmarks have their scores."""
+        means: Scores = {}
         chosen = [keys for kind, keys in _HEADLINE.items() if kind in map(type, self.benchmarks)]
         for start in (f"{prefix}{method.name}/" for prefix in self.prefixes for method in methods):
             groups = [[scores[start + k] for k in keys if start + k in scores] for keys in chosen]
             if groups and all(groups):  # since a mean of the rest would be another measure
-                scores[f"{start}mean"] = average([average(group) for group in groups])
-        return scores
+                means[f"{start}mean"] = average_scores([average_scores(group) for group in groups])
+        return means
 
     def seen(self, space: VectorSpace, method: FewShotMethod) -> str:
-        """In words, if a method was fitted on any target of a benchmark."""
+        """Say how a method was fitted on a benchmark's targets, or return "" if it was not."""
         if not isinstance(method, LearnedMethod):
             return ""
         for _, benchmark in self.tasks:
             contexts = benchmark.contexts
             rows = contexts.targets if contexts else space.vocabulary.ids(benchmark.targets())
-            if len(seen := np.intersect1d(rows, method.get_fit(space).targets)):
+            seen = np.intersect1d(rows, method.get_fit(space).targets)
+            if len(seen):
                 return (
                     f"was fitted on {len(seen)} of a benchmark's targets, such as "
                     f"{space.words[seen[0]]!r}, as {benchmark.name} was not at hand then"
@@ -128,8 +145,12 @@ class Suite:
         return ""
 
     def _has_foreign_labels(self, space: VectorSpace, benchmark: Benchmark) -> bool:
-        """A corpus in Universal Dependencies, say, has no matrices for spaCy's commonest labels."""
-        if not (contexts := benchmark.contexts) or isinstance(benchmark, HeldoutWords):
+        """Whether the space lacks matrices for many of a benchmark's labels. It warns once.
+
+        A corpus in Universal Dependencies, say, has none for spaCy's commonest labels.
+        """
+        contexts = benchmark.contexts
+        if not contexts or isinstance(benchmark, HeldoutWords):
             return False
         labels = np.array(contexts.labels)[contexts.arc // 2]
         share = measure_unknown_labels(labels.tolist(), space.labels)
@@ -143,20 +164,23 @@ class Suite:
         return share > FOREIGN_LABELS
 
 
-def is_shipped(key: str) -> bool:
+def is_builtin_score(key: str) -> bool:
     """Whether a method's score is from one of our benchmarks, for which tables have a place."""
     return key.partition("/")[0] in ("dn", "chimera", "crw", "heldout", "mean")
 
 
-def reserved_words(heldout: Heldout, language: str) -> set[str]:
-    """What no method may be fitted on: the targets of our benchmarks at hand, chosen or not."""
+def list_reserved_words(heldout: Heldout, language: str) -> set[str]:
+    """List the words on which no method may be fitted.
+
+    They are the held-out words, and the targets of our benchmarks that are at hand, chosen or not.
+    """
     if language != "en":
         return {*heldout.words}
     ours = DefinitionalNonce().targets(), Chimera().targets(), ContextualRareWords.targets()
     return set(heldout.words).union(*ours)
 
 
-def _under(prefix: str, scores: Scores) -> Scores:
-    """JSON has no place for NumPy's numbers, nor for NaN, which is no score."""
+def _prefix_scores(prefix: str, scores: Scores) -> Scores:
+    """Put a prefix before each key, and make the values fit for JSON. NaN is left out."""
     numbers = {k: v if isinstance(v, int | float) else float(v) for k, v in scores.items()}
     return {prefix + key: value for key, value in numbers.items() if np.isfinite(value)}

@@ -20,7 +20,7 @@ from fsldep.uses.parsing import parse_uses_once
 
 @dataclass(frozen=True)
 class Split:
-    """What a benchmark is loaded for."""
+    """What a benchmark gets when it is loaded: the vocabulary, the parser, and which split."""
 
     vocabulary: Vocabulary
     parser: Parser
@@ -82,17 +82,18 @@ class Benchmark(ABC):
 
     @abstractmethod
     def targets(self) -> Iterable[str]:
-        """The words that methods must infer, in any split. No method is fitted on them."""
+        """List the words that methods must infer, in any split. No method is fitted on them."""
 
     @abstractmethod
     def load(self, split: Split) -> Scores:
         """Read the items. Returns the share of them that the vocabulary covers, by name."""
 
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:
-        """In metrics.json these stand under the method's name."""
+        """Score one method. In metrics.json, these scores stand under the method's name."""
         return {}
 
     def score_space(self, space: VectorSpace) -> Scores:
+        """Score the space's own vectors, with no method."""
         return {}
 
 
@@ -100,9 +101,8 @@ class OwnFiles(Benchmark):
     """A benchmark that a user gives as a `path`, and perhaps a `dev_path`."""
 
     def __init__(self, path: str | None, dev_path: str | None) -> None:
-        self.paths = {
-            dev: Path(str(p)).expanduser() for dev, p in [(False, path), (True, dev_path)] if p
-        }
+        given = {False: path, True: dev_path}  # by whether it is the development split
+        self.paths = {dev: Path(str(each)).expanduser() for dev, each in given.items() if each}
         self.has_dev = bool(dev_path)
 
     def path(self, dev: bool) -> Path:
@@ -112,4 +112,5 @@ class OwnFiles(Benchmark):
 
 
 def bad_line(path: Path, place: str, expected: str) -> FsldepError:
+    """Make the error for a place in a benchmark's file that is not as expected."""
     return FsldepError(f"{path}, {place}: expected {expected}. Correct or restore the file.")

@@ -10,22 +10,24 @@ from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
 from fsldep.corpus.opening import text_lines
 from fsldep.evaluation.benchmarks.base import Benchmark, Split, bad_line
-from fsldep.evaluation.bootstrap import mean
-from fsldep.evaluation.statistics import Scores, cosines, spearman
+from fsldep.evaluation.statistics import Scores, cosines, estimate_mean, spearman
 from fsldep.fewshot import FewShotMethod, episodes
 from fsldep.space import VectorSpace
 from fsldep.uses.finding import MADE_UP_NOUN
 
-LENGTHS = (2, 4, 6)
+LENGTHS = (2, 4, 6)  # the sentences in a trial
 
 
 class Trial(NamedTuple):
+    """Some sentences about one chimera, and how similar people found it to each probe word."""
+
     sentences: list[str]
     probes: list[str]
     ratings: np.ndarray
 
 
 def read_trials(path: Path) -> list[Trial]:
+    """Read one of the published files, which has a trial on each line."""
     trials = []
     for number, line in text_lines(path):
         try:
@@ -42,8 +44,10 @@ def read_trials(path: Path) -> list[Trial]:
 
 
 class Chimera(Benchmark):
-    """A trial counts if two or more of its probes are known. A chimera has no spelling, so no
-    method is given one. Trials with the same probes are of one chimera, and are resampled together.
+    """Scores the mean over trials of Spearman's correlation between cosines and ratings.
+
+    A trial counts if two or more of its probes are known. A chimera has no spelling, so no method
+    is given one. Trials with the same probes are of one chimera, and are resampled together.
     """
 
     name, language, has_dev = "chimera", "en", True
@@ -64,19 +68,24 @@ class Chimera(Benchmark):
 
 
 class _Trials:
-    """Those with one number of sentences."""
+    """The trials of one split that have the same number of sentences."""
 
     def __init__(self, length: int, split: Split) -> None:
         part = "train" if split.dev else "test"
         trials = read_trials(fetch("chimera") / f"dataset.l{length}.fixed.{part}.txt")
         sentences = [sentence for trial in trials for sentence in trial.sentences]
-        name, targets = f"chimera-l{length}-{part}", [MADE_UP_NOUN] * len(sentences)
+        name = f"chimera-l{length}-{part}"
+        targets = [MADE_UP_NOUN] * len(sentences)
         self.contexts = split.contexts(name, sentences, targets, tokenised=True)
 
-        self.rated, self.chimeras, groups, start = [], [], [], 0
+        self.rated = []  # for each trial that counts, its known probes' rows and their ratings
+        self.chimeras = []  # and a label for its chimera
+        groups = []
+        start = 0
         for trial in trials:
             probes = split.vocabulary.ids(trial.probes)
-            if (known := probes != UNKNOWN).sum() >= 2:
+            known = probes != UNKNOWN
+            if known.sum() >= 2:
                 self.rated.append((probes[known], trial.ratings[known]))
                 self.chimeras.append(",".join(sorted(trial.probes)))
                 groups.append(range(start, start + len(trial.sentences)))
@@ -86,10 +95,12 @@ class _Trials:
         self.coverage = sum(len(probes) for probes, _ in self.rated) / max(1, total)
 
     def score(self, space: VectorSpace, method: FewShotMethod) -> float:
-        table, vectors = method.table(space), method(space, self.contexts, self.episodes)
-        each, sizes = np.empty(len(vectors)), np.array([len(probes) for probes, _ in self.rated])
-        for size in np.unique(sizes):
+        table = method.table(space)
+        vectors = method(space, self.contexts, self.episodes)
+        correlations = np.empty(len(vectors))
+        sizes = np.array([len(probes) for probes, _ in self.rated])
+        for size in np.unique(sizes):  # trials with equally many probes are scored together
             alike = np.flatnonzero(sizes == size)
             probes, ratings = map(np.array, zip(*(self.rated[i] for i in alike), strict=True))
-            each[alike] = spearman(cosines(table[probes], vectors[alike, None]), ratings)
-        return mean(each, np.array(self.chimeras), method.device)
+            correlations[alike] = spearman(cosines(table[probes], vectors[alike, None]), ratings)
+        return estimate_mean(correlations, np.array(self.chimeras), method.device)

@@ -2,28 +2,33 @@
 
 import logging
 from collections.abc import Iterable
-from itertools import chain
 
 import numpy as np
 
-from fsldep.corpus.heldout import SENTENCES_PER_WORD
+from fsldep.core.vocabulary import Vocabulary
+from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
-from fsldep.evaluation.statistics import Scores, gold_ranks, rank_scores
+from fsldep.evaluation.statistics import Scores, rank_true_words, score_ranks
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.space import VectorSpace
 
 log = logging.getLogger(__name__)
 
-SIZES = (1, 2, 4)
+SIZES = (1, 2, 4)  # the sentences in an episode
+
+Ranks = dict[int, np.ndarray]  # for each of those sizes: (words, episodes)
 
 
-def chance_mrr(word_count: int) -> float:
+def compute_chance_mrr(word_count: int) -> float:
+    """Compute the mean reciprocal rank that a random guess gets among so many words."""
     return float(np.mean(1 / np.arange(1, word_count + 1)))
 
 
 class HeldoutWords(Benchmark):
-    """Every second held-out word is for development. All of a word's sentences count at each size:
-    four episodes of one, two of two, and one of four."""
+    """Scores the ranks of the held-out words, of which every second is for development.
+
+    All of a word's sentences count at each size: four episodes of one, two of two, and one of four.
+    """
 
     name, has_dev = "heldout", True
     contexts: Contexts
@@ -32,9 +37,8 @@ class HeldoutWords(Benchmark):
         return ()  # the corpus has them, and they are always reserved
 
     def load(self, split: Split) -> Scores:
-        targets = [word for word in split.heldout.words for _ in range(SENTENCES_PER_WORD)]
-        self.contexts = Contexts.build(split.heldout.sentences, targets, split.vocabulary)
-        self.sentences = np.arange(len(targets)).reshape(-1, SENTENCES_PER_WORD)[split.dev :: 2]
+        self.contexts, sentences = _build_contexts(split.heldout, split.vocabulary)
+        self.sentences = sentences[1::2] if split.dev else sentences[::2]
         if not (split.heldout.words or split.dev):
             log.warning(
                 "There is no heldout score, since no sentences were kept from this space's "
@@ -46,13 +50,38 @@ class HeldoutWords(Benchmark):
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:
         if not len(self.sentences):
             return {}
-        groups = [self.sentences.reshape(-1, size) for size in SIZES]
-        each = episodes(chain(*groups), len(self.contexts))
-        gold = self.contexts.targets[np.concatenate([group[:, 0] for group in groups])]
-        vectors = method(space, self.contexts, each, [space.words[row] for row in gold])
-        ranks = gold_ranks(vectors, gold, method.table(space), method.device)
+        rows = self.contexts.targets[self.sentences[:, 0]]
         scores: Scores = {}
-        for size in SIZES:
-            own = each.sum(1) == size
-            scores |= rank_scores(f"heldout/{size}", ranks[own], gold[own], method.device)
+        for size, ranks in _rank_episodes(space, method, self.contexts, self.sentences).items():
+            gold = np.repeat(rows, ranks.shape[1])
+            scores |= score_ranks(f"heldout/{size}", ranks.ravel(), gold, method.device)
         return scores
+
+
+def rank_heldout(space: VectorSpace, method: FewShotMethod, heldout: Heldout) -> Ranks:
+    """Rank each word's true vector, as inferred from each one, two and four of its sentences.
+
+    Every method gets the same episodes, and has the last rank where it gives no vector. One that
+    reads spelling sees the words, as it sees a user's, but gets no episode without a sentence.
+    """
+    return _rank_episodes(space, method, *_build_contexts(heldout, space.vocabulary))
+
+
+def _build_contexts(heldout: Heldout, vocabulary: Vocabulary) -> tuple[Contexts, np.ndarray]:
+    """Build the contexts, and give each word's indices in them, as (words, SENTENCES_PER_WORD)."""
+    targets = [word for word in heldout.words for _ in range(SENTENCES_PER_WORD)]
+    contexts = Contexts.build(heldout.sentences, targets, vocabulary)
+    return contexts, np.arange(len(targets)).reshape(-1, SENTENCES_PER_WORD)
+
+
+def _rank_episodes(
+    space: VectorSpace, method: FewShotMethod, contexts: Contexts, sentences: np.ndarray
+) -> Ranks:
+    """Cut each row of `sentences` into episodes of every size, and rank their words."""
+    groups = [group for size in SIZES for group in sentences.reshape(-1, size)]
+    firsts = [group[0] for group in groups]
+    words = [contexts.names[first] for first in firsts]
+    vectors = method(space, contexts, episodes(groups, len(contexts)), words)
+    ranks = rank_true_words(vectors, contexts.targets[firsts], method.table(space), method.device)
+    sizes = np.array([len(group) for group in groups])
+    return {size: ranks[sizes == size].reshape(len(sentences), -1) for size in SIZES}
