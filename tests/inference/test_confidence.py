@@ -13,15 +13,14 @@ import fsldep
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.fewshot import Additive, Contexts
 from fsldep.fewshot.learned import ALaCarte
+from fsldep.fewshot.registry import prepare_method
 from fsldep.inference import calibration
-from fsldep.inference.calibration import calibrate, fit_logistic, mark_fair_words
+from fsldep.inference.calibration import TrialMaker, calibrate, fit_logistic, mark_fair_words
 from fsldep.inference.confidence import KnownWords
-from fsldep.inference.content import ContentWords
-from fsldep.inference.evidence import measure_evidence
+from fsldep.inference.evidence import ContentWords, measure_evidence
 from fsldep.inference.harvest import _match_counts
-from fsldep.inference.trials import TrialMaker
 
-TELLING = [
+INFORMATIVE = [
     "The nurse gave him a second dose of ___ for the infection.",
     "She takes ___ tablets for her pain.",
     "Doctors prescribe ___ against fever.",
@@ -44,16 +43,16 @@ def medium():
 def test_sentences_that_say_nothing_give_little_confidence(medium, method):
     rng, words = random.Random(0), [word for word in medium.words if word.isalpha()]
     noise = [" ".join([*rng.sample(words, 6), "___", *rng.sample(words, 6)]) for _ in range(32)]
-    given = {"a": EMPTY, "b": EMPTY[:1] * 4, "c": noise, "d": TELLING, "e": "None."}
-    *useless, telling, none = (each.confidence for each in medium.infer_many(given, method))
+    given = {"a": EMPTY, "b": EMPTY[:1] * 4, "c": noise, "d": INFORMATIVE, "e": "None."}
+    *useless, informative, none = (each.confidence for each in medium.infer_many(given, method))
     assert none == 0 < max(useless) < 0.2
-    assert telling > 0.4
+    assert informative > 0.4
 
 
 @pytest.mark.slow
 def test_repeating_sentences_adds_no_confidence(medium):
-    copies = [f"{n}. {TELLING[1]}".replace("pain", f"pain, {n} times") for n in range(16)]
-    given = {"a": TELLING, "b": TELLING * 3, "c": TELLING[1], "d": copies}
+    copies = [f"{n}. {INFORMATIVE[1]}".replace("pain", f"pain, {n} times") for n in range(16)]
+    given = {"a": INFORMATIVE, "b": INFORMATIVE * 3, "c": INFORMATIVE[1], "d": copies}
     three, repeated, one, template = (each.confidence for each in medium.infer_many(given))
     assert repeated == pytest.approx(three, abs=0.05)
     assert template < one + 0.15
@@ -93,7 +92,7 @@ def test_sentences_that_agree_have_that_feature():
     assert agreeing > 3 > 1 > differing
 
 
-def test_the_regression_finds_the_true_odds_under_a_ceiling():
+def test_the_regression_finds_the_true_coefficients_under_a_ceiling():
     rng = np.random.default_rng(0)
     features = np.column_stack([np.ones(9000), rng.normal(size=9000)])
     ceilings = rng.uniform(0.6, 1, 9000)
@@ -170,7 +169,9 @@ def test_a_few_words_bad_luck_moves_the_calibration_little():
 
 def test_a_fits_targets_do_not_stand_in_for_new_words(learned_run):
     space = fsldep.load(learned_run)
-    learned, fixed = (mark_fair_words(space, space._method(m)) for m in ("alacarte", "additive"))
+    learned, fixed = (
+        mark_fair_words(space, prepare_method(space, m)) for m in ("alacarte", "additive")
+    )
     targets = space.fits["alacarte"].targets
     assert (learned[targets].any(), fixed[targets].any()) == (False, True)
 

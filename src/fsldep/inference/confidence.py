@@ -1,7 +1,9 @@
-"""The probability that a word's true vector would be among those nearest to its inferred one.
+"""Compute a result's confidence: the probability of a *hit*.
 
-It is the product of two logistic regressions on the same features. The first tells sentences that
-say something about the word from random or empty ones. The second gives the probability of a hit.
+A hit is a word whose true vector would be among those nearest to its inferred one. The probability
+is the product of two logistic regressions on the same features. The first tells sentences that say
+something about the word from random or empty ones. The second predicts a hit from such sentences.
+`calibration.py` fits both.
 """
 
 from collections.abc import Sequence
@@ -14,12 +16,13 @@ from scipy.special import expit, softmax
 
 from fsldep.core.files import read_json
 from fsldep.fewshot import Contexts, FewShotMethod
-from fsldep.inference.content import ContentWords
-from fsldep.inference.evidence import Evidence
+from fsldep.inference.evidence import ContentWords, Evidence
 from fsldep.space import VectorSpace, ready, unit
 from fsldep.space.search import Nearest
 
-_FOUND, _CLOSEST = 300, 10  # words
+_HIT_RANK = 100  # a true vector among so many nearest is a hit
+_SEARCHED = 300  # nearest words that are kept for each vector
+_CLOSEST = 10  # of those, which the features describe
 _NEARBY = 0.05  # a known word weighs e times less for each such step down in its cosine
 
 
@@ -27,7 +30,7 @@ class Features(NamedTuple):
     """What a confidence is computed from. Each is scaled to vary by about 1."""
 
     constant: float
-    doubt: float  # which falls with the number of distinct sentences
+    few_sentences: float  # falls with the number of distinct sentences
     single: float  # 1 for a single sentence, which has no agreement
     agreement: float  # between the sentences
     content_words: float  # the log of their number; `Content` explains this and the next five
@@ -37,10 +40,10 @@ class Features(NamedTuple):
     content_emptiness: float
     cohesion: float
     cohesion_score: float  # the log of how many standard errors that is above chance
-    closeness: float  # the cosine of the nearest words
-    standing: float  # how far that is above the cosines of all words
-    lead: float  # and above that of the last word that would be a hit
-    tightness: float  # of the nearest words among themselves
+    closeness: float  # the mean cosine to the nearest words
+    closeness_score: float  # how far that is above the cosines of all words
+    margin: float  # how far it is above the cosine of the last word that would be a hit
+    tightness: float  # how alike the nearest words are among themselves
     rarity: float  # of the nearest words
     emptiness: float  # the cosine to what any word gets from sentences that say nothing
     typicality: float  # the mean cosine to what words get in the user's corpus, if there is one
@@ -56,15 +59,21 @@ class KnownWords(NamedTuple):
     hits: np.ndarray
 
     def compare(self, word: str, vector: np.ndarray) -> tuple[float, float]:
-        """A unit vector's mean cosine to the other words', and how far the rate of hits among the
-        nearest of those lies above that of all."""
-        if not (others := self.words != word).any():
+        """Compare a word's unit vector with those that the other known words got.
+
+        Returns its mean cosine to them, and how far the rate of hits among the nearest of them lies
+        above the rate among all.
+        """
+        others = self.words != word
+        if not others.any():
             return 0.0, 0.0
         cosines, hits = (self.vectors @ vector)[others], self.hits[others]
         return cosines.mean(), softmax(cosines / _NEARBY) @ hits - hits.mean()
 
 
 class Calibration(NamedTuple):
+    """The coefficients that turn `Features` into a confidence."""
+
     informative: np.ndarray  # the first regression's coefficients
     hit: np.ndarray  # the second's
     known: KnownWords | None = None  # in a harvest
@@ -80,34 +89,37 @@ class Calibration(NamedTuple):
         return expit(features @ self.informative) * expit(features @ self.hit)
 
 
-def near_enough(space: VectorSpace) -> int:
-    """The rank that counts as a hit: 100, or in a small space one in a hundred."""
-    return max(1, min(100, len(space.words) // 100))
+def find_hit_rank(space: VectorSpace) -> int:
+    """Give the worst rank that counts as a hit: 100, or in a small space one in a hundred."""
+    return max(1, min(_HIT_RANK, len(space.words) // 100))
 
 
 @cache
-def _read_general() -> dict[str, list[float]]:
+def _read_general_calibrations() -> dict[str, list[float]]:
     return read_json(ready.FOLDER / "confidence.json")
 
 
-def kind_of(method: FewShotMethod) -> str:
-    """The methods of one kind share a general calibration."""
+def classify_method(method: FewShotMethod) -> str:
+    """Name the class of methods whose general calibration this one shares."""
     if method.learned:
         return "learned"
     return "substitutes" if method.language_model else "additive"
 
 
 def find_calibration(space: VectorSpace, method: FewShotMethod) -> Calibration:
-    """A fit's own, if it is for these features, or else the general one for its kind of method."""
+    """Give a fit's own calibration, if that is for these features, or else a general one."""
     own = space.fits[method.name].calibration if method.learned else ()
     if len(own) == 2 * len(Features._fields):
         return Calibration.from_list(own)
-    return Calibration.from_list(_read_general()[kind_of(method)])
+    return Calibration.from_list(_read_general_calibrations()[classify_method(method)])
 
 
 @dataclass(frozen=True, eq=False)
 class Inferences:
-    """Words that were inferred together. One search serves them all, once any wants it."""
+    """Words that were inferred together, each known by its `place` in the lists.
+
+    One search for nearest words serves them all, and runs only when one of them needs it.
+    """
 
     space: VectorSpace
     method: FewShotMethod
@@ -119,12 +131,12 @@ class Inferences:
 
     @cached_property
     def nearest(self) -> dict[int, Nearest]:
-        """For those that got a vector."""
+        """The nearest words of each place that got a vector."""
         if self.vectors.shape[1] != self.space.vectors.shape[1]:  # as with vectors=both
             return {}
         usable = np.flatnonzero(np.isfinite(self.vectors).all(1) & self.vectors.any(1)).tolist()
         words = [self.words[place] for place in usable]
-        found = self.space.search_nearest(self.vectors[usable], words, _FOUND) if usable else []
+        found = self.space.search_nearest(self.vectors[usable], words, _SEARCHED) if usable else []
         return dict(zip(usable, found, strict=True))
 
     @cached_property
@@ -132,16 +144,26 @@ class Inferences:
         return ContentWords(self.space.trained, self.contexts)
 
     def features(self, place: int, known: KnownWords | None) -> Features:
-        space, (rows, cosines, mean, spread) = self.space.trained, self.nearest[place]
-        if (trained := rows < len(space.words)).any():
-            rows, cosines = rows[trained], cosines[trained]
-        closest, edge = cosines[:_CLOSEST].mean(), cosines[: near_enough(space)][-1]
-        evidence, vector, word = self.evidence[place], unit(self.vectors[place]), self.words[place]
-        content, spread = self._content.measure([*evidence.sentences]), max(spread, 1e-3)
+        """Compute the features of one word that got a vector.
+
+        The factors and limits only bring each feature to a size of about 1. Stored calibrations
+        were fitted with them, so they must not change.
+        """
+        space = self.space.trained
+        word, evidence = self.words[place], self.evidence[place]
+        vector = unit(self.vectors[place])
+        rows, cosines, mean, spread = self.nearest[place]
+        spread = max(spread, 1e-3)
+        is_trained = rows < len(space.words)  # inferred words come after those
+        if is_trained.any():
+            rows, cosines = rows[is_trained], cosines[is_trained]
+        closest = cosines[:_CLOSEST].mean()
+        last_hit = cosines[: find_hit_rank(space)][-1]
+        content = self._content.measure([*evidence.sentences])
         typicality, nearby_hits = known.compare(word, vector) if known else (0, 0)
         return Features(
             constant=1,
-            doubt=(len(evidence.sentences) + 0.5) ** -0.5,
+            few_sentences=(len(evidence.sentences) + 0.5) ** -0.5,
             single=len(evidence.sentences) < 2,
             agreement=4 * evidence.agreement,
             content_words=np.log1p(content.words),
@@ -152,8 +174,8 @@ class Inferences:
             cohesion=np.clip(2 * content.cohesion, -1, 3),
             cohesion_score=np.log1p(np.clip(content.cohesion * content.pairs**0.5, 0, 20)),
             closeness=4 * closest,
-            standing=min(8, (closest - mean) / spread) / 2,
-            lead=min(3, (closest - edge) / spread) * 2,
+            closeness_score=min(8, (closest - mean) / spread) / 2,
+            margin=min(3, (closest - last_hit) / spread) * 2,
             tightness=4 * float(np.linalg.norm(unit(self.space.vectors[rows[:_CLOSEST]]).mean(0))),
             rarity=np.log1p(rows[:_CLOSEST]).mean() / 4,
             emptiness=8 * vector @ self._content.empty_direction,
@@ -163,6 +185,7 @@ class Inferences:
         )
 
     def confidence(self, place: int) -> float:
+        """Compute one word's probability of a hit. It is 0 if the word got no vector."""
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
         calibration = self.calibration or find_calibration(self.space.trained, self.method)

@@ -18,7 +18,10 @@ AnySpace = TypeVar("AnySpace", bound=VectorSpace)
 
 
 def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -> AnySpace:
-    """A copy with each new word that got a vector. Known words keep theirs, unless `replace`."""
+    """Copy a space and add each new word that got a vector.
+
+    Known words keep their vectors, unless `replace` is set.
+    """
     placed: dict[str, Result] = {}
     for each in results:
         if each._space.fingerprint != space.fingerprint:
@@ -27,33 +30,39 @@ def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -
             placed.setdefault(space.vocabulary.normalise(each.word), each)
     rows = space.vocabulary.ids(placed)
     known = {word: int(row) for word, row in zip(placed, rows, strict=True) if row != UNKNOWN}
+    done = set(known)  # the words that need no new row
     if replace:
-        space, done = _replaced(space, {word: placed[word] for word in known}, known)
-    elif done := set(known):
+        space, done = _replace_vectors(space, {word: placed[word] for word in known}, known)
+    elif known:
         log.warning(
             f"{len(done):,} word(s), such as {next(iter(known))!r}, are known already and keep "
             "their vectors. To give them the new ones, set replace (--replace)."
         )
-    if not (new := {word: each for word, each in placed.items() if word not in done}):
+    new = {word: each for word, each in placed.items() if word not in done}
+    if not new:
         return space
     counts = [max(1, len(each.sentences)) for each in new.values()]
     space = space.with_words(list(new), np.array([each.vector for each in new.values()]), counts)
     # Where letter case counts, a word that was met at a sentence's start is found within one too.
     keys, aliases = space.vocabulary.keys, dict(space.vocabulary.aliases)
-    for word in (word for word in new if word.lower() not in keys):
-        aliases.setdefault(word.lower(), keys[word])
-    return _with(space, aliases=aliases)
+    for word in new:
+        if word.lower() not in keys:
+            aliases.setdefault(word.lower(), keys[word])
+    return _change_vocabulary(space, aliases=aliases)
 
 
-def _replaced(
+def _replace_vectors(
     space: AnySpace, results: dict[str, Result], rows: dict[str, int]
 ) -> tuple[AnySpace, set[str]]:
-    """Also gives the words that got their vector in their own row. Where other words share a
-    word's row, they keep it, and the word is left without one."""
+    """Overwrite known words' vectors. Returns the new space, and the words that kept their rows.
+
+    Where other words share a word's row, they keep it, and the word is left without one.
+    """
     if not results:
         return space, set()
     vectors, words = np.array(space.vectors), list(space.words)
-    aliases, done = dict(space.vocabulary.aliases), set()
+    aliases = dict(space.vocabulary.aliases)
+    done = set()
     sharers: dict[int, list[str]] = {row: [words[row]] for row in rows.values()}
     for key, row in aliases.items():
         sharers.get(row, []).append(key)
@@ -67,8 +76,9 @@ def _replaced(
             aliases.pop(key, None)
         words[row], sharers[row] = others[0], others
         aliases |= dict.fromkeys(others[1:], row)
-    return _with(dataclasses.replace(space, vectors=vectors), words=words, aliases=aliases), done
+    space = dataclasses.replace(space, vectors=vectors)
+    return _change_vocabulary(space, words=words, aliases=aliases), done
 
 
-def _with(space: AnySpace, **changes: Any) -> AnySpace:
+def _change_vocabulary(space: AnySpace, **changes: Any) -> AnySpace:
     return dataclasses.replace(space, vocabulary=dataclasses.replace(space.vocabulary, **changes))

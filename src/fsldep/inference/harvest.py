@@ -1,4 +1,4 @@
-"""Collect the sentences of a corpus that hold some words, without parsing it."""
+"""Infer words from their sentences in a corpus. Only the sentences that are used get parsed."""
 
 import json
 import random
@@ -6,26 +6,96 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from typing import IO, Any, NamedTuple
+from os import PathLike
+from pathlib import Path
+from typing import IO
 
 import numpy as np
 from tqdm import tqdm
 
 from fsldep.core.sentence import Sentence
+from fsldep.core.settings import Count, Probability, check_value
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.inference.finders import Known, Listed, Unknown
-from fsldep.inference.passages import Passage, passages
-from fsldep.inference.phrases import find_phrases
-from fsldep.parsing.interface import Parser
+from fsldep.corpus.prepare import read_corpus
+from fsldep.corpus.readers import Reader
+from fsldep.fewshot import FewShotMethod
+from fsldep.fewshot.registry import prepare_method
+from fsldep.inference.calibration import mark_fair_words
+from fsldep.inference.infer import infer_all
+from fsldep.inference.passages import (
+    KnownWordFinder,
+    ListedWordFinder,
+    Passage,
+    UnknownWordFinder,
+    cut_passages,
+    find_phrases,
+)
+from fsldep.inference.result import Result
+from fsldep.parsing.interface import Parser, find_parser
+from fsldep.space import VectorSpace
+from fsldep.uses.inflections import check_lemmas
 from fsldep.uses.requests import Request
 
+# The known words on which a harvest calibrates. A language model reads sentences far more slowly.
+_KNOWN, _KNOWN_FOR_A_MODEL = 600, 150
+_MIN_DEMAND = 0.1  # so that known words of any frequency can make up the number
 
-class Harvest(NamedTuple):
-    requests: list[Request]
-    known: list[Request]  # words that the space has, on which the confidence can be calibrated
+
+def harvest(
+    space: VectorSpace,
+    corpus: str | PathLike[str],
+    words: Iterable[str] | None,
+    *,
+    min_count: int,
+    max_sentences: int,
+    method: str | FewShotMethod | None,
+    encoding: str,
+    format: str,
+    column: str,
+    workers: int | None,
+    phrases: bool,
+    inflections: bool,
+    min_confidence: float,
+) -> list[Result]:
+    """Infer the listed words, or else all unknown ones, from a corpus.
+
+    `Space.harvest` explains the arguments, which are checked here.
+    """
+    chosen = prepare_method(space, method)
+    min_confidence = check_value("min_confidence", min_confidence, Probability)
+    if inflections:
+        check_lemmas(space.language)
+    listed = None
+    if words is not None:
+        given = [words] if isinstance(words, str) else words
+        listed = list(dict.fromkeys(map(space.vocabulary.normalise, given)))
+    reader = Reader(encoding, column=str(column))
+    workers = check_value("workers", workers, Count | None)
+    requests, known = _collect_sentences(
+        read_corpus(Path(corpus).expanduser(), reader, format, remedy="Give"),
+        find_parser(space.parser),
+        space.vocabulary,
+        listed,
+        min_count=check_value("min_count", min_count, Count),
+        max_sentences=check_value("max_sentences", max_sentences, Count),
+        phrases=phrases,
+        language=space.language if inflections else None,
+        is_fair=mark_fair_words(space, chosen),
+        known_count=_KNOWN_FOR_A_MODEL if chosen.language_model else _KNOWN,
+    )
+    if not requests:
+        return []
+    results = list(
+        infer_all(space, requests, chosen, workers, inflections=inflections, known=known)
+    )
+    if min_confidence:
+        results = [r for r in results if r.vector is None or r.confidence >= min_confidence]
+    if listed is None:
+        results.sort(key=lambda each: -each.confidence)
+    return results
 
 
-def collect(
+def _collect_sentences(
     corpus: Iterable[str | Sentence],
     parser: Parser,
     vocabulary: Vocabulary,
@@ -33,120 +103,136 @@ def collect(
     *,
     min_count: int,
     max_sentences: int,
-    phrases: bool = False,
-    language: str | None = None,
+    phrases: bool,
+    language: str | None,
     is_fair: np.ndarray,
     known_count: int,
-) -> Harvest:
-    """The listed words, or else the unknown ones, each with a fair sample of its sentences. With
-    a `language`, inflections of listed words and of phrases count too.
+) -> tuple[list[Request], list[Request]]:
+    """Sample the sentences of the words to infer, and of some known words to calibrate on.
 
-    It also gives up to `known_count` other words that occur about as often, from the rows of the
-    vocabulary that `is_fair` marks.
+    The known words are up to `known_count` that occur about as often as the others, from the rows
+    that `is_fair` marks. With a `language`, inflections of listed words and of phrases count too.
 
     Sentences wait in temporary files, so memory grows only with the number of distinct words, or
     with `phrases` that of distinct runs of words.
     """
-    cut = (passage for content in corpus for passage in passages(content, parser))
-    found: Iterable[Passage] = tqdm(cut, "Reading", unit=" sentences", disable=None)
-    finders: list[Callable[[Passage], Iterator[str]]] = []
-    listed = list(words or ())
+    cut = (passage for content in corpus for passage in cut_passages(content, parser))
+    passages: Iterable[Passage] = tqdm(cut, "Reading", unit=" sentences", disable=None)
+    wanted = list(words or ())
     with (
-        tempfile.TemporaryFile() as kept,
-        tempfile.TemporaryFile() as spool,
-        tempfile.TemporaryFile() as known_spool,
+        tempfile.TemporaryFile() as passage_file,
+        tempfile.TemporaryFile() as sample_file,
+        tempfile.TemporaryFile() as known_file,
     ):
-        if phrases:
-            runs = find_phrases(_written(found, kept), vocabulary, min_count)
+        if phrases:  # which takes a pass of its own
+            runs = find_phrases(_copy_to_file(passages, passage_file), vocabulary, min_count)
             rows = vocabulary.ids(runs)
-            listed += [run for run, row in zip(runs, rows, strict=True) if row == UNKNOWN]
-            found = _read_back(kept)
-        finders += [Listed(listed, language)] if listed else []
-        finders += [Unknown(vocabulary)] if words is None else []
-        sample, known = _Sample(spool, max_sentences), _Sample(known_spool, max_sentences)
-        find_known = Known(vocabulary, is_fair)
-        for passage in found:
-            sample.add(passage, [word for find in finders for word in find(passage)])
-            known.add(passage, [*find_known(passage)])
+            wanted += [run for run, row in zip(runs, rows, strict=True) if row == UNKNOWN]
+            passages = _read_from_file(passage_file)
+
+        finders: list[Callable[[Passage], Iterator[str]]] = []
+        if wanted:
+            finders.append(ListedWordFinder(wanted, language))
         if words is None:
-            listed = sample.common(min_count)
-        taken = set(vocabulary.ids(listed).tolist())
-        others = known.common(min_count)
-        others = [
-            w for w, row in zip(others, vocabulary.ids(others), strict=True) if row not in taken
-        ]
-        chosen = _match_counts(known.count(others), sample.count(listed), known_count)
-        others = [others[at] for at in chosen]
-        return Harvest([*map(sample.request, dict.fromkeys(listed))], [*map(known.request, others)])
+            finders.append(UnknownWordFinder(vocabulary))
+        find_known = KnownWordFinder(vocabulary, is_fair)
+        sample = _Reservoirs(sample_file, max_sentences)
+        known_sample = _Reservoirs(known_file, max_sentences)
+        for passage in passages:
+            sample.add(passage, [word for find in finders for word in find(passage)])
+            known_sample.add(passage, [*find_known(passage)])
+
+        if words is None:
+            wanted = sample.list_frequent(min_count)
+        wanted_rows = set(vocabulary.ids(wanted).tolist())
+        known = known_sample.list_frequent(min_count)
+        rows = vocabulary.ids(known)
+        known = [word for word, row in zip(known, rows, strict=True) if row not in wanted_rows]
+        chosen = _match_counts(known_sample.count(known), sample.count(wanted), known_count)
+        return (
+            [sample.make_request(word) for word in dict.fromkeys(wanted)],
+            [known_sample.make_request(known[at]) for at in chosen],
+        )
 
 
 def _match_counts(counts: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:
-    """The indices of up to `most` random counts, which are spread as the `wanted` ones are. A word
-    that a corpus uses often is easier to place, even from the same number of sentences."""
+    """Draw the indices of up to `most` counts, so that they are spread as the `wanted` ones are.
+
+    A word that a corpus uses often is easier to place, even from the same number of sentences.
+    """
     if len(counts) <= most:
         return np.arange(len(counts))
     octaves, wanted_octaves = (np.log2(each.clip(1)).astype(int) for each in (counts, wanted))
     supply = np.bincount(octaves)
     demand = np.bincount(wanted_octaves, minlength=len(supply))[: len(supply)]
-    weights = (demand[octaves] + 0.1) / supply[octaves]
+    weights = (demand[octaves] + _MIN_DEMAND) / supply[octaves]
     return np.random.default_rng(0).choice(len(counts), most, False, weights / weights.sum())
 
 
-class _Sample:
-    """A reservoir of sentences for each word, whose letter cases count as one."""
+class _Reservoirs:
+    """Keeps a random sample of each word's sentences in a file. Its letter cases count as one."""
 
-    def __init__(self, spool: IO[bytes], size: int) -> None:
-        self.spool, self.size, self.draw = spool, size, random.Random(0).randrange
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self.file = file
+        self.size = size
+        self.draw = random.Random(0).randrange
+        # These three are by the word in lower case.
         self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
-        self.seen, self.places = Counter[str](), defaultdict[str, list[int]](list)
+        self.seen = Counter[str]()  # the number of sentences
+        self.places: dict[str, list[int]] = defaultdict(list)  # the sampled ones, in the file
         self._read = cache(self._load)  # so that words share a long sentence
 
     def add(self, passage: Passage, words: list[str]) -> None:
+        """Count the words that were found in a passage, and offer the passage to their samples."""
         for word in words:
             self.spellings[word.lower()][word] += 1
         place = None
         for key in dict.fromkeys(word.lower() for word in words):
-            seen = self.seen[key] = self.seen[key] + 1
-            if (slot := seen - 1 if seen <= self.size else self.draw(seen)) < self.size:
+            self.seen[key] += 1
+            seen = self.seen[key]
+            slot = seen - 1 if seen <= self.size else self.draw(seen)
+            if slot < self.size:
                 if place is None:
-                    place = self.spool.tell()
-                    self.spool.write(json.dumps(passage.source).encode() + b"\n")
+                    place = self.file.tell()
+                    self.file.write(json.dumps(passage.source).encode() + b"\n")
                 self.places[key][slot : slot + 1] = [place]
 
-    def common(self, min_count: int) -> list[str]:
-        """The words that occur so often, the commonest first, each in its usual spelling."""
+    def list_frequent(self, min_count: int) -> list[str]:
+        """List the words that occur so often, the commonest first, each in its usual spelling."""
         counted = sorted(self.spellings.values(), key=lambda each: -each.total())
-        return [_usual(each) for each in counted if each.total() >= min_count]
+        return [_choose_spelling(each) for each in counted if each.total() >= min_count]
 
     def count(self, words: Sequence[str]) -> np.ndarray:
-        """The number of sentences in which each was met."""
+        """Count the sentences in which each word was met."""
         return np.array([self.seen[word.lower()] for word in words], np.int64)
 
-    def request(self, word: str) -> Request:
-        return Request(word, [*map(self._read, sorted(self.places[word.lower()]))], "", self.size)
+    def make_request(self, word: str) -> Request:
+        sentences = [self._read(place) for place in sorted(self.places[word.lower()])]
+        return Request(word, sentences, max_sentences=self.size)
 
     def _load(self, place: int) -> str | Sentence:
-        self.spool.seek(place)
-        return _source(json.loads(self.spool.readline()))
+        self.file.seek(place)
+        return _decode_source(json.loads(self.file.readline()))
 
 
-def _usual(spellings: Counter[str]) -> str:
-    """The lower-case one, if there is one, since a capital may only begin a sentence."""
+def _choose_spelling(spellings: Counter[str]) -> str:
+    """Choose the lower-case spelling if there is one, since a capital may only begin a sentence."""
     return max(spellings, key=lambda word: (word == word.lower(), spellings[word]))
 
 
-def _written(found: Iterable[Passage], file: IO[bytes]) -> Iterator[Passage]:
-    for passage in found:
+def _copy_to_file(passages: Iterable[Passage], file: IO[bytes]) -> Iterator[Passage]:
+    """Pass some passages on, and keep a copy of each for `_read_from_file`."""
+    for passage in passages:
         source, tokens, own, starts = passage
         file.write(json.dumps([source, tokens, own.start, own.stop, starts]).encode() + b"\n")
         yield passage
 
 
-def _read_back(file: IO[bytes]) -> Iterator[Passage]:
+def _read_from_file(file: IO[bytes]) -> Iterator[Passage]:
     file.seek(0)
     for source, tokens, start, stop, starts in map(json.loads, file):
-        yield Passage(_source(source), tokens, range(start, stop), starts)
+        yield Passage(_decode_source(source), tokens, range(start, stop), starts)
 
 
-def _source(stored: Any) -> str | Sentence:
+def _decode_source(stored: str | list) -> str | Sentence:
     return stored if isinstance(stored, str) else Sentence(*stored)

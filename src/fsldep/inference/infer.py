@@ -1,6 +1,16 @@
-"""Infer many words at once. Whatever goes wrong with one of them becomes its status."""
+"""Infer vectors for users' words. Whatever goes wrong with one word becomes its status.
+
+A sentence takes these steps to its vector:
+
+1. `parse_requests` finds the word in it, and parses it.
+2. `Contexts.build` looks up its other words, and measures their distances from the word.
+3. The method's `encode` turns it into a row of numbers, its code.
+4. The codes of the word's sentences are added up, and the method's `decode` makes that a vector.
+5. The vector gets the usual length of the space's vectors, and goes into a `Result`.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -34,106 +44,128 @@ def infer_all(
     inflections: bool = False,
     known: Sequence[Request] = (),
 ) -> Iterator[Result]:
-    """`workers` processes parse; None takes every core. The confidence is calibrated on any `known`
-    words, which are from the same corpus and get no result."""
+    """Yield a result for each request, in order.
+
+    Args:
+        space: The vectors among which the words are placed.
+        requests: The words, each with its sentences.
+        method: One that is ready for the space.
+        workers: The number of processes that parse. None takes one for each core.
+        inflections: Whether a word's other forms count as the word too.
+        known: Words that the space has, with sentences from the same corpus. They get no result,
+            but the confidence is calibrated on them.
+    """
     if inflections:
         check_lemmas(space.language)
     parser = find_parser(space.parser)
-    words = parse_requests(
+
+    def check_parser() -> None:
+        check_labels(parser, method.labels(space.trained), f"the space's {method.name}")
+
+    parsed = parse_requests(
         [*known, *requests],  # together, so that a sentence that both have is parsed once
         parser,
         language=space.language if inflections else None,
         workers=workers,
-        check_parser=lambda: check_labels(
-            parser, method.labels(space.trained), f"the space's {method.name}"
-        ),
+        check_parser=check_parser,
     )
     calibration = None
     if known:
-        sentences = {each.word: each.parses for each in words[: len(known)] if each.parses}
+        sentences = {each.word: each.parses for each in parsed[: len(known)] if each.parses}
         calibration = calibrate(space.trained, method, sentences, in_corpus=True)
-    for start in range(len(known), len(words), _BATCH_WORDS):
-        yield from _results(space, words[start : start + _BATCH_WORDS], method, calibration)
+    for start in range(len(known), len(parsed), _BATCH_WORDS):
+        yield from _infer_batch(space, parsed[start : start + _BATCH_WORDS], method, calibration)
 
 
-def _results(
+def _infer_batch(
     space: VectorSpace,
-    batch_examples: list[Examples],
+    batch: list[Examples],
     method: FewShotMethod,
     calibration: Calibration | None,
 ) -> Iterator[Result]:
-    trained, ends = space.trained, np.cumsum([len(examples.parses) for examples in batch_examples])
-    parses = Sentences.pack(parse for examples in batch_examples for parse in examples.parses)
-    targets = [examples.word for examples in batch_examples for _ in examples.parses]
-    groups = [
-        range(end - len(examples.parses), end)
-        for examples, end in zip(batch_examples, ends, strict=True)
-    ]
-    sums = vectors = np.zeros((len(batch_examples), 1), np.float32)
-    evidence = [Evidence()] * len(batch_examples)
+    """Take some words from their parsed sentences to their results: steps 2 to 5."""
+    trained = space.trained  # so that words that were inferred earlier are not read as context
+    words = [examples.word for examples in batch]
+    parses = Sentences.pack(parse for examples in batch for parse in examples.parses)
+    targets = [examples.word for examples in batch for _ in examples.parses]
+    bounds = accumulate((len(examples.parses) for examples in batch), initial=0)
+    groups = [range(start, end) for start, end in pairwise(bounds)]  # each word's sentences
     contexts = Contexts.build(parses, targets, trained.vocabulary)
+
     if targets or method.spelling:
         codes = method.encode(trained, contexts)
         sums = episodes(groups, len(parses)) @ codes
-        vectors = method.decode(
-            sums, ["" if examples.fault else examples.word for examples in batch_examples]
-        )
+        spellings = ["" if examples.fault else examples.word for examples in batch]
+        vectors = method.decode(sums, spellings)
         evidence = measure_evidence(trained, method, contexts, codes, groups)
-    lengths = _usual_lengths(trained, [examples.word for examples in batch_examples])
+    else:  # the method would have nothing to read
+        sums = vectors = np.zeros((len(batch), 1), np.float32)
+        evidence = [Evidence()] * len(batch)
+
+    # A result asks this for its neighbours and its confidence, but only when they are wanted.
+    inferences = Inferences(space, method, words, vectors, contexts, evidence, calibration)
+    lengths = _measure_usual_lengths(trained, words)
     known_labels = method.labels(trained)
-    batch = Inferences(
-        space,
-        method,
-        [examples.word for examples in batch_examples],
-        vectors,
-        contexts,
-        evidence,
-        calibration,
-    )
-
-    for place, examples in enumerate(batch_examples):
-        code, vector, length = sums[place], vectors[place], lengths[place]
-        norm = np.linalg.norm(vector)
-        usable = bool(0 < norm < np.inf)
-        status, message = _status(examples, informed=bool(code.any()), usable=usable)
-        message = message or _notes(examples, known_labels, method, evidence[place])
-        scaled = (vector * np.float32(length / norm)).astype(np.float32) if usable else None
+    for place, examples in enumerate(batch):
+        vector = _rescale(vectors[place], lengths[place])
+        status, message = _choose_status(
+            examples, has_context=bool(sums[place].any()), has_vector=vector is not None
+        )
+        if status == result.OK:
+            message = " ".join(_list_warnings(examples, known_labels, method, evidence[place]))
         used = examples.parses if status == result.OK else []
-        yield Result(examples.word, status, message, scaled, examples.skipped, used, batch, place)
+        yield Result(
+            examples.word, status, message, vector, examples.skipped, used, inferences, place
+        )
 
 
-def _usual_lengths(space: VectorSpace, words: list[str]) -> np.ndarray:
-    """The mean length of a sample of the space's vectors, which leaves out each word's own."""
+def _measure_usual_lengths(space: VectorSpace, words: list[str]) -> np.ndarray:
+    """For each word, give the mean length of a sample of the space's vectors, without its own."""
     sample = np.arange(0, len(space.words), len(space.words) // _LENGTH_SAMPLE + 1)
     others = sample != space.vocabulary.ids(words)[:, None]
     lengths = np.where(others, np.linalg.norm(space.vectors[sample], axis=1), 0)
     return lengths.sum(1) / others.sum(1).clip(1)
 
 
-def _status(examples: Examples, *, informed: bool, usable: bool) -> tuple[str, str]:
+def _rescale(vector: np.ndarray, length: float) -> np.ndarray | None:
+    """Give a vector that length, or return None if it is zero or not finite."""
+    norm = np.linalg.norm(vector)
+    if not 0 < norm < np.inf:
+        return None
+    return (vector * np.float32(length / norm)).astype(np.float32)
+
+
+def _choose_status(examples: Examples, *, has_context: bool, has_vector: bool) -> tuple[str, str]:
+    """Give a word's status and, unless that is OK, a message with the cause."""
     if examples.fault:
         return result.BAD_INPUT, examples.fault
-    if informed and usable:
+    if has_context and has_vector:
         return result.OK, ""
     if examples.parses:
-        status, cause = result.NO_KNOWN_CONTEXT, "The space knows no telling word beside it."
+        status = result.NO_KNOWN_CONTEXT
+        cause = "The other words in its sentences are stop words, or are not in the vocabulary."
     else:
-        status, cause = result.WORD_NOT_FOUND, "No sentence has the word or a slot (___)."
-    if usable:
+        status = result.WORD_NOT_FOUND
+        cause = "No sentence has the word or a slot (___)."
+    if has_vector:
         return result.SPELLING_ONLY, f"{cause} The vector comes from its spelling alone."
     return status, f"{cause} Give another sentence."
 
 
-def _notes(
-    examples: Examples, known: Collection[str], method: FewShotMethod, evidence: Evidence
-) -> str:
-    notes = (
-        [f"Left out {len(examples.skipped)} input(s) without the word."] if examples.skipped else []
-    )
-    labels = [label for parse in examples.parses for label in parse.labels] if known else []
-    if measure_unknown_labels(labels, known) > FOREIGN_LABELS:
-        notes.append(f"Many of the parse's labels are unknown to {method.name} in this space.")
+def _list_warnings(
+    examples: Examples, known_labels: Collection[str], method: FewShotMethod, evidence: Evidence
+) -> list[str]:
+    """List what the user should know about a word that got its vector."""
+    warnings = []
+    if examples.skipped:
+        warnings.append(f"Left out {len(examples.skipped)} input(s) without the word.")
+    if known_labels:
+        labels = [label for parse in examples.parses for label in parse.labels]
+        if measure_unknown_labels(labels, known_labels) > FOREIGN_LABELS:
+            warnings.append(
+                f"Many of the parse's labels are unknown to {method.name} in this space."
+            )
     if evidence.senses:
         first, second = (", ".join(str(at + 1) for at in group) for group in evidence.senses)
-        notes.append(f"Its sentences disagree, as with two senses: {first} against {second}.")
-    return " ".join(notes)
+        warnings.append(f"Its sentences disagree, as with two senses: {first} against {second}.")
+    return warnings
