@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fsldep.analysis import regression
-from fsldep.analysis.regression import Regression, corrected_p_values, draw_signs, p_values
+from fsldep.analysis.regression import Regression, compute_p_values, correct_p_values, draw_signs
 
 
 def by_definition(design, vectors, clusters):
@@ -65,7 +65,9 @@ def test_few_clusters_in_many_dimensions_give_no_false_findings():
     that, the observed one is nearly always among the largest."""
     random, design = np.random.default_rng(0), np.column_stack([np.ones(12), np.arange(12) < 4])
     fits = (Regression(design, random.normal(size=(12, 300)), np.arange(12)) for _ in range(200))
-    found = np.array([p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)])
+    found = np.array(
+        [compute_p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)]
+    )
     assert (found <= 0.05).mean() <= 0.08
 
 
@@ -81,7 +83,9 @@ def test_a_cluster_has_the_same_fair_signs_among_any_others():
 def test_p_is_under_5_percent_about_as_often_where_there_is_no_effect(share):
     random = np.random.default_rng(0)
     fits = (Regression(*simulated(random, 100, share)) for _ in range(400))
-    chances = np.array([p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)])
+    chances = np.array(
+        [compute_p_values(each.permute([[1]], 199, seed)) for seed, each in enumerate(fits)]
+    )
     assert 0.02 <= (chances <= 0.05).mean() <= 0.09
 
 
@@ -94,11 +98,11 @@ def test_intervals_cover_the_truth(share, effect):
 
 def test_a_strong_effect_has_the_least_p_and_never_0():
     fitted = Regression(*simulated(np.random.default_rng(0), effect=30))
-    assert p_values(fitted.permute([[1], [2]], 99, 0)).tolist() == [0.01, 0.01]
+    assert compute_p_values(fitted.permute([[1], [2]], 99, 0)).tolist() == [0.01, 0.01]
 
 
 def test_the_correction_keeps_the_chance_of_any_false_find_and_spares_a_true_one():
     statistics = np.random.default_rng(0).chisquare(5, (300, 30, 200)) * np.arange(1, 31)[:, None]
-    assert 0.02 < np.mean([corrected_p_values(each).min() <= 0.05 for each in statistics]) < 0.09
+    assert 0.02 < np.mean([correct_p_values(each).min() <= 0.05 for each in statistics]) < 0.09
     statistics[0, 0, 0] = 100
-    assert corrected_p_values(statistics[0])[0] == 1 / 200
+    assert correct_p_values(statistics[0])[0] == 1 / 200

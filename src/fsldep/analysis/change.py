@@ -1,4 +1,8 @@
-"""Semantic change: rank words by how much their use differs between periods."""
+"""Semantic change: rank words by how much their use differs between periods.
+
+A period's *style* is what the sentences around all its words have in common. It is measured on
+ordinary words, and does not count as a change in any one word.
+"""
 
 import logging
 import re
@@ -10,15 +14,22 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from fsldep.analysis.clusters import Clustering
-from fsldep.analysis.describe import describe
-from fsldep.analysis.design import Untestable
+from fsldep.analysis.design import UntestableError
 from fsldep.analysis.regression import LEVEL, Regression
-from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
-from fsldep.analysis.style import Styles, draw_sample
+from fsldep.analysis.study import (
+    Study,
+    add_caveats,
+    add_p_values,
+    count_ordinary_words,
+    describe_groups,
+    make_frame,
+    require_results,
+    skip_word,
+)
 from fsldep.analysis.texts import Concordance
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
-from fsldep.evaluation.change import distances
+from fsldep.evaluation.change import measure_period_distances
 from fsldep.space import unit
 
 log = logging.getLogger(__name__)
@@ -26,20 +37,24 @@ log = logging.getLogger(__name__)
 MAX_PERIODS = 50
 MIN_TEXTS = 3  # in a period
 COLUMNS = ["word", "shift", "low", "high", "p", "p_uncorrected", "uses", "clusters", "change"]
-_DESCRIBED = 100  # the first words of the ranking
+_DESCRIBED = 100  # the first words of the ranking, whose periods are described in words
 _NAMED = 20  # words in the finding
+_DIGITS = 20  # to which the numbers in periods' names are padded, for sorting
+
+_USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most, in the sample that measures styles
+_MANY_WORDS = 20  # so many tested words may be in the sample, as no one of them has much weight
 
 
-def periods_of(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
-    """Their names in order, and each row's index among them."""
+def index_periods(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
+    """Give the periods' names in order, and each row's index among them."""
     levels = values.dropna().drop_duplicates().sort_values().tolist()
     if values.dtype == "category" and not values.cat.ordered:  # so that wave 2 precedes wave 10
-        levels.sort(key=lambda level: re.sub(r"\d+", lambda n: n[0].zfill(20), str(level)))
+        levels.sort(key=lambda level: re.sub(r"\d+", lambda n: n[0].zfill(_DIGITS), str(level)))
     if not 2 <= len(levels) <= MAX_PERIODS:
-        raise FsldepError(
-            f"The column {name!r} has {len(levels):,} value(s), and needs 2 to {MAX_PERIODS}."
-            + " Put them in longer periods, such as decades." * (len(levels) > 2)
-        )
+        message = f"The column {name!r} has {len(levels):,} value(s), and needs 2 to {MAX_PERIODS}."
+        if len(levels) > MAX_PERIODS:
+            message += " Put them in longer periods, such as decades."
+        raise FsldepError(message)
     return [*map(as_text, levels)], pd.Index(levels).get_indexer(values.astype(object))
 
 
@@ -52,20 +67,97 @@ class _Shift(NamedTuple):
     course: list[float]  # the shift from its first period to each
 
 
+class _StyleSample(NamedTuple):
+    """Random uses of ordinary words, from which the periods' styles are measured."""
+
+    uses: Concordance
+    vectors: np.ndarray
+
+
+def _draw_style_sample(study: Study, tested: Sequence[str], periods: np.ndarray) -> _StyleSample:
+    """Embed about as many uses from each period. `periods` has a number for each row."""
+    words = count_ordinary_words(study, tested if len(tested) < _MANY_WORDS else [], min_count=1)
+    rows = np.array(study.texts.rows)
+    present = np.unique(periods[rows])
+    most = min(_USES_IN_PERIOD, _USES_IN_ALL // len(present))
+    drawn = []
+    for period in present:
+        drawn += study.texts.draw_uses(rows[periods[rows] == period], words, most, study.seed)
+    embedded = [*study.embed_uses(drawn)]
+    if not embedded:
+        return _StyleSample(Concordance("", np.zeros((0, 3), np.int64)), np.zeros((0, 0)))
+    places = np.vstack([uses.places for uses, _ in embedded])
+    return _StyleSample(Concordance("", places), np.vstack([vectors for _, vectors in embedded]))
+
+
+class _Styles:
+    """Each period's style as a centre, which is the mean of the sample's vectors in that period.
+
+    Each cluster weighs the same in it, and a period with fewer than two has no centre.
+    """
+
+    def __init__(self, sample: _StyleSample, periods: np.ndarray, clustering: Clustering) -> None:
+        self.means: dict[int, pd.DataFrame] = {}  # by period, the mean vector of each cluster
+        self.centres: dict[int, np.ndarray] = {}
+        self.residues: dict[int, np.ndarray] = {}  # the mean that scaling to length 1 brings back
+        own = periods[sample.uses.rows]
+        for period in np.unique(own).tolist():
+            clusters = clustering.label_uses(sample.uses)[own == period]
+            if len(np.unique(clusters)) > 1:
+                vectors = sample.vectors[own == period]
+                self.means[period] = pd.DataFrame(vectors).groupby(clusters).mean()
+                self.centres[period] = centre = self.means[period].to_numpy().mean(0)
+                scaled = pd.DataFrame(unit(vectors - centre)).groupby(clusters).mean()
+                self.residues[period] = scaled.to_numpy().mean(0)
+        self.overall = np.mean([*self.centres.values()], 0) if self.centres else 0
+
+    def centre(self, vectors: np.ndarray, periods: np.ndarray) -> np.ndarray:
+        """Take each use's period's centre from it, or else the centre of all."""
+        centred = vectors - self.overall
+        for period, centre in self.centres.items():
+            centred[periods == period] = vectors[periods == period] - centre
+        return centred
+
+    def remove(self, vectors: np.ndarray, periods: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+        """Centre a word's uses and scale them to length 1, with the centres' noise.
+
+        A centre's error would shift all of a period's uses alike, and so pass for a change. So
+        each of the word's clusters takes its own part of the ordinary words' deviations from the
+        centre, with those of its own texts among them. The parts cancel in the period's mean, and
+        show in its standard error.
+        """
+        centred = self.centre(vectors, periods)
+        result, lengths = unit(centred), np.linalg.norm(centred, axis=1)
+        _, of, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+        for period in self.means.keys() & {*periods.tolist()}:
+            here, means = periods == period, self.means[period]
+            labels, members = np.unique(clusters[here], return_inverse=True)
+            owners = pd.Index(labels).get_indexer(means.index)
+            owners[owners < 0] = np.arange((owners < 0).sum()) % len(labels)
+            parts = np.zeros((len(labels), vectors.shape[1]))
+            np.add.at(parts, owners, (means.to_numpy() - self.centres[period]) / len(means))
+            weights = np.bincount(members, 1 / sizes[of[here]])  # those of the regression
+            parts *= (weights.sum() / weights)[:, None] / max(lengths[here].mean(), 1e-30)
+            result[here] -= self.residues[period] + parts[members]
+        return result
+
+
 def change(
     study: Study, words: Sequence[Concordance], names: list[str], periods: np.ndarray, max_uses: int
 ) -> pd.DataFrame:
-    """`periods` has an index into `names` for each row."""
-    sample = draw_sample(study, [uses.word for uses in words], periods)
-    clusterings = study.dependence.of(study.dependence.clusterings)
-    styles = {each: Styles(sample, periods, each) for each in clusterings}
+    """Test and rank some words. `periods` has an index into `names` for each row of the table."""
+    sample = _draw_style_sample(study, [uses.word for uses in words], periods)
+    clusterings = study.dependence.select(study.dependence.clusterings)
+    styles = {each: _Styles(sample, periods, each) for each in clusterings}
     samples = [uses.among(uses.sample(periods[uses.rows], max_uses, study.seed)) for uses in words]
-    rows, skipped, many = [], dict[str, str](), len(words) > _DESCRIBED
+    rows = []
+    skipped: dict[str, str] = {}
+    many = len(words) > _DESCRIBED
     for uses, vectors in study.embed_uses(samples):
         try:
             kept = _keep_full_periods(uses, periods[uses.rows], clusterings)
-        except Untestable as cause:
-            skip(skipped, uses.word, cause, quietly=many or len(words) == 1)
+        except UntestableError as cause:
+            skip_word(skipped, uses.word, cause, quietly=many or len(words) == 1)
         else:
             rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles))
     require_results(rows, skipped)
@@ -74,8 +166,10 @@ def change(
 
     add_p_values(rows)
     rows.sort(key=lambda row: (row["p"] >= LEVEL, -row["shift"]))
-    tested, warnings = {period for row in rows for period in row["course"]}, []
-    if lacking := sorted(tested - styles[clusterings[0]].centres.keys()):
+    tested = {period for row in rows for period in row["course"]}
+    lacking = sorted(tested - styles[clusterings[0]].centres.keys())
+    warnings = []
+    if lacking:
         warnings.append(
             f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
             "change may be one that all words share."
@@ -85,10 +179,10 @@ def change(
         for row in rows[:_DESCRIBED]
         for each in _describe_periods(study, row["kept"], row["centred"], names, periods)
     ]
-    return as_frame(
+    return make_frame(
         rows,
         COLUMNS,
-        findings=add_limits([_state_finding(rows)], study, rows, warnings),
+        findings=add_caveats([_state_finding(rows)], study, rows, warnings),
         design=study.describe_design(len(rows)),
         groups=groups,
         courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
@@ -104,11 +198,16 @@ def _keep_full_periods(
     """Mark the uses in those periods that have enough of them to be tested."""
     kept = pd.Series(uses.rows).groupby(periods).transform("nunique").to_numpy() >= MIN_TEXTS
     if len(np.unique(periods[kept])) < 2:
-        raise Untestable(f"it has too few uses: two periods must each have it in {MIN_TEXTS} texts")
+        raise UntestableError(
+            f"it has too few uses: two periods must each have it in {MIN_TEXTS} texts"
+        )
     for clustering in clusterings:
-        kept &= pd.Series(clustering.of(uses)).groupby(periods).transform("nunique").to_numpy() > 1
+        kept &= (
+            pd.Series(clustering.label_uses(uses)).groupby(periods).transform("nunique").to_numpy()
+            > 1
+        )
         if len(np.unique(periods[kept])) < 2:
-            raise Untestable(
+            raise UntestableError(
                 "it has too few clusters: two periods must each have it in two, and each "
                 f"{clustering.unit} is one{clustering.remedy}"
             )
@@ -120,25 +219,27 @@ def _test_word(
     uses: Concordance,
     vectors: np.ndarray,
     periods: np.ndarray,
-    styles: dict[Clustering, Styles],
+    styles: dict[Clustering, _Styles],
 ) -> dict[str, Any]:
-    """A word's row, with the permutations' `statistics` in place of p.
+    """Make a word's row, with the permutations' `statistics` in place of p.
 
-    Taking away the periods' styles would make a word seem to change if it alone stayed the same.
-    So a change counts only as far as it shows both with them and without them.
+    Taking away the periods' styles would make a word seem to change if it alone stayed the same. So
+    a change counts only as far as it shows both with them and without them.
     """
     own = periods[uses.rows]
     present, places = np.unique(own, return_inverse=True)
     design = np.column_stack([np.ones(len(own)), own[:, None] == present[1:]])
     fits, shifts = [], []
     for clustering, style in styles.items():
-        clusters = clustering.of(uses)
+        clusters = clustering.label_uses(uses)
         versions = unit(vectors - style.overall), style.remove(vectors, own, clusters)
-        fits += [Regression(design, each, clusters) for each in versions]
-        shifts.append(min(map(_measure_shift, fits[-2:])))
-    term, draws = [*range(1, len(present))], (study.permutations, study.seed)
+        both = [Regression(design, each, clusters) for each in versions]
+        fits += both
+        shifts.append(min(map(_measure_shift, both)))
+    term = [*range(1, len(present))]  # all the periods' coefficients are tested together
+    draws = study.permutations, study.seed
     centred = unit(next(iter(styles.values())).centre(vectors, own))
-    apart = distances(centred, places, len(present))
+    apart = measure_period_distances(centred, places, len(present))
     return {
         "word": uses.word,
         "shift": shifts[0].shift,
@@ -149,16 +250,18 @@ def _test_word(
         "change": float(apart[np.triu_indices(len(present), 1)].max()),
         "course": dict(zip(present.tolist(), shifts[0].course, strict=True)),
         "statistics": [each.permute([term], *draws)[0] for each in fits],
-        "least_p": max(each.least_p(term, *draws) for each in fits[::2]),
+        "least_p": max(each.find_least_p(term, *draws) for each in fits[::2]),
         "kept": uses,
         "centred": centred,
     }
 
 
 def _measure_shift(fitted: Regression) -> _Shift:
-    """Half the squared distance between the two periods' means that lie farthest apart, times the
-    share of all periods' spread that is not noise. Debiasing that one pair alone would leave the
-    luck that made it the farthest."""
+    """Measure half the squared distance between the two periods' means that lie farthest apart.
+
+    That is multiplied by the share of all periods' spread that is not noise. Debiasing the one pair
+    alone would leave the luck that made it the farthest.
+    """
     count = fitted.k
     offsets = np.diag([0.0] + [1.0] * (count - 1))  # each period's mean less the first period's
     contrasts = np.zeros((count, count, count))
@@ -172,7 +275,9 @@ def _measure_shift(fitted: Regression) -> _Shift:
 
 
 def _state_finding(rows: list[dict[str, Any]]) -> str:
-    if not (changed := [row["word"] for row in rows if row["p"] < LEVEL]):
+    """Say in a sentence which words are shown to change."""
+    changed = [row["word"] for row in rows if row["p"] < LEVEL]
+    if not changed:
         return "No word is shown to change, so the order of the words may be chance."
     named = ", ".join(changed[:_NAMED]) + (" and others" if len(changed) > _NAMED else "")
     return f"The use of {len(changed):,} of {len(rows):,} word(s) changes: {named}."
@@ -183,4 +288,4 @@ def _describe_periods(
 ) -> list[dict[str, Any]]:
     own = periods[uses.rows]
     groups = {names[period]: own == period for period in np.unique(own)}
-    return describe(study, uses, vectors, groups, np.ones(len(vectors)))
+    return describe_groups(study, uses, vectors, groups, np.ones(len(vectors)))

@@ -36,13 +36,13 @@ class Clustering:
 
     @classmethod
     def by(cls, column: str, values: pd.Series) -> "Clustering":
-        """A row with no value is a cluster of its own."""
+        """Cluster the rows by a column's values. A row with no value is a cluster of its own."""
         rows = pd.Series(np.arange(len(values)))
         firsts = rows.groupby(values.to_numpy(), sort=False).transform("first")
         return cls(firsts.fillna(rows).to_numpy(np.int64), column)
 
-    def of(self, uses: Concordance) -> np.ndarray:
-        """Each use's label."""
+    def label_uses(self, uses: Concordance) -> np.ndarray:
+        """Give each use the label of its cluster."""
         return uses.keys if self.labels is None else self.labels[uses.rows]
 
     @property
@@ -59,6 +59,7 @@ class Clustering:
 
     @cached_property
     def count(self) -> float:
+        """The number of clusters, which is infinite if each use is its own."""
         return np.inf if self.labels is None else len(np.unique(self.labels))
 
     def contains(self, other: "Clustering") -> bool:
@@ -84,8 +85,11 @@ class Dependence:
     clusterings: Mapping[str, list[Clustering]]
     warnings: list[str] = field(default_factory=list)  # that belong beside any finding
 
-    def of(self, covariates: Iterable[str]) -> tuple[Clustering, ...]:
-        """Those for a term that is made of these covariates, the one with fewest clusters first."""
+    def select(self, covariates: Iterable[str]) -> tuple[Clustering, ...]:
+        """Select the clusterings for a term of these covariates, with the fewest clusters first.
+
+        One whose clusters all lie within another's is left out.
+        """
         kept: list[Clustering] = []
         every = (each for name in covariates for each in self.clusterings[name])
         for each in sorted(every, key=lambda clustering: clustering.count):
@@ -97,7 +101,9 @@ class Dependence:
 def find_dependence(
     table: TextTable, covariates: Mapping[str, pd.Series], kept: np.ndarray, ignored: list[str]
 ) -> Dependence:
-    """Cluster by the rows, and by each column whose rows share a covariate's value, as a speaker's
+    """Find the clusterings under which each covariate is tested.
+
+    They are by the rows, and by each column whose rows share the covariate's value, as a speaker's
     rows share a party. A covariate also takes any other's clusters that hold its own.
 
     Args:
@@ -109,24 +115,28 @@ def find_dependence(
     names = [name for name in table.frame if table.find(name) == [name] and name not in ignored]
     columns = [Clustering.by(name, table.labels(name).where(kept)) for name in names]
     ratings = [each for each in columns if _is_rating(table.labels(each.column))]
-    rows, own, warnings = Clustering(np.arange(len(table))), {}, []
+    by_row = Clustering(np.arange(len(table)))
+    own = {}
+    warnings = []
     for name, values in covariates.items():
         others = [each for each in columns if [each.column] != table.find(name)]
-        found, twins = _find_columns(others, ratings, values, np.flatnonzero(kept))
-        own[name] = Dependence({name: [rows, *found]}).of([name])
+        found, equivalents = _find_columns(others, ratings, values, np.flatnonzero(kept))
+        own[name] = Dependence({name: [by_row, *found]}).select([name])
         for column in (each.column for each in own[name] if each.column):
             log.warning(
                 f"Uses with the same {column!r} count as one cluster, since they mostly or always "
                 f"share their {name!r}. {_REMEDY}."
             )
-        for twin in twins:
+        for equivalent in equivalents:
             warnings.append(
-                f"The column {twin.column!r} splits the rows as {name!r} does, so any difference "
-                "may be due to either."
+                f"The column {equivalent.column!r} splits the rows as {name!r} does, so any "
+                "difference may be due to either."
             )
     every = [each for chosen in own.values() for each in chosen]
-    holding = {name: [c for c in every if any(map(c.contains, own[name]))] for name in own}
-    return Dependence(holding, warnings)
+    clusterings = {
+        name: [each for each in every if any(map(each.contains, own[name]))] for name in own
+    }
+    return Dependence(clusterings, warnings)
 
 
 def _is_rating(labels: pd.Series) -> bool:
@@ -138,11 +148,13 @@ def _is_rating(labels: pd.Series) -> bool:
 def _find_columns(
     columns: list[Clustering], ratings: list[Clustering], values: pd.Series, rows: np.ndarray
 ) -> tuple[list[Clustering], list[Clustering]]:
-    """The columns to cluster a covariate by, and those that only rename its groups. Answers to
-    other questions go with many covariates, so `ratings` are not taken for that alone."""
+    """Find the columns to cluster a covariate by, and those that only rename its groups.
+
+    Answers to other questions go with many covariates, so `ratings` are not taken for that alone.
+    """
     levels = values.iloc[rows].nunique()
     is_scale = values.dtype != "category" and levels > MAX_GROUPS
-    constant, twins = [], []
+    constant, equivalents = [], []
     for column in columns:
         count, within = _measure_within(column, values, rows)
         if is_scale:  # which any few bins of it would nearly fix
@@ -151,7 +163,7 @@ def _find_columns(
         elif within <= _CONSTANT and count > levels:
             constant.append(column)
         elif within <= _CONSTANT and count == levels:
-            twins.append(column)
+            equivalents.append(column)
     # A speaker who is in two periods leaves the period far from constant. Such an association is
     # measured on one row of each cluster so far, or a few long speeches would feign it.
     if constant:
@@ -161,17 +173,21 @@ def _find_columns(
     associated = []
     for column in columns:
         count, within = _measure_within(column, values, rows)
-        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in twins + ratings:
+        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in equivalents + ratings:
             repeats = len(rows) - count
             between = (len(rows) - 1 - within * repeats) / (count - 1)
+            # This is the F-test of an analysis of variance.
             if stats.f.sf(between / max(within, 1e-12), count - 1, repeats) < _SIGNIFICANCE:
                 associated.append(column)
-    return constant + associated, twins
+    return constant + associated, equivalents
 
 
 def _measure_within(column: Clustering, values: pd.Series, rows: np.ndarray) -> tuple[int, float]:
-    """The number of a column's values in some rows, and a covariate's variance within those as a
-    share of all its variance. That is about 1 by chance, and is 1 where it cannot be told."""
+    """Count a column's values in some rows, and measure how a covariate varies within those.
+
+    That is given as a share of all its variance. It is about 1 by chance, and is 1 where too few
+    values repeat to tell.
+    """
     assert column.labels is not None
     labels, values = column.labels[rows], values.iloc[rows]
     count = len(np.unique(labels))
@@ -183,7 +199,10 @@ def _measure_within(column: Clustering, values: pd.Series, rows: np.ndarray) -> 
 
 
 def _sum_of_squares(values: pd.Series, labels: np.ndarray) -> float:
-    """Of a covariate about its mean in each cluster. A category counts as its indicators."""
+    """Sum a covariate's squared deviations from its mean in each cluster.
+
+    A category counts as its indicator variables.
+    """
     if values.dtype != "category":
         return float(((values - values.groupby(labels).transform("mean")) ** 2).sum())
     alike = values.groupby([labels, values.cat.codes.to_numpy()]).transform("size")

@@ -1,4 +1,8 @@
-"""Embedding regression: whether a word's use goes with covariates of its texts."""
+"""Embedding regression: test whether a word's use goes with covariates of its texts.
+
+Where groups differ in topic or style, so do the sentences around every word. So each word is also
+compared with *control words*: ordinary words, which show how much any word differs.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,24 +12,42 @@ import numpy as np
 import pandas as pd
 
 from fsldep.analysis.clusters import Clustering
-from fsldep.analysis.controls import Controls
-from fsldep.analysis.describe import describe
 from fsldep.analysis.design import (
+    SPARE_CLUSTERS,
     DesignMatrix,
     Model,
-    Untestable,
+    UntestableError,
+    find_dependent_column,
     fit_regression,
     name_terms,
     split_into_groups,
 )
 from fsldep.analysis.embedding import ByMatrix
-from fsldep.analysis.regression import LEVEL
-from fsldep.analysis.study import Study, add_limits, add_p_values, as_frame, require_results, skip
+from fsldep.analysis.regression import LEVEL, Regression
+from fsldep.analysis.study import (
+    Study,
+    add_caveats,
+    add_p_values,
+    count_ordinary_words,
+    describe_groups,
+    make_frame,
+    require_results,
+    skip_word,
+)
 from fsldep.analysis.texts import ALL_TEXT, Concordance
 
-MIN_USES = 5
+MIN_USES = 5  # of a tested word
+_MIN_CONTROLS = round(1 / LEVEL) - 1  # with fewer, `p_controls` cannot be a finding
 COLUMNS = ["word", "term", "comparison", "uses", "clusters", "effect", "debiased", "low", "high"]
 COLUMNS += ["p", "p_uncorrected", "p_controls"]
+
+_MIN_CONTROL_USES = 5
+_MAX_CONTROL_USES = (
+    100  # that are embedded for a control word, shared among the cells of the design
+)
+_MIN_IN_CELL = 10  # however many cells there are
+_CANDIDATES = 4  # for each control word that is wanted
+_ENOUGH = 0.75  # a candidate with this share of the uses that are wanted is as good as any
 
 
 def compare(
@@ -33,23 +55,24 @@ def compare(
 ) -> pd.DataFrame:
     """Test each term of the model for each word, beside so many control words."""
     controls = Controls(study, words, model, control_count)
-    rows, groups, skipped = [], [], dict[str, str]()
+    rows, groups = [], []
+    skipped: dict[str, str] = {}
     for uses, vectors in study.embed_uses(words):
         try:
             rows += _test_word(study, uses, vectors, model, controls)
-        except Untestable as cause:
-            skip(skipped, uses.word, cause, quietly=len(words) == 1)
+        except UntestableError as cause:
+            skip_word(skipped, uses.word, cause, quietly=len(words) == 1)
         else:
-            groups += _describe_groups(study, uses, vectors, model)
+            groups += _describe_covariates(study, uses, vectors, model)
     require_results(rows, skipped)
     add_p_values(rows)
     found = {(row["word"], name) for row in rows if row["p"] < LEVEL for name in row["sources"]}
     for group in groups:
         group["differs"] = (group["word"], group["column"]) in found
-    return as_frame(
+    return make_frame(
         rows,
         COLUMNS,
-        findings=add_limits(_state_findings(rows), study, rows),
+        findings=add_caveats(_state_findings(rows), study, rows),
         design=study.describe_design(len(rows)),
         groups=groups,
         skipped=skipped,
@@ -59,19 +82,22 @@ def compare(
 
 
 def _test_word(
-    study: Study, uses: Concordance, vectors: np.ndarray, model: Model, controls: Controls
+    study: Study, uses: Concordance, vectors: np.ndarray, model: Model, controls: "Controls"
 ) -> list[dict[str, Any]]:
-    """A row for each term, with the permutations' `statistics` in place of p."""
+    """Make a word's row for each term, with the permutations' `statistics` in place of p."""
     if len(vectors) < MIN_USES:
-        raise Untestable(
+        raise UntestableError(
             f"it has too few uses beside known words: {len(vectors)}, of {MIN_USES} needed"
         )
     covariates = model.covariates(uses.rows)
     design = model.design(covariates)
-    comparisons, rows = name_terms(design, covariates), {}
-    for clusterings, terms in _terms_by_clusterings(study, design).items():
+    comparisons = name_terms(design, covariates)
+    rows = {}
+    for clusterings, terms in _group_terms_by_clusterings(study, design).items():
         fits = [
-            fit_regression(design, vectors, each.of(uses), covariates, each.unit, each.remedy)
+            fit_regression(
+                design, vectors, each.label_uses(uses), covariates, each.unit, each.remedy
+            )
             for each in clusterings
         ]
         effects = [each.effects(sandwich=isinstance(study.embed, ByMatrix)) for each in fits]
@@ -94,18 +120,19 @@ def _test_word(
                 "controls_as_large": as_large[at],
                 "sources": design.sources[at],
                 "statistics": [each[place] for each in statistics],
-                "least_p": max(each.least_p([at], *draws) for each in fits),
+                "least_p": max(each.find_least_p([at], *draws) for each in fits),
             }
     return [rows[at] for at in sorted(rows)]
 
 
-def _terms_by_clusterings(
+def _group_terms_by_clusterings(
     study: Study, design: DesignMatrix
 ) -> dict[tuple[Clustering, ...], list[int]]:
+    """Group the design's columns, but for the intercept, by the clusterings that test them."""
     terms = defaultdict(list)
     for at, (term, sources) in enumerate(zip(design.terms, design.sources, strict=True)):
         if term != "Intercept":
-            terms[study.dependence.of(sources or study.dependence.clusterings)].append(at)
+            terms[study.dependence.select(sources or study.dependence.clusterings)].append(at)
     return terms
 
 
@@ -120,14 +147,17 @@ def _state_findings(rows: list[dict[str, Any]]) -> list[str]:
 
 
 def _state_difference(row: dict[str, Any], findings: int) -> str:
-    """Each of so many `findings` has a chance to stand out from its controls."""
+    """Say how one finding compares with its controls.
+
+    Among many `findings`, one may stand out from its controls by chance, so more is asked of each.
+    """
     if row["word"] == ALL_TEXT:
         return f"The texts differ ({row['comparison']})."
     word, comparison, controls = repr(row["word"]), row["comparison"], row["controls"]
-    if 1 / (controls + 1) > LEVEL and not row["controls_as_large"]:
+    if controls < _MIN_CONTROLS and not row["controls_as_large"]:
         return (
             f"{word} differs ({comparison}). Whether it differs more than ordinary words do is not "
-            f"known, as that takes 19 control words and it has {controls}."
+            f"known, as that takes {_MIN_CONTROLS} control words and it has {controls}."
         )
     counted = f"Of {controls} control words, {row['controls_as_large']} differ as much"
     if row["p_controls"] * findings <= LEVEL:
@@ -140,14 +170,153 @@ def _state_difference(row: dict[str, Any], findings: int) -> str:
     return f"{word} differs, but not clearly more than ordinary words do ({comparison}). {counted}."
 
 
-def _describe_groups(
+def _describe_covariates(
     study: Study, uses: Concordance, vectors: np.ndarray, model: Model
 ) -> list[dict[str, Any]]:
+    """Describe a word's uses in each group of each covariate. Each cluster weighs the same."""
     described = []
     for name, values in model.covariates(uses.rows).items():
         if groups := split_into_groups(values):
-            clusters = pd.Series(study.dependence.of([name])[0].of(uses))
+            clusters = pd.Series(study.dependence.select([name])[0].label_uses(uses))
             weights = 1 / clusters.groupby(clusters).transform("size").to_numpy()
-            found = describe(study, uses, vectors, groups, weights)
+            found = describe_groups(study, uses, vectors, groups, weights)
             described += [{"word": uses.word, "column": name} | each for each in found]
     return described
+
+
+class Controls:
+    """Chooses and embeds up to `count` control words for each tested word.
+
+    They are of about its frequency. Each has a sample of uses that is spread over the groups as the
+    tested word's are.
+    """
+
+    def __init__(
+        self, study: Study, words: Sequence[Concordance], model: Model, count: int
+    ) -> None:
+        self.study, self.model = study, model
+        words = [uses for uses in words if count and uses.word != ALL_TEXT and len(uses.places)]
+        self.samples = self._choose_controls(words, count) if words else {}
+        wanted = defaultdict(list)
+        for sample in (each for own in self.samples.values() for each in own):
+            wanted[sample.word].append(sample.places)
+        merged = [
+            Concordance(word, np.unique(np.vstack(own), axis=0)) for word, own in wanted.items()
+        ]
+        self.embedded = {uses.word: (uses, vectors) for uses, vectors in study.embed_uses(merged)}
+
+    def _choose_controls(
+        self, words: Sequence[Concordance], count: int
+    ) -> dict[str, list[Concordance]]:
+        """Give each tested word its control words, each with its sample of uses."""
+        counts = count_ordinary_words(self.study, [uses.word for uses in words], _MIN_CONTROL_USES)
+        names = np.array([*counts], object)
+        octaves = np.log2([*counts.values()])
+        candidates = {}
+        for uses in words:
+            # Rounding lets words of like frequency share their controls, which saves parsing.
+            distances = np.abs(octaves - np.ceil(np.log2(len(uses.places))))
+            candidates[uses.word] = names[distances.argsort(kind="stable")[: _CANDIDATES * count]]
+        searched = sorted(set().union(*candidates.values()))
+        found = dict(zip(searched, self.study.texts.search(searched), strict=True))
+        cells = self._number_cells()
+        return {
+            uses.word: self._sample_best_matches(
+                uses, [found[w] for w in candidates[uses.word]], cells, count
+            )
+            for uses in words
+        }
+
+    def _number_cells(self) -> np.ndarray:
+        """Give each row of the table a number for its combination of the covariates' groups."""
+        rows = np.array(self.study.texts.rows)
+        cells = np.zeros(len(self.study.texts.texts), np.int64)
+        for _, values in self.model.covariates(rows).items():
+            if groups := [*split_into_groups(values).values()]:
+                cells[rows] = pd.factorize(cells[rows] * len(groups) + np.argmax(groups, 0))[0]
+        return cells
+
+    def _sample_best_matches(
+        self, uses: Concordance, candidates: list[Concordance], cells: np.ndarray, count: int
+    ) -> list[Concordance]:
+        """Sample the candidates that can best match the word's number of uses in each cell."""
+        own = np.bincount(cells[uses.rows], minlength=cells.max() + 1)
+        limits = np.minimum(own, max(_MIN_IN_CELL, _MAX_CONTROL_USES // int(np.count_nonzero(own))))
+
+        def shortfall(other: Concordance) -> float:
+            available = np.bincount(cells[other.rows], minlength=len(limits))
+            return max(0, _ENOUGH - np.minimum(available, limits).sum() / limits.sum())
+
+        chosen = sorted(candidates, key=shortfall)[:count]
+        return [
+            each.among(each.sample(cells[each.rows], limits, self.study.seed)) for each in chosen
+        ]
+
+    def rank(
+        self, uses: Concordance, design: DesignMatrix, fitted: Regression, clustering: Clustering
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Compare a word's debiased effects with those of its controls.
+
+        Each group is first centred on the mean of all these words. Returns for each term the number
+        of controls, and how many of them differ at least as much.
+        """
+        coefficients, noises = [fitted.coefficients], [_measure_noise(fitted)]
+        for matrix, vectors, clusters in self._list_regression_inputs(uses, design, clustering):
+            partial = _fit_what_is_possible(matrix, vectors, clusters)
+            if partial:
+                columns, control = partial
+                coefficients.append(np.full_like(coefficients[0], np.nan))
+                noises.append(np.zeros_like(noises[0]))
+                coefficients[-1][columns] = control.coefficients
+                noises[-1][columns] = _measure_noise(control)
+        centred = np.array(coefficients) - np.nanmean(coefficients, 0)
+        effects = (centred**2).sum(2) - noises  # (words, terms)
+        return np.isfinite(effects[1:]).sum(0), (effects[1:] >= effects[0]).sum(0)
+
+    def _list_regression_inputs(
+        self, uses: Concordance, design: DesignMatrix, clustering: Clustering
+    ) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Give each control's rows under the word's own design, with their vectors and clusters."""
+        samples = self.samples.get(uses.word)
+        if not samples:
+            return []
+        chosen, vectors = [], []
+        for sample in samples:
+            known, all_vectors = self.embedded[sample.word]
+            among = np.isin(known.keys, sample.keys)
+            chosen.append(known.among(among))
+            vectors.append(all_vectors[among])
+        rows = np.concatenate([each.rows for each in chosen])
+        covariates, own = self.model.covariates(rows), self.model.covariates(uses.rows)
+        matrix = self.model.evaluate(design.spec, covariates).matrix
+        usable = np.isfinite(matrix).all(1)
+        for name in own.select_dtypes("category"):
+            usable &= covariates[name].isin(own[name].unique()).to_numpy()
+        ends = np.cumsum([len(each) for each in vectors])[:-1]
+        parts = zip(chosen, vectors, np.split(matrix, ends), np.split(usable, ends), strict=True)
+        return [
+            (own_matrix[kept], own_vectors[kept], clustering.label_uses(each)[kept])
+            for each, own_vectors, own_matrix, kept in parts
+        ]
+
+
+def _measure_noise(fitted: Regression) -> np.ndarray:
+    """Measure what noise adds to each term's effect."""
+    effects = fitted.effects()
+    return effects.effect - effects.debiased
+
+
+def _fit_what_is_possible(
+    matrix: np.ndarray, vectors: np.ndarray, clusters: np.ndarray
+) -> tuple[np.ndarray, Regression] | None:
+    """A control may lack a small group. Fit it without such groups, and mark the columns left."""
+    columns = np.array([len(np.unique(clusters[column != 0])) > 1 for column in matrix.T])
+    rows = ~matrix[:, ~columns].any(1)
+    matrix, vectors, clusters = matrix[rows][:, columns], vectors[rows], clusters[rows]
+    if (
+        len(np.unique(clusters)) < columns.sum() + SPARE_CLUSTERS
+        or find_dependent_column(matrix) is not None
+    ):
+        return None
+    fitted = Regression(matrix, vectors, clusters)
+    return (columns, fitted) if fitted.find_lone_cluster() is None else None

@@ -1,4 +1,4 @@
-"""A formula's columns for the uses of one word, and what each of them compares."""
+"""Turn a formula into the columns of a regression, and say what each of them compares."""
 
 import warnings
 from typing import NamedTuple
@@ -15,13 +15,17 @@ from fsldep.errors import FsldepError
 
 MAX_COEFFICIENTS = 64  # since each cluster has a matrix with a row and a column for each
 MAX_GROUPS = 12  # a covariate with more values is not split into groups by them
+SPARE_CLUSTERS = 2  # that a test needs beyond one for each coefficient
+_MAX_NUMERIC_GROUPS = 3  # a number with more values is cut at its median instead
 
 
-class Untestable(FsldepError):
-    """One word's uses allow no test. The other words go on."""
+class UntestableError(FsldepError):
+    """One word's uses allow no test. Its message ends the sentence "It was left out, as ..."."""
 
 
 class DesignMatrix(NamedTuple):
+    """A formula's columns for the uses of one word."""
+
     terms: list[str]  # one for each column
     matrix: np.ndarray  # (uses, terms)
     sources: list[list[str]]  # the covariates from which each column is made
@@ -29,15 +33,17 @@ class DesignMatrix(NamedTuple):
 
 
 class Model:
-    """The right-hand side of a formula. Only the formula is ever evaluated: the table gives it
-    nothing but arrays."""
+    """The right-hand side of a formula, with the table's columns that it names.
+
+    Only the formula is ever evaluated: the table gives it nothing but arrays.
+    """
 
     def __init__(self, formula: str, table: TextTable) -> None:
         left, _, right = str(formula).strip().partition("~")
         if right and left:
             raise FsldepError(f"Give the words apart, and as the formula only {right.strip()!r}.")
         self.text = right or left
-        # A column's whole name needs no quoting, whatever signs it has.
+        # A column's whole name needs no quoting, whatever characters it has.
         named = table.find(self.text) and "`" not in self.text
         try:
             self.formula = Formula(f"`{self.text}`" if named else self.text)
@@ -48,7 +54,7 @@ class Model:
                 }
             )
         except Exception as error:  # the library's own, or Python's for the code within it
-            raise _wrong(self.text, error) from None
+            raise _make_formula_error(self.text, error) from None
         names = [name for name in names if table.find(name) or name not in TRANSFORMS]
         if not isinstance(self.formula, SimpleFormula) or not names:
             raise FsldepError(
@@ -57,7 +63,7 @@ class Model:
         self.columns = {name: table.covariate(name) for name in names}
 
     def covariates(self, rows: np.ndarray) -> pd.DataFrame:
-        """With only the categories that these rows have."""
+        """Give the covariates in some rows, with only the categories that those rows have."""
         frame = pd.DataFrame(
             {n: c.iloc[rows].reset_index(drop=True) for n, c in self.columns.items()}
         )
@@ -69,11 +75,13 @@ class Model:
         return frame
 
     def design(self, covariates: pd.DataFrame) -> DesignMatrix:
+        """Compute the formula's columns for one word's uses, or say why they allow no test."""
         for name, values in covariates.items():
-            if (count := values.nunique()) < 2:
-                raise Untestable(f"all its uses have the {name} {values.tolist()[0]!r}")
+            count = values.nunique()
+            if count < 2:
+                raise UntestableError(f"all its uses have the {name} {values.tolist()[0]!r}")
             if values.dtype == "category" and count > MAX_COEFFICIENTS:
-                raise Untestable(_too_many(count))
+                raise UntestableError(_describe_too_many(count))
         design = self.evaluate(self.formula, covariates)
         if "Intercept" not in design.terms:
             raise FsldepError(
@@ -81,9 +89,9 @@ class Model:
                 "and not with each other. Leave out its 0 or its -1."
             )
         if len(design.terms) > MAX_COEFFICIENTS:
-            raise Untestable(_too_many(len(design.terms)))
+            raise UntestableError(_describe_too_many(len(design.terms)))
         if not np.isfinite(design.matrix).all():
-            raise Untestable("the formula gives no finite number for some of its uses")
+            raise UntestableError("the formula gives no finite number for some of its uses")
         return design
 
     def evaluate(self, formula: Formula | ModelSpec, covariates: pd.DataFrame) -> DesignMatrix:
@@ -93,8 +101,9 @@ class Model:
                 frame = formula.get_model_matrix(covariates, context={}, na_action="ignore")
             matrix = np.asarray(frame, float)
         except Exception as error:
-            raise _wrong(self.text, error) from None
-        spec, sources = frame.model_spec, []
+            raise _make_formula_error(self.text, error) from None
+        spec = frame.model_spec
+        sources = []
         for term, columns in spec.term_indices.items():
             used = {str(variable) for variable in spec.term_variables[term]}
             used |= {name.partition(".")[0] for name in used}
@@ -103,13 +112,16 @@ class Model:
 
 
 def split_into_groups(values: pd.Series) -> dict[str, np.ndarray]:
-    """Mark the members of each of a covariate's groups. A number with many values is cut at its
-    median, and a category with too many has no groups."""
-    if values.dtype != "category" and values.nunique() > 3:
+    """Mark the members of each of a covariate's groups.
+
+    A number with many values is cut at its median, and a category with too many has no groups.
+    """
+    if values.dtype != "category" and values.nunique() > _MAX_NUMERIC_GROUPS:
         middle = min(values.median(), values[values < values.max()].max())
         low = (values <= middle).to_numpy()
         return {f"up to {middle:g}": low, f"above {middle:g}": ~low}
-    if len(levels := values.drop_duplicates().sort_values().tolist()) > MAX_GROUPS:
+    levels = values.drop_duplicates().sort_values().tolist()
+    if len(levels) > MAX_GROUPS:
         return {}
     return {as_text(level): (values == level).to_numpy() for level in levels}
 
@@ -120,7 +132,8 @@ def name_terms(design: DesignMatrix, covariates: pd.DataFrame) -> list[str]:
     for at, (term, sources) in enumerate(zip(design.terms, design.sources, strict=True)):
         if len(sources) != 1:
             continue
-        (source,), column = sources, design.matrix[:, at]
+        source = sources[0]
+        column = design.matrix[:, at]
         siblings = design.matrix[:, [each == sources for each in design.sources]]
         ones = covariates[source][column == 1].drop_duplicates().tolist()
         zeros = covariates[source][~siblings.any(1)].drop_duplicates().tolist()
@@ -128,10 +141,11 @@ def name_terms(design: DesignMatrix, covariates: pd.DataFrame) -> list[str]:
             names[term] = f"{source}: {as_text(ones[0])} against {as_text(zeros[0])}"
             baselines[source] = f"{source} is {as_text(zeros[0])}"
         else:
-            names[term], baselines[source] = f"{term}: one unit more", f"{term} is 0"
+            names[term] = f"{term}: one unit more"
+            baselines[source] = f"{term} is 0"
 
     def name(term: str, sources: list[str]) -> str:
-        """In an interaction, a term holds where the others in it are at their baselines."""
+        """Name one term. In an interaction, it holds where the others are at their baselines."""
         parts = [names[main] for main in names if f":{main}:" in f":{term}:"]
         if term not in names and len(parts) < 2:
             return term
@@ -143,11 +157,11 @@ def name_terms(design: DesignMatrix, covariates: pd.DataFrame) -> list[str]:
     return [*map(name, design.terms, design.sources)]
 
 
-def _too_many(count: int) -> str:
+def _describe_too_many(count: int) -> str:
     return f"the formula gives {count:,} coefficients, and the limit is {MAX_COEFFICIENTS}"
 
 
-def _wrong(formula: str, error: Exception) -> FsldepError:
+def _make_formula_error(formula: str, error: Exception) -> FsldepError:
     cause = str(error).strip().partition("\n")[0][:200]
     return FsldepError(
         f"The formula {formula!r} is wrong ({cause}). Put a name with spaces between backticks."
@@ -162,18 +176,22 @@ def fit_regression(
     unit: str,
     remedy: str,
 ) -> Regression:
-    """Fit the design, or raise Untestable with the reason. `unit` is what a cluster is called,
-    and `remedy` is said where there are too few."""
+    """Fit the design, or raise an UntestableError with the reason.
+
+    For that message, `unit` is what a cluster is called, and `remedy` is said where there are too
+    few.
+    """
     too_few = f"is a group of one {unit} among its uses, and that is too few clusters{remedy}"
     for name, values in covariates.items():
         if values.dtype == "category" or values.nunique() == 2:
             counts = pd.Series(clusters).groupby(values, observed=True).nunique()
             if counts.min() < 2:
                 level = counts.index.tolist()[counts.to_numpy().argmin()]
-                raise Untestable(f"the {name} {level!r} {too_few}")
-    count, needed = len(np.unique(clusters)), len(design.terms) + 2
+                raise UntestableError(f"the {name} {level!r} {too_few}")
+    count = len(np.unique(clusters))
+    needed = len(design.terms) + SPARE_CLUSTERS
     if count < needed:
-        raise Untestable(
+        raise UntestableError(
             f"it has too few clusters: {count}, where the formula needs {needed}, and each {unit} "
             f"is one{remedy}"
         )
@@ -184,16 +202,16 @@ def fit_regression(
             term for term, share in zip(design.terms, shares, strict=False) if abs(share) > 1e-6
         ]
         cause = f"is collinear with {', '.join(others)}" if others else "is 0 for all its uses"
-        raise Untestable(f"the term {design.terms[at]} {cause}. Leave a term out")
+        raise UntestableError(f"the term {design.terms[at]} {cause}. Leave a term out")
     fitted = Regression(design.matrix, vectors, clusters)
-    if (use := fitted.lone_cluster()) is not None:
+    if (use := fitted.find_lone_cluster()) is not None:
         cell = ", ".join(f"{name} {values.tolist()[use]!r}" for name, values in covariates.items())
-        raise Untestable(f"{cell} {too_few}")
+        raise UntestableError(f"{cell} {too_few}")
     return fitted
 
 
 def find_dependent_column(matrix: np.ndarray) -> int | None:
-    """The first column that is a linear combination of those before it."""
+    """Find the first column that is a linear combination of those before it."""
     scaled = matrix / np.linalg.norm(matrix, axis=0).clip(1e-300)
     dependent = np.abs(np.diagonal(np.linalg.qr(scaled, "r"))) < 1e-7
     return int(dependent.argmax()) if dependent.any() else None

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 LEVEL = 0.05  # a p below this is a finding
 _ENOUGH_CLUSTERS = 12  # for permutations to give a small p, whatever the design
+_ROUNDING = 1e-5  # statistics that differ by less than this share are tied
 _CELLS = 2**22  # numbers in a chunk of clusters
 # The plain sandwich estimator misses about 1 / g of the variance of a group of g clusters. This
 # is the leverage of one cluster in a group of ten, with room for rounding.
@@ -22,7 +23,7 @@ _SANDWICH_LEVERAGE = 0.101
 
 
 class Effects(NamedTuple):
-    """Each has a value for each contrast."""
+    """The sizes of some contrasts. Each field has a value for each contrast."""
 
     effect: np.ndarray  # the contrast's squared length
     debiased: np.ndarray  # less the sum of its variances
@@ -31,32 +32,46 @@ class Effects(NamedTuple):
 
 
 class Regression:
+    """Weighted least squares of vectors on a design, with errors and tests by cluster.
+
+    Args:
+        design: X, which is (n, k) and has full rank.
+        vectors: Y, which is (n, D).
+        clusters: A whole number for each use.
+    """
+
     def __init__(self, design: np.ndarray, vectors: np.ndarray, clusters: np.ndarray) -> None:
-        """`design` is (n, k) and has full rank, `vectors` is (n, D), and `clusters` has a whole
-        number for each use."""
-        self.labels, of, self.sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-        self.order, self.bounds = np.argsort(of, kind="stable"), np.append(0, self.sizes.cumsum())
+        self.labels, cluster_of, self.sizes = np.unique(
+            clusters, return_inverse=True, return_counts=True
+        )
+        self.order = np.argsort(cluster_of, kind="stable")  # the uses, cluster by cluster
+        self.bounds = np.append(0, self.sizes.cumsum())  # of each cluster in that order
+        self.weights = 1 / self.sizes[cluster_of]
+        self.vectors = vectors
         # Columns of one size keep the arithmetic exact. Results are scaled back.
         self.scales = np.sqrt((design**2).mean(0))
-        self.design, self.vectors, self.weights = design / self.scales, vectors, 1 / self.sizes[of]
+        self.design = design / self.scales
         self.n, self.k = design.shape
         self.gram = self.design.T @ (self.design * self.weights[:, None])
         self.inverse = np.linalg.inv(self.gram)
-        self.betas = self.inverse @ sum(moments.sum(0) for _, _, moments in self._clusters())
+        self.betas = self.inverse @ sum(moments.sum(0) for _, _, moments in self._sum_clusters())
 
     @property
     def coefficients(self) -> np.ndarray:
-        """(k, D), in the units of the design that was given."""
+        """The coefficients as (k, D), in the units of the design that was given."""
         return self.betas / self.scales[:, None]
 
-    def _clusters(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """In chunks of clusters: each one's label, X'WX (k, k) and X'WY (k, D)."""
+    def _sum_clusters(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Yield chunks of clusters: each one's label, its X'WX (k, k) and its X'WY (k, D)."""
         k, dim = self.k, self.vectors.shape[1]
         step = max(1, _CELLS // (k * max(dim, k)))
         for first in range(0, len(self.sizes), step):
             bounds = self.bounds[first : first + step + 1]
-            rows, count = self.order[bounds[0] : bounds[-1]], len(bounds) - 1
-            weighted, sizes = self.design[rows] * self.weights[rows, None], np.diff(bounds)
+            rows = self.order[bounds[0] : bounds[-1]]
+            sizes = np.diff(bounds)
+            count = len(sizes)
+            weighted = self.design[rows] * self.weights[rows, None]
+            # `sums` is X'W for each cluster, one below the other.
             lines = (np.repeat(np.arange(count), sizes)[:, None] * k + np.arange(k)).ravel()
             columns = np.repeat(np.arange(len(rows)), k)
             sums = csr_array((weighted.ravel(), (lines, columns)), (count * k, len(rows)))
@@ -70,8 +85,8 @@ class Regression:
         of_uses = self.weights * ((self.design @ self.inverse) * self.design).sum(1)
         return np.add.reduceat(of_uses[self.order], self.bounds[:-1])
 
-    def lone_cluster(self) -> int | None:
-        """A use whose cluster alone decides some coefficient, so that it has no error."""
+    def find_lone_cluster(self) -> int | None:
+        """Find a use whose cluster alone decides some coefficient, which so has no error."""
         for at in np.flatnonzero(self.leverages > 1 - 1e-7):
             uses = self.order[self.bounds[at] : self.bounds[at + 1]]
             gram = self.design[uses].T @ self.design[uses] / len(uses)
@@ -97,15 +112,18 @@ class Regression:
         forms = (contrasts.mT @ contrasts).reshape(len(contrasts), -1).T
 
         def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-            """Each contrast of `left` times that of `right`: (clusters, contrasts)."""
+            """Multiply each contrast of `left` by that of `right`, as (clusters, contrasts)."""
             return (left @ right.mT).reshape(-1, self.k**2) @ forms
 
-        count, variance, changes = len(self.sizes), np.zeros(len(contrasts)), []
+        count = len(self.sizes)
+        variance = np.zeros(len(contrasts))
+        changes = []  # in the debiased effect, when each cluster is left out
         sandwich = sandwich and self.leverages.max() <= _SANDWICH_LEVERAGE
         correction = count / (count - 1) * (self.n - 1) / (self.n - self.k)
-        for _, grams, moments in self._clusters():
+        for _, grams, moments in self._sum_clusters():
             scores = moments - grams @ self.betas
-            shares, lost = self.inverse @ scores, np.linalg.inv(self.gram - grams) @ scores
+            shares = self.inverse @ scores
+            lost = np.linalg.inv(self.gram - grams) @ scores
             variance += products(shares, correction * shares if sandwich else lost).sum(0)
             changes.append(products(2 * self.betas - lost - shares, lost))
         (effect,) = products(self.betas, self.betas)
@@ -123,16 +141,17 @@ class Regression:
         """
         dim = self.vectors.shape[1]
         columns = [(term, column) for term in terms for column in term]
-        contrasts, nulls = zip(*(self._null(*each) for each in columns), strict=True)
+        contrasts, nulls = zip(*(self._partial_out(*each) for each in columns), strict=True)
         width = dim + self.k
         sums = np.zeros((1 + permutations, len(columns) * width), np.float32)
-        for labels, grams, moments in self._clusters():
+        for labels, grams, moments in self._sum_clusters():
             parts = []
             for contrast, null in zip(contrasts, nulls, strict=True):
                 overlaps = contrast @ grams
                 parts += [contrast @ moments - overlaps @ null @ self.gram @ self.betas, overlaps]
             stacked = np.hstack(parts, dtype=np.float32)
-            for at in range(0, len(labels), step := max(1, _CELLS // permutations)):
+            step = max(1, _CELLS // permutations)
+            for at in range(0, len(labels), step):
                 signs = draw_signs(labels[at : at + step], permutations, seed)
                 sums += signs @ stacked[at : at + step]
         statistics = np.zeros((len(terms), 1 + permutations))
@@ -147,17 +166,20 @@ class Regression:
             statistics[owner] += (scores**2).sum(1) / left.clip(1e-4 * whole)
         return statistics
 
-    def least_p(self, term: list[int], permutations: int, seed: int) -> float:
-        """The p that a difference with no noise would get. With few clusters it is far from 0."""
+    def find_least_p(self, term: list[int], permutations: int, seed: int) -> float:
+        """Find the p that a difference with no noise would get. Few clusters keep it far from 0."""
         if len(self.labels) >= _ENOUGH_CLUSTERS:
             return 0.0
         clusters = np.repeat(self.labels, self.sizes)[self.order.argsort()]
         noiseless = Regression(self.design, self.design[:, term], clusters)
-        return float(p_values(noiseless.permute([term], permutations, seed))[0])
+        return float(compute_p_values(noiseless.permute([term], permutations, seed))[0])
 
-    def _null(self, term: list[int], column: int) -> tuple[np.ndarray, np.ndarray]:
-        """The part of a column that the covariates outside its term leave, as a sum of columns,
-        and the inverse of those covariates' X'WX among zeros."""
+    def _partial_out(self, term: list[int], column: int) -> tuple[np.ndarray, np.ndarray]:
+        """Take from a column what the covariates outside its term explain.
+
+        Returns the rest as a combination of columns, and the inverse of those covariates' X'WX
+        among zeros.
+        """
         others = np.ix_(*[[at for at in range(self.k) if at not in term]] * 2)
         null = np.zeros_like(self.gram)
         null[others] = np.linalg.inv(self.gram[others])
@@ -165,11 +187,12 @@ class Regression:
 
 
 def draw_signs(labels: np.ndarray, permutations: int, seed: int) -> np.ndarray:
-    """A row of ones, and then random signs: (1 + permutations, clusters).
+    """Give a row of ones, and then random signs of ±1, as (1 + permutations, clusters).
 
     A cluster's signs depend only on its label and the seed. So it is flipped alike in every word's
     test, and the correction for many tests sees how they go together.
     """
+    # Each key gives a cluster 64 random bits.
     keys = np.random.default_rng(seed).integers(2**64, size=permutations // 64 + 1, dtype=np.uint64)
     mixed = hash_array(labels.astype(np.uint64))[:, None] ^ keys
     bits = np.unpackbits(hash_array(mixed.ravel()).view(np.uint8)).reshape(len(labels), -1)
@@ -177,17 +200,22 @@ def draw_signs(labels: np.ndarray, permutations: int, seed: int) -> np.ndarray:
     return 1 - 2 * bits[:, : 1 + permutations].T.astype(np.float32)
 
 
-def p_values(statistics: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
-    """The share of each row of `reference` that reaches the observed statistic, which is the first
-    of its own row. That counts among the permutations, so no p is 0."""
+def compute_p_values(statistics: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
+    """Give the share of each row of `reference` that reaches the observed statistic.
+
+    That is the first of its row in `statistics`. It counts among the permutations, so no p is 0.
+    """
     reference = statistics if reference is None else reference
-    return (reference >= statistics[:, :1] - 1e-5 * np.abs(statistics[:, :1])).mean(1)
+    observed = statistics[:, :1]
+    return (reference >= observed - _ROUNDING * np.abs(observed)).mean(1)
 
 
-def corrected_p_values(statistics: np.ndarray) -> np.ndarray:
-    """Correct for testing all rows, by comparing each with the largest of all in each permutation
-    (Westfall and Young 1993)."""
+def correct_p_values(statistics: np.ndarray) -> np.ndarray:
+    """Correct p for testing all rows, by the method of Westfall and Young 1993.
+
+    Each row is compared with the largest of all rows in each permutation.
+    """
     spread = statistics.std(1, keepdims=True).clip(1e-12)
     standard = (statistics - statistics.mean(1, keepdims=True)) / spread
-    corrected = p_values(standard, standard.max(0, keepdims=True))
-    return np.maximum(corrected, p_values(statistics))  # whose ties are rounded differently
+    corrected = compute_p_values(standard, standard.max(0, keepdims=True))
+    return np.maximum(corrected, compute_p_values(statistics))  # whose ties are rounded differently

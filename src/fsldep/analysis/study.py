@@ -1,7 +1,8 @@
-"""What `compare` and `change` share: the texts, their design, and the table of results."""
+"""What `compare` and `change` share: the texts, the table of results, and groups in words."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +11,34 @@ import pandas as pd
 
 from fsldep.analysis.clusters import Clustering, Dependence
 from fsldep.analysis.embedding import Embedder
-from fsldep.analysis.regression import LEVEL, corrected_p_values, p_values
+from fsldep.analysis.regression import LEVEL, compute_p_values, correct_p_values
 from fsldep.analysis.texts import Concordance, Texts
+from fsldep.core.text import find_sentence
 from fsldep.corpus.formats.tables import as_text
 from fsldep.errors import FsldepError
-from fsldep.space import VectorSpace
+from fsldep.space import VectorSpace, unit
+from fsldep.uses.inflections import drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
 
 _TOGETHER = 100_000  # uses that are embedded at once, if they are of several words
 
+_SHOWN_CAUSES = 3  # of words that were left out, if there is no result at all
+_CAPITALISED_NOUNS = ("de", "lb")  # languages in which a capital does not mark a name
+
+_WORDS = 10  # in each list that describes a group
+_CANDIDATES = 60  # a group's nearest words, among which the separating ones are sought
+_SEARCHED = 4 * _CANDIDATES  # since stop words and other letter cases are dropped from those
+_SENTENCES = 3  # that are quoted for a group
+_QUOTABLE = 100 * _SENTENCES  # its most typical uses, among which different texts are sought
+_OWN_WEIGHT = 0.25  # in a typical use, of being like its group, beside being unlike the others
+_REACH = 1000  # characters that are quoted on each side of a word, at most
+
 
 @dataclass(frozen=True)
 class Study:
+    """The texts of one comparison, with how their uses are embedded, clustered and permuted."""
+
     space: VectorSpace
     texts: Texts
     embed: Embedder
@@ -31,7 +47,7 @@ class Study:
     seed: int
 
     def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
-        """Each word's uses that have something to go on, with their vectors."""
+        """Yield each word's uses with their vectors. Uses that get no vector are left out."""
         sizes = np.array([len(uses.places) for uses in words])
         batch_of = (sizes.cumsum() - sizes) // _TOGETHER
         for batch in np.unique(batch_of):
@@ -41,19 +57,20 @@ class Study:
                 known = np.asarray(vectors.any(1))
                 yield uses.among(known), vectors if known.all() else vectors[known]
 
-    def covariates_of(self, row: int) -> dict[str, str]:
-        """A row's cells in the columns that are tested or clustered by, but for its text."""
+    def list_covariates(self, row: int) -> dict[str, str]:
+        """Give a row's cells in the columns that are tested or clustered by, but for its text."""
         table, clusterings = self.texts.table, self.dependence.clusterings
-        names = [*clusterings, *(each.column for each in self.dependence.of(clusterings))]
+        names = [*clusterings, *(each.column for each in self.dependence.select(clusterings))]
         names = [n for n in names if n and table.find(n) != table.find(self.texts.column)]
         cells = {name: table.cells(name).iloc[[row]].dropna() for name in names}
         return {name: as_text(cell.iloc[0]).strip() for name, cell in cells.items() if len(cell)}
 
     def describe_design(self, tests: int) -> list[str]:
         """Say in sentences what was studied, what counts as independent, and how p was found."""
-        rows, covariates = np.array(self.texts.rows), dict[tuple[Clustering, ...], list[str]]()
+        rows = np.array(self.texts.rows)
+        covariates: dict[tuple[Clustering, ...], list[str]] = {}
         for name in self.dependence.clusterings:
-            covariates.setdefault(self.dependence.of([name]), []).append(name)
+            covariates.setdefault(self.dependence.select([name]), []).append(name)
         sentences = [
             f"There are {len(rows):,} texts, one in each row. The vectors are by {self.embed.name}."
         ]
@@ -65,34 +82,39 @@ class Study:
 
 
 def add_p_values(rows: list[dict[str, Any]]) -> None:
-    """Give each row `p` and `p_uncorrected`. Its `statistics` are from one or more tests, all of
-    which a finding must pass."""
+    """Give each row `p` and `p_uncorrected`.
+
+    A row's `statistics` are from one or more tests, all of which a finding must pass.
+    """
     statistics = np.array([each for row in rows for each in row["statistics"]])
     firsts = np.cumsum([0, *(len(row["statistics"]) for row in rows[:-1])])
-    for name, find in [("p", corrected_p_values), ("p_uncorrected", p_values)]:
+    for name, find in [("p", correct_p_values), ("p_uncorrected", compute_p_values)]:
         for row, p in zip(rows, np.maximum.reduceat(find(statistics), firsts), strict=True):
             row[name] = p
 
 
-def add_limits(
+def add_caveats(
     findings: list[str], study: Study, rows: list[dict[str, Any]], warnings: Sequence[str] = ()
 ) -> list[str]:
     """Log the sentences that say what the results cannot show, and put them beside the findings.
-    Those that undermine a finding come first."""
+
+    Those that undermine a finding come first.
+    """
     sentences = [*study.dependence.warnings, *warnings]
     undermining = len(sentences)
-    if hopeless := [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]:
+    underpowered = [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]
+    if underpowered:
         sentences.append(
             f"There are too few clusters for p to reach .05, however large the difference, in "
-            f"{len(hopeless):,} of {len(rows):,} test(s). For example, {hopeless[0]['word']!r} "
-            f"has {hopeless[0]['clusters']}."
+            f"{len(underpowered):,} of {len(rows):,} test(s). For example, "
+            f"{underpowered[0]['word']!r} has {underpowered[0]['clusters']}."
         )
     for sentence in sentences:
         log.warning(sentence)
     return [*sentences[:undermining], *findings, *sentences[undermining:]]
 
 
-def skip(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = False) -> None:
+def skip_word(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = False) -> None:
     """Record why a word has no result."""
     skipped[word] = f"{word!r} was left out, as {cause}."
     if not quietly:
@@ -100,11 +122,109 @@ def skip(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = F
 
 
 def require_results(rows: Sequence[object], skipped: dict[str, str]) -> None:
+    """Fail if every word was left out, and give the first few causes."""
     if not rows:
-        raise FsldepError(" ".join(["There is no result.", *[*skipped.values()][:3]]))
+        raise FsldepError(" ".join(["There is no result.", *[*skipped.values()][:_SHOWN_CAUSES]]))
 
 
-def as_frame(rows: list[dict[str, Any]], columns: list[str], **about: Any) -> pd.DataFrame:
+def make_frame(rows: list[dict[str, Any]], columns: list[str], **about: Any) -> pd.DataFrame:
+    """Make the table of results, with all else that is known of them as its `attrs`."""
     frame = pd.DataFrame(rows, columns=columns)
     frame.attrs = about
     return frame
+
+
+def describe_groups(
+    study: Study,
+    uses: Concordance,
+    vectors: np.ndarray,
+    groups: Mapping[str, np.ndarray],
+    weights: np.ndarray,
+) -> list[dict[str, Any]]:
+    """Describe two or more groups of a word's uses, which `groups` marks. Each gets:
+
+    - `nearest`: the words nearest to its mean;
+    - `separating`: of all groups' near words, those that are much nearer to it than to the rest;
+    - `typical`: its uses that are most like it, and least like the rest;
+    - `quotations`: the same uses, with their rows and covariates.
+    """
+    space = study.space
+    members = np.array([*groups.values()], np.float32) * weights.astype(np.float32)
+    word = drop_part_of_speech(uses.word)
+    sums = members @ vectors
+    means, rests = unit(sums), unit(sums.sum(0) - sums)
+    searches = space.search_nearest(means, [word] * len(means), _SEARCHED)
+    near = []
+    for mean, search in zip(means, searches, strict=True):
+        neighbours = space.find_distinct_neighbours(mean, word, _CANDIDATES, found=search)
+        near.append([other for other, _ in neighbours])
+    candidates = [*{other.lower(): other for own in near for other in own}.values()]
+    advantages = unit(space.vectors[space.vocabulary.ids(candidates)]) @ (means - rests).T
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
+    likeness = vectors @ (_OWN_WEIGHT * means + means - rests).T / lengths[:, None].clip(1e-30)
+    found = []
+    for at, (name, own) in enumerate(groups.items()):
+        best = np.flatnonzero(own)[np.argsort(-likeness[own, at], kind="stable")]
+        separating = np.argsort(-advantages[:, at], kind="stable")[:_WORDS]
+        quotations = _quote_uses(study, uses, best)
+        found.append(
+            {
+                "group": name,
+                "uses": int(own.sum()),
+                "nearest": near[at][:_WORDS],
+                "separating": [candidates[row] for row in separating if advantages[row, at] > 0],
+                "typical": [each["text"] for each in quotations],
+                "quotations": quotations,
+            }
+        )
+    return found
+
+
+def _quote_uses(study: Study, uses: Concordance, order: np.ndarray) -> list[dict[str, Any]]:
+    """Quote the first few uses in this order that are from different texts.
+
+    Each has its sentence as `text`, its `row` counting from 1, and that row's `covariates`.
+    """
+    quotations: dict[str, dict[str, Any]] = {}
+    for row, start, end in uses.places[order[:_QUOTABLE]].tolist():
+        text = study.texts.texts[row]
+        if text not in quotations and len(quotations) < _SENTENCES:
+            quotations[text] = {
+                "text": _quote_sentence(text, start, end),
+                "row": row + 1,
+                "covariates": study.list_covariates(row),
+            }
+    return [*quotations.values()]
+
+
+def _quote_sentence(text: str, start: int, end: int) -> str:
+    """Give a use's sentence with the word in brackets, or the whole text if there is no word.
+
+    Dots stand for what is cut from a very long one.
+    """
+    if start == end:
+        shown = text[: 2 * _REACH] + " ..." if len(text) > 2 * _REACH else text
+        return " ".join(shown.split())
+    first, last = find_sentence(text, start, end, _REACH)
+    shown = f"{text[first:start]}[{text[start:end]}]{text[end:last]}"
+    if 0 < first == start - _REACH:
+        shown = f"... {shown}"
+    if len(text) > last == end + _REACH:
+        shown = f"{shown} ..."
+    return " ".join(shown.split())
+
+
+def count_ordinary_words(study: Study, tested: Sequence[str], min_count: int) -> dict[str, int]:
+    """Count the texts' words, but for stop words, names, and any form or part of a tested word.
+
+    A name may well stand for another person in each group.
+    """
+    texts, language = study.texts, study.space.language
+    parts = (part for word in tested for part in re.split(r"[\s-]+", drop_part_of_speech(word)))
+    barred = {stem(part, language) for part in parts}
+    return {
+        word: count
+        for word, count in texts.frequent(study.space.vocabulary, min_count).items()
+        if stem(word, language) not in barred
+        and (language in _CAPITALISED_NOUNS or not texts.is_capitalised(word))
+    }

@@ -15,13 +15,16 @@ from fsldep.core.vocabulary import Vocabulary, is_punctuation, normalise
 from fsldep.errors import FsldepError
 from fsldep.uses.finding import Finder, Use, describe_bad_use, split_pieces
 
-_DRAWN_FROM = 100_000  # characters at the start of a text
+_DRAWN_FROM = 100_000  # characters at the start of a text, from which random uses are drawn
 ALL_TEXT = "(whole text)"
 
 
 class Concordance(NamedTuple):
-    """Where a table's texts use one word, in the table's order. One array holds all the places,
-    since there may be millions. `Texts.get_use` makes a `Use` of one."""
+    """Where a table's texts use one word, in the table's order.
+
+    One array holds all the places, since there may be millions. `Texts.get_use` makes a `Use` of
+    one.
+    """
 
     word: str
     places: np.ndarray  # (uses, 3): the row, and the first character and the end in its text
@@ -36,10 +39,11 @@ class Concordance(NamedTuple):
         return (self.rows << 32) + self.places[:, 1]
 
     def among(self, chosen: np.ndarray) -> "Concordance":
+        """Keep the uses that a mask or some indices choose."""
         return Concordance(self.word, self.places[chosen])
 
     def sample(self, groups: np.ndarray, limits: np.ndarray | int, seed: int) -> np.ndarray:
-        """The indices of a random sample, in order. A larger sample holds a smaller one.
+        """Draw a random sample's indices, in order. A larger sample holds a smaller one.
 
         Args:
             groups: A number from 0 for each use.
@@ -54,28 +58,36 @@ class Concordance(NamedTuple):
         return np.sort(order[earlier < limit])
 
 
-def _uses(word: str, places: Sequence[Sequence[int]]) -> Concordance:
+def _make_concordance(word: str, places: Sequence[Sequence[int]]) -> Concordance:
     return Concordance(word, np.array(places, np.int64).reshape(-1, 3))
 
 
-def listed(words: str | Sequence[str] | None) -> list[str]:
-    """Each once, in whatever letter case."""
+def list_distinct_words(words: str | Sequence[str] | None) -> list[str]:
+    """Check the words that a user gave, and list each once, whatever its letter case."""
+    if words is None:
+        return []
     chosen: dict[str, str] = {}
-    for word in [words] if isinstance(words, str) else [] if words is None else list(words):
+    for word in [words] if isinstance(words, str) else words:
         if not isinstance(word, str) or is_punctuation(word):
             raise FsldepError(f"{word!r} is not a word.")
-        chosen.setdefault(normalise(word := " ".join(word.split()), True), word)
+        tidied = " ".join(word.split())
+        chosen.setdefault(normalise(tidied, lowercase=True), tidied)
     return [*chosen.values()]
 
 
 class Texts:
-    """A table's texts, in the rows that are `kept`. If it has the columns `start` and `end`, they
-    mark each row's one use. Otherwise words are searched for, in any letter case."""
+    """A table's texts, in the rows that are `kept`.
+
+    If the table has the columns `word`, `start` and `end`, they mark each row's one use. Otherwise
+    words are searched for, in any letter case.
+    """
 
     def __init__(
         self, table: TextTable, column: str, kept: np.ndarray, *, tokenised: bool = False
     ) -> None:
-        self.table, self.tokenised, self.rows = table, tokenised, np.flatnonzero(kept).tolist()
+        self.table = table
+        self.tokenised = tokenised
+        self.rows = np.flatnonzero(kept).tolist()
         self.column = column
         marks = table.find("word") or table.find("lemma"), table.find("start"), table.find("end")
         self.marked = all(marks)
@@ -84,23 +96,30 @@ class Texts:
         self.texts = texts if self.marked else [*map(fold_text, texts)]
 
     def of(self, words: Sequence[str], language: str | None = None) -> list[Concordance]:
-        """With a `language`, inflections count too. With no words, these are the marked uses or
-        else the whole texts."""
+        """Find each word's uses. With a `language`, its inflections count too.
+
+        With no words, the result has all the marked uses, or else the whole texts.
+        """
         if self.marked:
-            found = self._marked()
+            found = self._read_marked_uses()
             chosen = words or [uses.word for uses in found.values()]
-            return [found.get(normalise(word, True), _uses(word, [])) for word in chosen]
+            return [
+                found.get(normalise(word, True), _make_concordance(word, [])) for word in chosen
+            ]
         if not words:
-            return [_uses(ALL_TEXT, [(r, 0, 0) for r in self.rows if self.texts[r].strip()])]
+            return [
+                _make_concordance(ALL_TEXT, [(r, 0, 0) for r in self.rows if self.texts[r].strip()])
+            ]
         return self.search(words, language)
 
     def search(self, words: Sequence[str], language: str | None = None) -> list[Concordance]:
         """Find some words in the texts, whether or not the table marks any uses."""
-        finder, places = Finder(words, language, tokenised=self.tokenised), defaultdict(list)
+        finder = Finder(words, language, tokenised=self.tokenised)
+        places = defaultdict(list)
         for row in self.rows:
             for word, use in finder.find(self.texts[row]):
                 places[word].append((row, use.start, use.end))
-        return [_uses(word, places[word]) for word in words]
+        return [_make_concordance(word, places[word]) for word in words]
 
     def get_use(self, place: Sequence[int]) -> Use:
         """Give the use at one of the `places` in a `Concordance`."""
@@ -110,8 +129,10 @@ class Texts:
     def draw_uses(
         self, rows: np.ndarray, words: Container[str], count: int, seed: int
     ) -> list[Concordance]:
-        """Up to `count` random uses in some rows, of any of the words that `frequent` gave. Each
-        stands apart in the list."""
+        """Draw up to `count` random uses of any of these words, in some rows.
+
+        The words are in lower case, and each use gets a `Concordance` of its own.
+        """
         random = np.random.default_rng(seed)
         found = []
         for row in random.permutation(rows)[:count].tolist():
@@ -120,11 +141,10 @@ class Texts:
                 if piece.lower() in words:
                     found.append((piece.lower(), (row, start, start + len(piece))))
         drawn = (found[at] for at in np.sort(random.permutation(len(found))[:count]))
-        return [_uses(word, [place]) for word, place in drawn]
+        return [_make_concordance(word, [place]) for word, place in drawn]
 
     def frequent(self, vocabulary: Vocabulary, min_count: int) -> dict[str, int]:
-        """The words that occur so often and are no stop words, the commonest first, with their
-        counts."""
+        """Count the words that occur so often and are no stop words, the commonest first."""
         return {
             word: count
             for word, count in self._counts.most_common()
@@ -140,30 +160,36 @@ class Texts:
 
     @cached_property
     def _spellings(self) -> Counter[str]:
+        """The count of each piece of the texts, as it is written."""
         texts = (self.texts[row] for row in self.rows)
         pieces = (split_pieces(text, tokenised=self.tokenised)[0] for text in texts)
         return Counter(chain.from_iterable(pieces))
 
     @cached_property
     def _counts(self) -> Counter[str]:
-        """Of the words in lower case."""
+        """The count of each piece of the texts, in lower case."""
         counts = Counter[str]()
         for spelling, count in self._spellings.items():
             counts[spelling.lower()] += count
         return counts
 
-    def _marked(self) -> dict[str, Concordance]:
-        table, places, names = self.table, defaultdict(list), dict[str, str]()
+    def _read_marked_uses(self) -> dict[str, Concordance]:
+        """Read the uses that the table marks, by their words in lower case."""
+        table = self.table
+        places = defaultdict(list)
+        names: dict[str, str] = {}
         words = table.labels(self.marks[0]).fillna("").tolist()
         starts, ends = (
             pd.to_numeric(table.labels(c), errors="coerce").tolist() for c in ("start", "end")
         )
         for row in self.rows:
             span = [int(at) if float(at).is_integer() else at for at in (starts[row], ends[row])]
-            if fault := describe_bad_use(self.texts[row], *span) or "It names no word." * (
-                not words[row]
-            ):
+            fault = describe_bad_use(self.texts[row], *span)
+            if not fault and not words[row]:
+                fault = "It names no word."
+            if fault:
                 raise FsldepError(f"{table.name}, row {row + 1} under the headings: {fault}")
-            names.setdefault(key := normalise(words[row], True), words[row])
+            key = normalise(words[row], lowercase=True)
+            names.setdefault(key, words[row])
             places[key].append((row, *span))
-        return {key: _uses(word, places[key]) for key, word in names.items()}
+        return {key: _make_concordance(word, places[key]) for key, word in names.items()}
