@@ -58,7 +58,10 @@ class Learner(LightningModule):
             return min(1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / _COOL_DOWN)
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, scale_rate)
-        return [optimizer], [{"scheduler": scheduler, "interval": "step"}]
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
 
 
 class LeastSquares(LightningModule):
