@@ -9,8 +9,8 @@ from conftest import SMALL_CRW, command, metrics, quickly, run
 from scipy import stats
 
 from fsldep.evaluation import bootstrap
-from fsldep.report.rows import find_records, pooled_rows
-from fsldep.report.tables import ReportTable
+from fsldep.report.rows import find_records, pool_rows
+from fsldep.report.runs import ReportTable
 
 ITEMS = np.arange(300)
 X, Y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 300).T
@@ -75,7 +75,7 @@ def folder(learned_run, tmp_path_factory):
 @pytest.mark.slow
 def test_seeds_are_pooled_and_other_settings_are_not(folder):
     rows = {
-        row.variant: row for row in pooled_rows(find_records([folder])) if row.method == "alacarte"
+        row.variant: row for row in pool_rows(find_records([folder])) if row.method == "alacarte"
     }
     narrow = rows.pop("window=1")
     (pooled,) = rows.values()

@@ -1,11 +1,11 @@
-"""Pool runs that differ only in their seeds."""
+"""Pool the scores of runs that differ only in their seeds, into the rows of a report."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from fsldep.evaluation.bootstrap import Estimate, average
 from fsldep.evaluation.record import Record
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV
-from fsldep.report.tiers import TIERS, Tier
 
 # Settings, at the values that the first release had without naming them.
 _ADDED_LATER = [
@@ -30,18 +29,35 @@ _ADDED_LATER = [
 ]
 
 
+class Tier(NamedTuple):
+    """Methods that read the same kinds of input. Only these are ranked against each other."""
+
+    name: str
+    title: str
+    line: str  # Matplotlib's style for the tier's lines
+    hatch: str | None  # and for its bars
+
+
+TIERS = {  # by whether a method reads spelling, and whether it uses a language model
+    (False, False): Tier("context", "Context only", "-", None),
+    (False, True): Tier("language_model", "With a language model", "-.", ".."),
+    (True, False): Tier("spelling", "With spelling", "--", "//"),
+    (True, True): Tier("both", "With spelling and a language model", ":", "xx"),
+}
+
+
 @dataclass(frozen=True)
 class Row:
-    """One method on one kind of space."""
+    """The pooled scores of one method on one kind of space."""
 
     model: str
     method: str
-    variant: str  # the settings in which it is unlike its namesakes
+    variant: str  # the settings in which it differs from other rows of this model and method
     tier: Tier
-    vocabulary: str
+    vocabulary: str  # rows that share this were scored on the same items
     disguised: bool | None  # whether the parser got a made-up word, if that is known
     seeds: int  # in all, over the backgrounds
-    backgrounds: int
+    backgrounds: int  # the trained spaces
     scores: Scores  # means over each background's seeds and then over those, with bare keys
     of_space: Scores  # the same for coverage, and for the scores of the space itself
     dn_ranks: np.ndarray  # of all seeds
@@ -51,93 +67,143 @@ class Row:
         return f"{self.model} + {self.method}" + (f" ({self.variant})" if self.variant else "")
 
 
+class _Setup(NamedTuple):
+    """What runs must share to be pooled."""
+
+    model: str
+    method: str
+    settings: str  # as JSON
+    vocabulary: str
+
+
+class _Seed(NamedTuple):
+    """The scores of one method with one seed, and those of the space that it ran on."""
+
+    space: str  # its fingerprint
+    scores: Scores
+    of_space: Scores
+
+
 def find_records(folders: Sequence[Path]) -> list[Record]:
+    """Load the scores of every finished run in these folders, at any depth."""
     runs = set()
     for folder in folders:
-        if not (found := {path.parent for path in folder.expanduser().rglob("metrics.json")}):
+        found = {path.parent for path in folder.expanduser().rglob("metrics.json")}
+        if not found:
             raise FsldepError(f"There is no finished run (no metrics.json) under {folder}.")
         runs |= found
     return [Record.load(run) for run in sorted(runs)]
 
 
-def pooled_rows(records: Sequence[Record], prefix: str = "") -> list[Row]:
-    """`prefix` is that of the split. The rows are in order of their mean score, best last."""
-    groups: dict[tuple[str, str, str, str], dict[Any, tuple[Scores, Scores]]] = defaultdict(dict)
+def pool_rows(records: Sequence[Record], prefix: str = "") -> list[Row]:
+    """Make a row of each setup's scores on the split with this prefix. The best row comes last."""
+    groups: dict[_Setup, dict[tuple[str, int], _Seed]] = defaultdict(dict)
     tiers = {}
     for record in records:
-        of_space = _of_space(record, prefix)
+        of_space = _select_space_scores(record, prefix)
         for name, about in record.methods.items():
-            if scores := _under(f"{prefix}{name}/", record.scores):
-                settings = flatten_settings(record.settings | about["settings"])
-                settings = {k: v for k, v in settings.items() if (k, v) not in _ADDED_LATER}
-                settings["benchmarks"] = _benchmarks(scores, of_space)
-                key = record.model, name, json.dumps(settings, sort_keys=True), record.vocabulary
-                # The same fit, scored twice, is still one seed.
-                groups[key][record.space, about["seed"]] = scores, of_space
-                tiers[key] = TIERS[about["spelling"], about.get("language_model", False)]
-    rows = []
-    for key, seeds in groups.items():
-        model, name, settings, vocabulary = key[0], key[1], json.loads(key[2]), key[3]
-        namesakes = [json.loads(other[2]) for other in groups if other[:2] == key[:2]]
-        by_space: dict[str, list[Scores]] = defaultdict(list)
-        for (space, _), (scores, _) in seeds.items():
-            by_space[space].append(scores)
-        medians = [scores.get("dn/median_rank") for scores, _ in seeds.values()]
-        ranks = [m.items for m in medians if isinstance(m, Estimate) and m.items is not None]
-        row = Row(
-            model=model,
-            method=name,
-            variant=_unlike(settings, namesakes),
-            tier=tiers[key],
-            vocabulary=vocabulary,
-            disguised=settings.get("evaluation.disguise"),
-            seeds=len(seeds),
-            backgrounds=len(by_space),
-            scores=_means([_means(fits) for fits in by_space.values()]),
-            of_space=_means([*{space: own for (space, _), (_, own) in seeds.items()}.values()]),
-            dn_ranks=np.concatenate([np.empty(0), *ranks]),
-        )
-        rows.append(row)
-    return sorted(rows, key=_merit)
+            scores = select_scores(record.scores, f"{prefix}{name}/")
+            if not scores:
+                continue
+            settings = flatten_settings(record.settings | about["settings"])
+            settings = {k: v for k, v in settings.items() if (k, v) not in _ADDED_LATER}
+            settings["benchmarks"] = _name_benchmarks(scores, of_space)
+            as_json = json.dumps(settings, sort_keys=True)
+            setup = _Setup(record.model, name, as_json, record.vocabulary)
+            # The same fit, scored twice, is still one seed.
+            groups[setup][record.space, about["seed"]] = _Seed(record.space, scores, of_space)
+            tiers[setup] = TIERS[about["spelling"], about.get("language_model", False)]
+    rows = [
+        _pool_seeds(setup, list(seeds.values()), tiers[setup], _describe_variant(setup, groups))
+        for setup, seeds in groups.items()
+    ]
+    return sorted(rows, key=_measure_merit)
 
 
-def _under(start: str, scores: Scores) -> Scores:
-    return {key[len(start) :]: value for key, value in scores.items() if key.startswith(start)}
+def select_scores(scores: Scores, prefix: str) -> Scores:
+    """Keep the scores whose keys begin with the prefix, and take that off their keys."""
+    return {
+        key.removeprefix(prefix): score for key, score in scores.items() if key.startswith(prefix)
+    }
 
 
-def _of_space(record: Record, prefix: str) -> Scores:
-    """The scores that belong to no method."""
+def _select_space_scores(record: Record, prefix: str) -> Scores:
+    """Keep a split's scores that belong to no method, and the size of the vocabulary."""
     others = (DEV, *(f"{name}/" for name in record.methods))
-    own = {k: v for k, v in _under(prefix, record.scores).items() if not k.startswith(others)}
-    return own | {k: v for k, v in record.scores.items() if k == "vocabulary_size"}
+    split = select_scores(record.scores, prefix)
+    own = {key: score for key, score in split.items() if not key.startswith(others)}
+    if "vocabulary_size" in record.scores:
+        own["vocabulary_size"] = record.scores["vocabulary_size"]
+    return own
 
 
-def _benchmarks(scores: Scores, of_space: Scores) -> str:
-    """Those that gave scores."""
+def _name_benchmarks(scores: Scores, of_space: Scores) -> str:
+    """Join the names of the benchmarks that gave scores, as in "crw+dn"."""
     keys = [*scores, *(key for key in of_space if not key.startswith("coverage/"))]
     return "+".join(sorted({key.partition("/")[0] for key in keys if "/" in key}))
 
 
-def _means(runs: Sequence[Scores]) -> Scores:
-    return {key: average([r[key] for r in runs]) for key in runs[0] if all(key in r for r in runs)}
+def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> Row:
+    """Average the seeds of each space, and then the spaces, so that each space weighs the same."""
+    by_space: dict[str, list[_Seed]] = defaultdict(list)
+    for seed in seeds:
+        by_space[seed.space].append(seed)
+    means = [_average_runs([seed.scores for seed in own]) for own in by_space.values()]
+    ranks = [np.empty(0)]
+    for seed in seeds:
+        median = seed.scores.get("dn/median_rank")
+        if isinstance(median, Estimate) and median.items is not None:
+            ranks.append(median.items)
+    return Row(
+        model=setup.model,
+        method=setup.method,
+        variant=variant,
+        tier=tier,
+        vocabulary=setup.vocabulary,
+        disguised=json.loads(setup.settings).get("evaluation.disguise"),
+        seeds=len(seeds),
+        backgrounds=len(by_space),
+        scores=_average_runs(means),
+        of_space=_average_runs([own[-1].of_space for own in by_space.values()]),
+        dn_ranks=np.concatenate(ranks),
+    )
 
 
-def _merit(row: Row) -> tuple[float, float]:
-    """Rows with no `mean` come first, in the order of whatever they have."""
+def _average_runs(runs: Sequence[Scores]) -> Scores:
+    """Average each score that all the runs have."""
+    shared = [key for key in runs[0] if all(key in run for run in runs)]
+    return {key: average([run[key] for run in runs]) for key in shared}
+
+
+def _measure_merit(row: Row) -> tuple[float, float]:
+    """Order rows by `mean`. Those that lack it come first, in the order of whatever they have."""
     others = [score for key, score in row.scores.items() if not key.endswith("rank")]
     return row.scores.get("mean", -1), float(np.mean(others or 0))
 
 
-def _unlike(own: dict[str, Any], others: list[dict[str, Any]]) -> str:
-    """A space that has left its run's folder has none of a background's settings to compare."""
-    alike = [o for o in others if all((key in o) == (key in own) for key in ("run", "space"))]
+def _describe_variant(setup: _Setup, setups: Iterable[_Setup]) -> str:
+    """List the settings in which a setup differs from others of the same model and method.
+
+    A space that has left its run's folder has none of its training's settings, and is known only
+    by `run` or `space`. So a missing setting is a difference only between setups of the same kind.
+    """
+    own: dict[str, Any] = json.loads(setup.settings)
+    others = [
+        json.loads(other.settings)
+        for other in setups
+        if other.model == setup.model and other.method == setup.method
+    ]
+    origins = {"run", "space"}
+    same_kind = [other for other in others if origins & other.keys() == origins & own.keys()]
     differing = [
         key
         for key, value in own.items()
-        if any(o.get(key, value) != value for o in others) or any(key not in o for o in alike)
+        if any(other.get(key, value) != value for other in others)
+        or any(key not in other for other in same_kind)
     ]
-    differing = differing or [key for key in ("run", "space") if key in own and len(others) > 1]
-    shown = {
-        key: f"{own[key]:.3g}" if isinstance(own[key], float) else own[key] for key in differing
-    }
-    return ", ".join(f"{key}={value}" for key, value in shown.items())
+    if not differing and len(others) > 1:
+        differing = sorted(origins & own.keys())
+    return ", ".join(
+        f"{key}={own[key]:.3g}" if isinstance(own[key], float) else f"{key}={own[key]}"
+        for key in differing
+    )

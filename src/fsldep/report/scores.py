@@ -1,10 +1,8 @@
-"""Scores as a table on the terminal."""
+"""Print one run's scores on the terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 from fsldep.evaluation.benchmarks.chimera import LENGTHS
 from fsldep.evaluation.benchmarks.heldout import SIZES
@@ -12,14 +10,16 @@ from fsldep.evaluation.bootstrap import Estimate
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, is_shipped
 from fsldep.fewshot import FewShotMethod
-from fsldep.report.tiers import TIERS
+from fsldep.report.output import escape_controls, print_table
+from fsldep.report.rows import TIERS, select_scores
 
-_COLUMNS = 3  # methods side by side in 80 characters
-_TOO_LITTLE = 0.5  # of a benchmark's items
-_TITLES = {"similarity/simlex": "SimLex-999", "similarity/men": "MEN"}
+SIMILARITY_TITLES = {"similarity/simlex": "SimLex-999", "similarity/men": "MEN"}
+
+_METHODS_PER_TABLE = 3  # which fit side by side in 80 characters
+_LOW_COVERAGE = 0.5  # the share of a benchmark's items below which there is a warning
 _NOT_LISTED = ("coverage", "vocabulary_size", "chance_mrr", "constant_crw", "seen_crw")
 
-# (heading, key under a method, key under coverage/)
+# Each row's heading, its key under a method, and its key under coverage/.
 _ROWS = [
     ("DN, MRR", "dn/mrr", "dn"),
     ("DN, median rank", "dn/median_rank", "dn"),
@@ -31,64 +31,84 @@ _ROWS = [
 
 
 def print_results(scores: Scores, methods: Sequence[FewShotMethod]) -> None:
-    """The test splits' scores, or failing those the development splits'."""
-    console = Console(highlight=False, markup=False)
+    """Print the scores on the test splits or, if there are none, on the development splits."""
     tested = any("/" in key and not key.startswith(DEV) for key in scores)
-    prefix = "" if tested else DEV
-    for reads, tier in TIERS.items():
-        kind = tier.title.lower() if any(reads) else "benchmark"
-        names = [m.name for m in methods if (m.spelling, m.language_model) == reads]
-        for start in range(0, len(names), _COLUMNS):
-            heading = kind if tested else f"{kind} (dev)"
-            table = _table(scores, heading, prefix, names[start : start + _COLUMNS])
-            if table.rows:
-                console.print(table)
-    names = [method.name for method in methods]
+    if tested:
+        split = {key: score for key, score in scores.items() if not key.startswith(DEV)}
+    else:
+        split = select_scores(scores, DEV)
+    for (spelling, language_model), tier in TIERS.items():
+        title = tier.title.lower() if spelling or language_model else "benchmark"
+        if not tested:
+            title += " (dev)"
+        names = [
+            method.name
+            for method in methods
+            if method.spelling == spelling and method.language_model == language_model
+        ]
+        for start in range(0, len(names), _METHODS_PER_TABLE):
+            _print_methods(split, title, names[start : start + _METHODS_PER_TABLE])
+
+    lines = list(_list_space_scores(split, methods, "" if tested else DEV))
+    lines += _list_cautions(scores, select_scores(split, "coverage/"))
+    console = Console(highlight=False, markup=False)
+    for line in lines:
+        console.print(escape_controls(line))
+
+
+def _print_methods(scores: Scores, title: str, methods: Sequence[str]) -> None:
+    """Print a table with a column for each method, if they have any scores."""
+    own_keys = [key for key in select_scores(scores, f"{methods[0]}/") if not is_shipped(key)]
+    own_rows = [(key, key, key.partition("/")[0]) for key in own_keys]  # of users' benchmarks
+    rows = []
+    for heading, key, coverage_key in [*_ROWS, *own_rows]:
+        cells = [_format_score(scores.get(f"{method}/{key}"), key) for method in methods]
+        if any(cells):
+            coverage = scores.get(f"coverage/{coverage_key}")
+            rows.append([heading, *cells, f"{coverage:.0%}" if coverage else ""])
+    if rows:
+        headings = [title, *methods, "coverage"]
+        caption = "± half a 95% interval"
+        print_table(headings, rows, left=[title], wrapped=headings, caption=caption, compact=True)
+
+
+def _format_score(score: float | None, key: str) -> str:
+    if score is None:
+        return ""
+    style = ",.0f" if key.endswith("rank") else ".3f"
+    if not isinstance(score, Estimate):
+        return f"{score:{style}}"
+    low, high = score.interval
+    return f"{score:{style}} ±{(high - low) / 2:{style}}"
+
+
+def _list_space_scores(
+    scores: Scores, methods: Sequence[FewShotMethod], prefix: str
+) -> Iterator[str]:
+    """Give a line for each score of the space itself. `prefix` is the one that its split has."""
+    others = (*(method.name for method in methods), *_NOT_LISTED)
     for key, score in scores.items():
-        first = key.removeprefix(prefix).partition("/")[0]
-        if key.startswith(DEV) != tested and first not in (*names, *_NOT_LISTED):
-            share = scores.get(f"{prefix}coverage/{key.removeprefix(prefix)}")
-            coverage = "" if share is None else f" (coverage {share:.0%})"
-            console.print(f"{_TITLES.get(key, key)}: {score:.3f}{coverage}")
-    shares = {
-        k.removeprefix(f"{prefix}coverage/"): v
-        for k, v in scores.items()
-        if k.startswith(f"{prefix}coverage/")
-    }
-    if low := [f"{v:.0%} of {k}" for k, v in shares.items() if 0 < v < _TOO_LITTLE]:
-        console.print(
+        if key.partition("/")[0] not in others:
+            line = f"{SIMILARITY_TITLES.get(prefix + key, prefix + key)}: {score:.3f}"
+            coverage = scores.get(f"coverage/{key}")
+            yield line if coverage is None else f"{line} (coverage {coverage:.0%})"
+
+
+def _list_cautions(scores: Scores, coverages: Scores) -> Iterator[str]:
+    """Say what a reader must know to judge the scores."""
+    low = [f"{share:.0%} of {key}" for key, share in coverages.items() if 0 < share < _LOW_COVERAGE]
+    if low:
+        yield (
             f"Warning: the space covers only {', '.join(low)}, so those scores mean little. "
             "More text gives it more words."
         )
     if seen := scores.get("seen_crw"):
-        console.print(
+        yield (
             f"The space has seen {seen:.0%} of CRW's rare words. To train without them, set "
             "data.exclude_words=crw."
         )
     words = scores["vocabulary_size"]
-    console.print(
+    yield (
         f"Among {words:,} words, chance gives MRR {scores['chance_mrr']:.4f} "
         f"and median rank {(words + 1) / 2:,.0f}."
     )
-
-
-def _table(scores: Scores, title: str, prefix: str, methods: Sequence[str]) -> Table:
-    table = Table(title, box=box.SIMPLE_HEAD, padding=0, caption="± half a 95% interval")
-    for heading in [*methods, "coverage"]:
-        table.add_column(heading, justify="right")
-    start = f"{prefix}{methods[0]}/"
-    keys = [key.removeprefix(start) for key in scores if key.startswith(start)]
-    others = [(key, key, key.partition("/")[0]) for key in keys if not is_shipped(key)]
-    for heading, key, coverage in [*_ROWS, *others]:
-        if any(cells := [_cell(scores.get(f"{prefix}{name}/{key}"), key) for name in methods]):
-            share = scores.get(f"{prefix}coverage/{coverage}")
-            table.add_row(heading, *cells, f"{share:.0%}" if share else "")
-    return table
-
-
-def _cell(score: float | None, key: str) -> str:
-    style = ",.0f" if key.endswith("rank") else ".3f"
-    if not isinstance(score, Estimate):
-        return "" if score is None else f"{score:{style}}"
-    low, high = score.interval
-    return f"{score:{style}} ±{(high - low) / 2:{style}}"

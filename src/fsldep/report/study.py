@@ -1,47 +1,153 @@
-"""A study's results as one page that needs no other file, and as CSV."""
+"""Show the results of `compare` and `change`: on the terminal, as JSON or CSV, or as a page.
+
+The results are a DataFrame, whose `attrs` hold the findings, the design and the groups.
+"""
 
 import csv
+import json
 from collections.abc import Sequence
-from importlib.resources import files
-from itertools import starmap
+from io import StringIO
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment
-from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from fsldep.analysis.regression import LEVEL
-from fsldep.core.files import atomic
-from fsldep.report.figure import printable
-from fsldep.report.word_map import inline_svg
+from fsldep.report.output import (
+    format_cell,
+    print_lines,
+    print_table,
+    render,
+    render_svg,
+    write_output,
+)
 
-_FIGURES, _DRAWN, _COURSES, _LISTED = 12, 40, 10, 200
+# How much the terminal shows.
+_PRINTED_ROWS = 50
+_PRINTED_WORDS = 5  # whose groups are described
+_TABLE_WIDTH = 100  # a narrower table would be unreadable
+
+# How much the page shows.
+_LISTED_ROWS = 200
+_DRAWN_COMPARISONS = 12
+_DRAWN_WORDS = 40  # in a figure of intervals
+_DRAWN_COURSES = 10
+
+_GREY, _BLUE, _RED = "0.6", "C0", "C3"
 
 
-def cell(value: Any) -> str:
-    """A value as a reader sees it. A missing number is empty."""
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.3g}"
-    return printable(str(value))
+def print_study(results: pd.DataFrame) -> None:
+    """Print the findings, the first rows, the design, and the groups of words that differ."""
+    about = results.attrs
+    shown = _keep_readable_columns(results).head(_PRINTED_ROWS)
+    print_lines(*about["findings"][:_PRINTED_ROWS])
+    if "comparison" in shown:
+        for comparison, rows in shown.groupby("comparison", sort=False):
+            print_lines("", comparison)
+            _print_rows(rows.drop(columns="comparison"))
+    else:
+        print()
+        _print_rows(shown)
+    if len(results) > _PRINTED_ROWS:
+        print(
+            f"These are the first {_PRINTED_ROWS} of {len(results):,} rows. "
+            "--json and --out have all."
+        )
+    print_lines("", *about["design"])
+
+    groups = [group for group in about["groups"] if group["differs"]]
+    words = list(dict.fromkeys(group["word"] for group in groups))[:_PRINTED_WORDS]
+    for group in groups:
+        if group["word"] in words:
+            name = " ".join(filter(None, [group.get("column"), group["group"]]))
+            print_lines(
+                "",
+                f"{group['word']}, {name} ({group['uses']:,} uses)",
+                f"  nearest: {', '.join(group['nearest'])}",
+                f"  separating: {', '.join(group['separating'])}",
+                f"  typical: {group['typical'][0]}",
+            )
 
 
-def for_reading(results: pd.DataFrame) -> pd.DataFrame:
-    """Without a term's name in the formula, for which there are words, and without the measures
-    that noise alone makes large."""
+def _print_rows(rows: pd.DataFrame) -> None:
+    cells = rows.itertuples(index=False)
+    print_table(list(rows.columns), cells, left=["word"], wrapped=["word"], min_width=_TABLE_WIDTH)
+
+
+def _keep_readable_columns(results: pd.DataFrame) -> pd.DataFrame:
+    """Drop `term`, which `comparison` puts in words, and the measures that noise makes large."""
     return results.drop(columns=["term", "effect", "change"], errors="ignore")
 
 
-def _interval_figure(
-    rows: pd.DataFrame, measure: str, label: str, colours: Sequence[str]
-) -> Figure:
+def print_study_as_json(results: pd.DataFrame) -> None:
+    """Print one JSON object for each row, with null for a missing value."""
+    for row in results.astype(object).where(results.notna(), None).to_dict("records"):
+        print(json.dumps(row, ensure_ascii=False))
+
+
+def write_csv(results: pd.DataFrame, path: Path) -> None:
+    """Write the rows for a spreadsheet, which needs a byte-order mark to read them as UTF-8."""
+    text = StringIO()
+    writer = csv.writer(text)
+    writer.writerow(results.columns)
+    writer.writerows(map(_escape_formula, row) for row in results.itertuples(index=False))
+    write_output(path, text.getvalue().encode("utf-8-sig"))
+
+
+def _escape_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run. A missing value is empty."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return "" if pd.isna(value) else value
+
+
+def write_page(results: pd.DataFrame, path: Path, level: float) -> None:
+    """Write one HTML page that needs no other file. A p under `level` is drawn as a finding."""
+    about = results.attrs
+    if "formula" in about:
+        title = f"Uses by {about['formula']}"
+        comparisons = list(results.groupby("comparison", sort=False))[:_DRAWN_COMPARISONS]
+        figures = [_draw_effects(rows, comparison, level) for comparison, rows in comparisons]
+    else:
+        title = "Change between periods"
+        figures = [_draw_shifts(results, level)]
+        if len(about["periods"]) > 2:
+            figures.append(_draw_courses(results))
+    page = render(
+        "study.html",
+        **about,
+        title=title,
+        figures=[render_svg(figure) for figure in figures],
+        table=_keep_readable_columns(results),
+        limit=_LISTED_ROWS,
+    )
+    write_output(path, page)
+
+
+def _draw_effects(rows: pd.DataFrame, comparison: str, level: float) -> Figure:
+    """Draw one comparison's effects, since those of another may be in other units."""
+    shown = rows.head(_DRAWN_WORDS)
+    label = "Debiased effect, with its 95% interval\nBlue: p < .05. Red: p_controls \u2264 .05 too."
+    colours = np.select([shown.p >= level, shown.p_controls <= level], [_GREY, _RED], _BLUE)
+    figure = _draw_intervals(shown, "debiased", label, colours.tolist())
+    figure.suptitle(format_cell(comparison)[:90], parse_math=False)
+    return figure
+
+
+def _draw_shifts(results: pd.DataFrame, level: float) -> Figure:
+    """Draw the shifts of the words that lead the ranking."""
+    shown = results.head(_DRAWN_WORDS)
+    label = "Shift, with its 95% interval\nBlue: p < .05."
+    return _draw_intervals(shown, "shift", label, np.where(shown.p < level, _BLUE, _GREY).tolist())
+
+
+def _draw_intervals(rows: pd.DataFrame, measure: str, label: str, colours: Sequence[str]) -> Figure:
     """Draw each word's measure as a dot, and its interval as a line."""
     figure = Figure(figsize=(8, 1.5 + 0.28 * len(rows)), layout="constrained")
-    axes, places = figure.subplots(), np.arange(len(rows))
-    axes.set_yticks(places, [cell(word)[:60] for word in rows.word], parse_math=False)
-    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))
+    axes = figure.subplots()
+    places = np.arange(len(rows))
+    axes.set_yticks(places, [format_cell(word)[:60] for word in rows.word], parse_math=False)
+    axes.set(xlabel=label, ylim=(len(rows) - 0.4, -0.6))  # the first word is at the top
     axes.spines[["top", "right"]].set_visible(False)
     axes.axvline(0, color="k", linewidth=0.7)
     axes.hlines(places, rows.low, rows.high, colours)
@@ -49,74 +155,22 @@ def _interval_figure(
     return figure
 
 
-def effects_figure(comparison: str, rows: pd.DataFrame) -> Figure:
-    """Draw one comparison's effects, since those of another may be in other units."""
-    shown = rows.head(_DRAWN)
-    label = "Debiased effect, with its 95% interval\nBlue: p < .05. Red: p_controls \u2264 .05 too."
-    colours = np.select([shown.p >= LEVEL, shown.p_controls <= LEVEL], ["0.6", "C3"], "C0")
-    figure = _interval_figure(shown, "debiased", label, colours.tolist())
-    figure.suptitle(cell(comparison)[:90], parse_math=False)
-    return figure
-
-
-def shift_figure(results: pd.DataFrame) -> Figure:
-    shown, label = results.head(_DRAWN), "Shift, with its 95% interval\nBlue: p < .05."
-    colours = np.where(shown.p < LEVEL, "C0", "0.6")
-    return _interval_figure(shown, "shift", label, colours.tolist())
-
-
-def course_figure(results: pd.DataFrame) -> Figure:
-    figure, periods = Figure(figsize=(8, 4), layout="constrained"), results.attrs["periods"]
-    axes, words, lines = figure.subplots(), results.head(_COURSES).word.tolist(), []
-    for course in map(results.attrs["courses"].get, words):
-        lines += axes.plot([*map(periods.index, course)], [*course.values()], marker="o")
-    axes.set_xticks(
-        range(len(periods)), [cell(p)[:30] for p in periods], parse_math=False, rotation=45
-    )
+def _draw_courses(results: pd.DataFrame) -> Figure:
+    """Draw how far each of the leading words has moved from its first period."""
+    periods = results.attrs["periods"]
+    words = results.head(_DRAWN_COURSES).word.tolist()
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots()
+    lines = []
+    for word in words:
+        course = results.attrs["courses"][word]
+        places = [periods.index(period) for period in course]
+        lines += axes.plot(places, list(course.values()), marker="o")
+    ticks = [format_cell(period)[:30] for period in periods]
+    axes.set_xticks(range(len(periods)), ticks, parse_math=False, rotation=45)
     axes.set(ylabel="Shift from the word's first period")
-    legend = figure.legend(
-        lines, [cell(w)[:30] for w in words], loc="outside right upper", frameon=False
-    )
+    names = [format_cell(word)[:30] for word in words]
+    legend = figure.legend(lines, names, loc="outside right upper", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
-
-
-def write_page(results: pd.DataFrame, path: Path) -> None:
-    about = results.attrs
-    if "formula" in about:
-        comparisons = [*results.groupby("comparison", sort=False)][:_FIGURES]
-        title, figures = f"Uses by {about['formula']}", [*starmap(effects_figure, comparisons)]
-    else:
-        title, figures = "Change between periods", [shift_figure(results)]
-        if len(about["periods"]) > 2:
-            figures.append(course_figure(results))
-    environment = Environment(
-        autoescape=True,
-        trim_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else cell(value),
-    )
-    template = (files("fsldep.report") / "templates" / "study.html").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
-        about,
-        title=title,
-        figures=[Markup(inline_svg(figure)) for figure in figures],
-        table=for_reading(results),
-        limit=_LISTED,
-    )
-    with atomic(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
-
-
-def write_csv(results: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-
-    def safe(value: Any) -> Any:
-        if pd.isna(value):
-            return ""
-        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if risky else value
-
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        rows = ([*map(safe, row)] for row in results.itertuples(False))
-        csv.writer(file).writerows([list(results.columns), *rows])
