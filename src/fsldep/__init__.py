@@ -1,6 +1,5 @@
 """Few-shot word vectors from dependency parses."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fsldep.errors import FsldepError
@@ -23,11 +22,19 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """On first use, so that `--help` is quick and inference needs none of training's libraries."""
-    if name not in __all__:
-        raise AttributeError(f"module 'fsldep' has no attribute {name!r}")
-    module = "fsldep.api.runs" if name in ("evaluate", "prepare", "train") else "fsldep.api"
-    return getattr(import_module(module), name)
+    """Import a public name on its first use.
+
+    So `--help` is quick, and inference needs none of training's libraries.
+    """
+    if name in ("evaluate", "prepare", "train"):
+        import fsldep.api.runs
+
+        return getattr(fsldep.api.runs, name)
+    if name in __all__:
+        import fsldep.api
+
+        return getattr(fsldep.api, name)
+    raise AttributeError(f"module 'fsldep' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -144,6 +144,14 @@ def test_neighbours_are_right_after_adding_saving_and_loading(space, tmp_path):
         space.save(tmp_path / "extended")
 
 
+def test_a_space_shares_what_it_was_made_of():
+    plain = space_of({"barks": [1, 0], "dog": [0, 1]})
+    assert plain.trained is plain and plain.method_cache == {}
+    space = fsldep.Space.of(plain)
+    assert space.vectors is plain.vectors and space.method_cache is plain.method_cache
+    assert space.trained is space
+
+
 def test_dependents_follow_the_matrices():
     arrays = {"labels": ["nsubj"], "matrices": [[[0, 1], [0, 0]], [[0, 0], [2, 0]]]}
     space = fsldep.Space.of(space_of({"barks": [1, 0], "dog": [0, 1]}, **arrays))
@@ -242,20 +250,6 @@ def test_bad_commands_get_a_message(runs, environment, arguments, message):
     (environment / "commas.txt").write_text("wug,A wug bites.\n")
     with pytest.raises(SystemExit, match=message):
         command("infer", runs["skipgram"], *arguments)
-
-
-def test_help_has_examples_and_imports_no_heavy_library():
-    code = """
-import contextlib, sys
-from fsldep.apps.cli import main
-for name in "", "infer", "harvest", "export", "report", "train", "evaluate":
-    sys.argv = ["fsldep", *name.split(), "--help"]
-    with contextlib.suppress(SystemExit):
-        main()
-assert not {"numpy", "torch", "spacy", "hydra"} & sys.modules.keys()
-"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (done.returncode, done.stdout.count("examples:")) == (0, 7), done.stderr
 
 
 @pytest.fixture

@@ -1,17 +1,26 @@
-"""From the arguments of `Space.compare` and `Space.change` to their results."""
+"""Check the arguments of `Space.compare` and `Space.change`, and set up and run the study."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeAlias, TypeVar, cast
 
 import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from fsldep.analysis import change as changes
 from fsldep.analysis import compare as comparisons
 from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
 from fsldep.analysis.design import Model
 from fsldep.analysis.embedding import ByMatrix, ByMethod, Embedder
+from fsldep.analysis.regression import LEVEL
+from fsldep.analysis.settings import (
+    MATRIX_WINDOW,
+    ChangeOptions,
+    CompareOptions,
+    StudyOptions,
+    list_options,
+)
 from fsldep.analysis.study import Study
 from fsldep.analysis.table import TextTable, complete
 from fsldep.analysis.texts import Texts, listed
@@ -24,129 +33,145 @@ from fsldep.space.fits import LOST, read_priorities
 from fsldep.space.formats.load import list_space_inputs
 from fsldep.uses.inflections import check_lemmas
 
-MAX_PERMUTATIONS, MAX_CONTROLS = 100_000, 1000
-_WINDOW = 6  # with a matrix
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
+_Options = TypeVar("_Options", bound=StudyOptions)
 
-
-class Options(BaseModel, frozen=True, extra="forbid"):
-    """What both take. `Space.compare` explains them."""
-
-    text: Name = "text"
-    cluster: None | Flag | Name = Field(None, union_mode="left_to_right")  # noqa: RUF036
-    method: Any = None
-    matrix: Any = None
-    window: Count | None = None
-    tokenised: Flag = False
-    inflections: Flag = False
-    permutations: Count = 1000
-    seed: Natural = 0
-    encoding: Name = "utf-8"
-    workers: Count | None = 1
-    report: Path | None = None
-    overwrite: Flag = False
-
-    def model_post_init(self, context: Any) -> None:
-        if self.matrix is not None and self.method is not None:
-            raise FsldepError("A matrix is a method of its own. Give one or the other.")
-        if self.permutations > MAX_PERMUTATIONS:
-            raise FsldepError(f"permutations is past the limit of {MAX_PERMUTATIONS:,}.")
-        check_new(self.report and self.report.expanduser(), [".html"], overwrite=self.overwrite)
+# How an option of each type is checked. A method or a matrix is checked where it is used.
+_CHECKED_TYPES: dict[object, object] = {
+    bool: Flag,
+    str: Name,
+    int: Count,
+    int | None: Count | None,
+    str | bool | None: Annotated[Flag | Name, Field(union_mode="left_to_right")] | None,
+    str | PathLike[str] | None: Path | None,
+}
 
 
 def compare(
-    space: VectorSpace, source: Any, words: Any, formula: str, controls: int, given: dict[str, Any]
+    space: VectorSpace,
+    source: TableSource,
+    words: str | Sequence[str] | None,
+    formula: str,
+    given: CompareOptions,
 ) -> pd.DataFrame:
-    options, words = _check_options(space, source, given), listed(words)
-    if (controls := check_value("controls", controls, Natural)) > MAX_CONTROLS:
-        raise FsldepError(f"controls is past the limit of {MAX_CONTROLS:,}.")
-    model = Model(formula, table := TextTable(source, options.encoding))
-    usual = _default_for_words(space) if words else "dep_additive"  # a network needs a slot
-    study = _study(space, table, model.columns, options, usual, whole=not words)
-    uses = study.texts.of(words, space.language if options.inflections else None)
-    return _reported(comparisons.compare(study, uses, model, controls), options)
+    """Do what `Space.compare` describes."""
+    options = _complete_options(given, CompareOptions)
+    _check_study(space, source, options)
+    words = listed(words)
+    table = TextTable(source, options["encoding"])
+    model = Model(formula, table)
+    usual = _choose_method_for_words(space) if words else "dep_additive"  # a network needs a slot
+    study = _make_study(space, table, model.columns, options, usual, whole=not words)
+    uses = study.texts.of(words, space.language if options["inflections"] else None)
+    results = comparisons.compare(study, uses, model, options["controls"])
+    _write_report(results, options)
+    return results
 
 
 def change(
     space: VectorSpace,
-    source: Any,
-    words: Any,
+    source: TableSource,
+    words: str | Sequence[str] | None,
     by: str,
-    min_count: int,
-    max_uses: int,
-    given: dict[str, Any],
+    given: ChangeOptions,
 ) -> pd.DataFrame:
-    options, words = _check_options(space, source, given), listed(words)
-    min_count, max_uses = (
-        check_value("min_count", min_count, Count),
-        check_value("max_uses", max_uses, Count),
-    )
-    values = (table := TextTable(source, options.encoding)).covariate(by)
-    study = _study(space, table, {str(by): values}, options, "dep_additive")
+    """Do what `Space.change` describes."""
+    options = _complete_options(given, ChangeOptions)
+    _check_study(space, source, options)
+    words = listed(words)
+    table = TextTable(source, options["encoding"])
+    values = table.covariate(by)
+    study = _make_study(space, table, {str(by): values}, options, "dep_additive")
     names, periods = changes.periods_of(values, str(by))
     if not words and not study.texts.marked:
+        min_count = options["min_count"]
         words = [*study.texts.frequent(space.vocabulary, min_count)]
         if not words:
             raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
-    uses = study.texts.of(words, space.language if options.inflections else None)
-    return _reported(changes.change(study, uses, names, periods, max_uses), options)
+    uses = study.texts.of(words, space.language if options["inflections"] else None)
+    results = changes.change(study, uses, names, periods, options["max_uses"])
+    _write_report(results, options)
+    return results
 
 
-def _default_for_words(space: VectorSpace) -> str:
-    """The parse network has the most power in benchmarks/power.py. But a fit of it that lost to
-    the space's default gives way to that."""
-    if (priority := read_priorities(space.fits).get("dep_alacarte")) is None:
+def _complete_options(given: _Options, kind: type[_Options]) -> _Options:
+    """Check each option by its type and its limits, and fill in the defaults."""
+    options = {}
+    for name, annotation, option in list_options(kind):
+        checked_type = Natural if option.may_be_zero else _CHECKED_TYPES.get(annotation, Any)
+        options[name] = check_value(name, given.get(name, option.default), checked_type)
+        if option.maximum and options[name] > option.maximum:
+            raise FsldepError(f"{name} is past the limit of {option.maximum:,}.")
+    if unknown := sorted(given.keys() - options.keys()):
+        raise FsldepError(f"{unknown[0]} is not a setting. Check its spelling.")
+    return cast(_Options, options)
+
+
+def _check_study(space: VectorSpace, source: TableSource, options: StudyOptions) -> None:
+    """Refuse options that cannot work together, and a report that would replace an input."""
+    if options["matrix"] is not None and options["method"] is not None:
+        raise FsldepError("A matrix is a method of its own. Give one or the other.")
+    if options["report"]:
+        report = Path(options["report"]).expanduser()
+        check_new(report, [".html"], overwrite=options["overwrite"])
+        files = [each for each in (source, options["matrix"]) if isinstance(each, str | PathLike)]
+        inputs = [*list_space_inputs(space), *(Path(file).expanduser() for file in files)]
+        check_apart([report], inputs)
+    if options["inflections"]:
+        check_lemmas(space.language)
+
+
+def _choose_method_for_words(space: VectorSpace) -> str:
+    """Choose dep_alacarte if the space holds it, as it has the most power in benchmarks/power.py.
+
+    A fit of it that lost to the space's default gives way to that.
+    """
+    priority = read_priorities(space.fits).get("dep_alacarte")
+    if priority is None:
         return "dep_additive"
     return choose_default_method(space) if priority == LOST else "dep_alacarte"
 
 
-def _check_options(space: VectorSpace, source: Any, given: dict[str, Any]) -> Options:
-    options = check_value("", given, Options)
-    named = (each for each in (source, options.matrix) if isinstance(each, str | PathLike))
-    inputs = [*list_space_inputs(space), *(Path(each).expanduser() for each in named)]
-    check_apart([options.report and options.report.expanduser()], inputs)
-    if options.inflections:
-        check_lemmas(space.language)
-    return options
-
-
-def _study(
+def _make_study(
     space: VectorSpace,
     table: TextTable,
     covariates: dict[str, pd.Series],
-    options: Options,
+    options: StudyOptions,
     usual: str,
     *,
     whole: bool = False,
 ) -> Study:
-    """`usual` is the default method, and `whole` says that no word was listed."""
-    table.cells(options.text)  # which names the columns, if it is none of them
+    """Gather the texts, their clusters and the way to embed their uses.
+
+    `usual` is the default method, and `whole` says that no word was listed.
+    """
+    table.cells(options["text"])  # if there is no such column, the error lists those that exist
     named = {}
-    if isinstance(options.cluster, str) and options.cluster:
-        named[options.cluster] = table.labels(options.cluster)
+    if isinstance(options["cluster"], str) and options["cluster"]:
+        named[options["cluster"]] = table.labels(options["cluster"])
     kept = complete(covariates | named, len(table))
-    texts = Texts(table, options.text, kept, tokenised=options.tokenised)
+    texts = Texts(table, options["text"], kept, tokenised=options["tokenised"])
     if named:
         by_column = Clustering.by(*named.popitem())
         dependence = Dependence({name: [by_column] for name in covariates})
-    elif options.cluster is False:
+    elif options["cluster"] is False:
         alone = Clustering(None)
         dependence = Dependence({name: [alone] for name in covariates})
     else:
         # Two people may well give the same short answer, but not the same text about a word.
-        ignored = texts.marks or (table.find(options.text) if whole else [])
+        ignored = texts.marks or (table.find(options["text"]) if whole else [])
         dependence = find_dependence(table, covariates, kept, ignored)
     embed: Embedder
-    if options.matrix is None:
-        method = prepare_method(space, options.method or usual)
-        embed = ByMethod(space, method, options.window, options.workers)
+    if options["matrix"] is None:
+        method = prepare_method(space, options["method"] or usual)
+        embed = ByMethod(space, method, options["window"], options["workers"])
     else:
-        embed = ByMatrix(space, options.matrix, options.window or _WINDOW)
-    return Study(space, texts, embed, dependence, options.permutations, options.seed)
+        embed = ByMatrix(space, options["matrix"], options["window"] or MATRIX_WINDOW)
+    return Study(space, texts, embed, dependence, options["permutations"], options["seed"])
 
 
-def _reported(results: pd.DataFrame, options: Options) -> pd.DataFrame:
-    if options.report:
+def _write_report(results: pd.DataFrame, options: StudyOptions) -> None:
+    if options["report"]:
         from fsldep.report.study import write_page  # which imports Matplotlib
 
-        write_page(results, options.report.expanduser())
-    return results
+        write_page(results, Path(options["report"]).expanduser(), LEVEL)
