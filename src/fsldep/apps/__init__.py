@@ -1,4 +1,4 @@
-"""Hydra wiring and the command line."""
+"""The command line. `cli` starts it, and `commands`, `studies` and `jobs` hold the commands."""
 
 import atexit
 import gc

@@ -1,92 +1,188 @@
-"""What `fsldep compare` and `fsldep change` share."""
+"""The commands `compare` and `change`, most of whose options are in `analysis/settings.py`.
 
-import json
+As in `commands.py`, slow libraries are imported only when a command runs.
+"""
+
+import inspect
 import sys
-from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pandas as pd
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from typer import BadParameter, Option
 
-from fsldep.analysis.options import Options
-from fsldep.core.files import check_apart, check_new
-from fsldep.corpus.formats.tables import table_format
-from fsldep.report.study import cell, for_reading, write_csv
-from fsldep.space.formats.load import list_inputs
-from fsldep.uses.files import read_words
+import fsldep
+from fsldep.analysis.settings import ChangeOptions, CompareOptions, list_options
+from fsldep.apps.arguments import (
+    AllowPickle,
+    Command,
+    Json,
+    Limit,
+    Parser,
+    Source,
+    Workers,
+    path_argument,
+    path_option,
+    read_path,
+)
 
-_ROWS, _WORDS = 50, 5  # that are printed
-_WIDTH = 100  # of the table, which a narrower terminal would make unreadable
+if TYPE_CHECKING:
+    import pandas as pd
+
+Table = Annotated[Path, path_argument("TABLE", "CSV, TSV, Excel, Parquet or JSON Lines.")]
+Words = Annotated[
+    list[str] | None, Option(metavar="WORD...", help="Words or phrases, or a file of them.")
+]
+NoCluster = Annotated[
+    bool, Option("--no-cluster", help="Count every use as independent, as conText does.")
+]
+CsvOut = Annotated[Path | None, path_option("Write the results, as .csv.")]
 
 
-def words_of(arguments: Namespace) -> list[str] | None:
-    """One argument may be a file of words. For `compare` it must look like a path, so that a word
-    is not taken for a file that happens to have its name."""
-    if not (given := arguments.words):
+def _add_options(options: type) -> Callable[[Command], Command]:
+    """Make a decorator that shows Typer a study's options in place of a command's `**options`.
+
+    An option that the command declares itself stays as it is.
+    """
+
+    def decorate(command: Command) -> Command:
+        *parameters, _ = inspect.signature(command).parameters.values()
+        declared = {parameter.name for parameter in parameters}
+        for name, _, option in list_options(options):
+            if name in declared:
+                continue
+            kind = {"": bool, "N": int, "FILE": Path}.get(option.placeholder, str)
+            described = Option(
+                f"--{name.replace('_', '-')}",
+                parser=read_path if kind is Path else None,
+                metavar=option.placeholder or None,
+                help=option.explanation,
+            )
+            parameters.append(
+                inspect.Parameter(
+                    name,
+                    inspect.Parameter.KEYWORD_ONLY,
+                    default=option.default,
+                    annotation=Annotated[kind, described],
+                )
+            )
+        vars(command)["__signature__"] = inspect.Signature(parameters)
+        return command
+
+    return decorate
+
+
+@_add_options(CompareOptions)
+def compare(
+    source: Source,
+    table: Table,
+    formula: Annotated[str, Option(metavar="TERMS", help='The covariates, as in "party + year".')],
+    words: Words = None,
+    no_cluster: NoCluster = False,
+    workers: Workers = None,
+    json: Json = False,
+    out: CsvOut = None,
+    limit: Limit = None,
+    parser: Parser = None,
+    allow_pickle: AllowPickle = False,
+    **options: Any,
+) -> None:
+    """Test whether groups use a word differently.
+
+    \b
+    examples:
+      fsldep compare glove.txt talks.csv --words tax "health care" --formula "party + year"
+      fsldep compare spacy:en_core_web_lg poll.xlsx --text answer --formula group --report out.html
+      fsldep compare glove.txt talks.csv --words tax --formula party --matrix A.txt --no-cluster
+    """
+    options["cluster"] = _choose_cluster(options["cluster"], no_cluster)
+    listed = _list_words(words, [out, options["report"]], any_file=False)
+    _check_study_outputs(source, parser, table, out, options)
+    space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
+    results = space.compare(table, listed, formula=formula, workers=workers, **options)
+    _show_study(results, out, options["report"], json)
+
+
+@_add_options(ChangeOptions)
+def change(
+    source: Source,
+    table: Table,
+    by: Annotated[str, Option(metavar="COLUMN", help="The column of periods, or of corpora.")],
+    words: Words = None,
+    no_cluster: NoCluster = False,
+    workers: Workers = None,
+    json: Json = False,
+    out: CsvOut = None,
+    limit: Limit = None,
+    parser: Parser = None,
+    allow_pickle: AllowPickle = False,
+    **options: Any,
+) -> None:
+    """Rank words by their change between periods.
+
+    \b
+    examples:
+      fsldep change spacy:en_core_web_lg letters.csv --by decade --report change.html
+      fsldep change spacy:en_core_web_lg letters.csv --by decade --words words.txt --json
+    """
+    options["cluster"] = _choose_cluster(options["cluster"], no_cluster)
+    listed = _list_words(words, [out, options["report"]], any_file=True)
+    _check_study_outputs(source, parser, table, out, options)
+    space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
+    results = space.change(table, listed, by=by, workers=workers, **options)
+    _show_study(results, out, options["report"], json)
+
+
+def _choose_cluster(column: str | None, no_cluster: bool) -> str | bool | None:
+    """Turn --cluster and --no-cluster into the one option `cluster`."""
+    if no_cluster and column is not None:
+        raise BadParameter("give either --cluster or --no-cluster")
+    return False if no_cluster else column
+
+
+def _list_words(
+    given: list[str] | None, outputs: list[Path | None], *, any_file: bool
+) -> list[str] | None:
+    """Read the values of --words, which commas may separate too. One alone may be a file of words.
+
+    Unless `any_file` is set, it must then have a folder or a known suffix, so that a word is not
+    taken for a file that happens to have its name.
+    """
+    from fsldep.core.files import check_apart
+    from fsldep.corpus.formats.tables import table_format
+    from fsldep.uses.files import read_words
+
+    if not given:
         return None
     path = Path(given[0]).expanduser()
-    named = path.suffix.lower() == ".txt" or table_format(path) or given[0] == "-"
-    exists = path.is_file() and (arguments.command == "change" or path.name != given[0])
-    if len(given) == 1 and (named or exists):
-        check_apart([arguments.out, arguments.report], [path])
+    named_as_file = path.suffix.lower() == ".txt" or table_format(path) or given[0] == "-"
+    exists = path.is_file() and (any_file or path.name != given[0])
+    if len(given) == 1 and (named_as_file or exists):
+        check_apart(outputs, [path])
         return read_words(path)
     return [word.strip() for each in given for word in each.split(",") if word.strip()]
 
 
-def options_of(arguments: Namespace) -> dict[str, Any]:
-    check_new(arguments.out, [".csv"], overwrite=arguments.overwrite)
-    inputs = [arguments.table, arguments.matrix, *list_inputs(arguments.space, arguments.parser)]
-    check_apart([arguments.out, arguments.report], inputs)
-    given = {name: getattr(arguments, name) for name in Options.model_fields}
-    return {name: value for name, value in given.items() if value is not None or name == "workers"}
+def _check_study_outputs(
+    source: str, parser: str | None, table: Path, out: Path | None, options: dict[str, Any]
+) -> None:
+    """Refuse an output that would replace a file, before the space takes its time to load."""
+    from fsldep.core.files import check_apart, check_new
+    from fsldep.space.formats.load import list_inputs
+
+    check_new(out, [".csv"], overwrite=options["overwrite"])
+    check_apart([out, options["report"]], [table, options["matrix"], *list_inputs(source, parser)])
 
 
-def show(results: pd.DataFrame, arguments: Namespace) -> None:
-    if arguments.out:
-        write_csv(results, arguments.out)
-    if arguments.json:
-        for row in results.astype(object).where(results.notna(), None).to_dict("records"):
-            print(json.dumps(row, ensure_ascii=False))
+def _show_study(results: "pd.DataFrame", out: Path | None, page: Path | None, json: bool) -> None:
+    """Save the rows to `out` and print them. The study has written its `page` already."""
+    from fsldep.report.study import print_study, print_study_as_json, write_csv
+
+    if out:
+        write_csv(results, out)
+    if json:
+        print_study_as_json(results)
     else:
-        _print(results)
-    for path in filter(None, [arguments.out, arguments.report]):
+        print_study(results)
+    for path in filter(None, [out, page]):
         print(f"Wrote {path}", file=sys.stderr)
-
-
-def _print_table(rows: pd.DataFrame) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for heading in rows.columns:
-        is_word = heading == "word"
-        table.add_column(
-            heading, justify="left" if is_word else "right", overflow="fold", no_wrap=not is_word
-        )
-    for row in rows.itertuples(False):
-        table.add_row(*(Text(cell(value)) for value in row))
-    Console(width=max(_WIDTH, Console().width)).print(table)
-
-
-def _print(results: pd.DataFrame) -> None:
-    about, shown = results.attrs, for_reading(results).head(_ROWS)
-    print(*map(cell, about["findings"][:_ROWS]), sep="\n")
-    if "comparison" in shown:
-        for comparison, rows in shown.groupby("comparison", sort=False):
-            print(f"\n{cell(comparison)}")
-            _print_table(rows.drop(columns="comparison"))
-    else:
-        print()
-        _print_table(shown)
-    if len(results) > _ROWS:
-        print(f"These are the first {_ROWS} of {len(results):,} rows. --json and --out have all.")
-    print("", *map(cell, about["design"]), sep="\n")
-
-    groups = [group for group in about["groups"] if group["differs"]]
-    first = [*dict.fromkeys(group["word"] for group in groups)][:_WORDS]
-    for group in (each for each in groups if each["word"] in first):
-        name = " ".join(filter(None, [group.get("column"), group["group"]]))
-        lines = [f"{group['word']}, {name} ({group['uses']:,} uses)"]
-        lines += [f"  {key}: {', '.join(group[key])}" for key in ("nearest", "separating")]
-        print("", *map(cell, [*lines, f"  typical: {group['typical'][0]}"]), sep="\n")
