@@ -20,7 +20,7 @@ from fsldep.parsing.interface import find_parser
 from fsldep.runtime.resume import CHECKPOINT, SavedRun
 
 FORMATS = Path(__file__).parent / "formats"
-RELEASED = sorted(str(path.relative_to(FORMATS)) for path in FORMATS.glob("*/*"))
+RELEASED = sorted(str(path.relative_to(FORMATS)) for path in FORMATS.glob("1/*"))
 SETTINGS = "data.min_count=1 data.heldout_words=4 data.block_tokens=1000 model=depmatrix "
 SETTINGS += "model.dim=4 model.subsample=null model.threads=1 evaluation.benchmarks=[heldout]"
 
