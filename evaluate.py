@@ -1,6 +1,6 @@
 """The same as `fsldep evaluate`. Its settings are in conf/evaluate.yaml."""
 
-from fsldep.apps.evaluate import main
+from fsldep.apps.jobs import run_app
 
 if __name__ == "__main__":
-    main()
+    run_app("evaluate")

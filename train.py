@@ -1,6 +1,6 @@
 """The same as `fsldep train`. Its settings are in conf/train.yaml."""
 
-from fsldep.apps.train import main
+from fsldep.apps.jobs import run_app
 
 if __name__ == "__main__":
-    main()
+    run_app("train")

@@ -4,6 +4,6 @@ A line such as `- /from_class/SkipGram@_here_` in these files stands for all the
 class, with the defaults in its signature. `python train.py --cfg job` prints them.
 """
 
-from fsldep.runtime.defaults import register_defaults
+from fsldep.runtime.settings import register_defaults
 
 register_defaults()

@@ -2,6 +2,8 @@
 out: outputs/${now:%Y-%m-%d}/${now:%H-%M-%S}  # a sweep's jobs get 0/, 1/, ... under it
 
 hydra:
+  job:
+    name: ${hydra.job.config_name}  # the command's, for --help and for SLURM
   run:
     dir: ${fsldep.expand_user:${out}}
   sweep:

@@ -1,7 +1,7 @@
 """Files that releases wrote, and that every later release must open. Never write them again.
 
 They hold `toy.sentences(400)`. In formats/1, `required` has none of the optional keys and files,
-and `optional` has them all, and a parser.
+and `optional` has them all, and a parser. test_migrations.py describes and tests formats/e04b510.
 """
 
 import json
@@ -17,7 +17,7 @@ from conftest import metrics, prepared, refusal, run
 import fsldep
 from fsldep.models import DependencyMatrix
 from fsldep.parsing.interface import find_parser
-from fsldep.runtime.resume import CHECKPOINT, SavedRun
+from fsldep.runtime.checkpoints import CHECKPOINT, SavedRun
 
 FORMATS = Path(__file__).parent / "formats"
 RELEASED = sorted(str(path.relative_to(FORMATS)) for path in FORMATS.glob("1/*"))

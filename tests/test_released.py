@@ -1,4 +1,4 @@
-"""Programs, configs and runs from the first release keep working. See released/__init__.py."""
+"""The first release's public interface and runs keep working. See released/__init__.py."""
 
 import json
 import shutil

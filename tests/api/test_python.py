@@ -12,6 +12,7 @@ from hydra.utils import get_class
 from lightning import Trainer
 
 import fsldep
+from fsldep.evaluation.callback import BenchmarkCallback
 from fsldep.fewshot import Additive
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte
 from fsldep.models import SkipGram, TripleDataModule
@@ -82,6 +83,18 @@ def test_a_model_trains_under_a_plain_trainer(toy_file, model):
     Trainer(max_epochs=2, **QUIET).fit(model, TripleDataModule(fsldep.prepare(toy_file)))
     space = model.space()
     assert np.mean([toy.TOPIC_OF.get(word) == 0 for word, _ in space.neighbours("dog", 5)]) > 0.7
+
+
+@pytest.mark.parametrize("every_n_epochs", [1, 0])
+def test_the_benchmark_callback_scores_under_a_plain_trainer(toy_corpus, every_n_epochs):
+    usual = BenchmarkCallback(every_n_epochs=every_n_epochs)
+    learned = BenchmarkCallback([ALaCarte(fit={"epochs": 5})], every_n_epochs=every_n_epochs)
+    trainer = Trainer(max_epochs=2, callbacks=[usual, learned], **QUIET)
+    trainer.fit(SkipGram(subsample=None, dim=20, threads=1), TripleDataModule(toy_corpus))
+    chance = usual.scores["chance_mrr"]
+    assert usual.scores["dep_additive/heldout/4/mrr"] > chance
+    assert learned.scores["alacarte/heldout/4/mrr"] > chance
+    assert ("dev/additive/heldout/4/mrr" in trainer.callback_metrics) == bool(every_n_epochs)
 
 
 def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_path):

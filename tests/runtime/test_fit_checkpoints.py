@@ -27,7 +27,7 @@ class Interrupt(Callback):
 
 
 def interrupting(at):
-    return f"+trainer.callbacks=[{{_target_:test_long_fits.Interrupt,at:{at}}}]"
+    return f"+trainer.callbacks=[{{_target_:test_fit_checkpoints.Interrupt,at:{at}}}]"
 
 
 @pytest.fixture

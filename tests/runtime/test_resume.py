@@ -118,9 +118,11 @@ def test_a_finished_run_is_left_alone_or_else_kept_when_training_goes_on(app, ru
 
 def test_a_run_killed_after_training_fits_only_what_it_lacks(app, tmp_path, monkeypatch, capsys):
     app += [*quickly("alacarte", "neural_alacarte", epochs=1), "data.heldout_words=12"]
-    fit = training.Fitter.saved
+    fit = training.fit_within_run
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(training.Fitter, "saved", lambda *a: kill() if a[2].fits else fit(*a))
+        patch.setattr(
+            training, "fit_within_run", lambda *a, **k: kill() if a[1].fits else fit(*a, **k)
+        )
         run(*app)
     capsys.readouterr()
     run(*app, "resume=true")
@@ -132,7 +134,7 @@ def test_changes_are_refused_before_any_work_and_leave_the_run_whole(
     app, runs, tmp_path, monkeypatch
 ):
     stop_in(7, kill, app)
-    before = {path: path.read_bytes() for path in tmp_path.rglob("*.[cy]*")}
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.[cjy]*")}
     other = tmp_path / "other.txt"
     other.write_text(toy.to_conllu(toy.sentences(9)))
     monkeypatch.delattr(Reader, "pieces")

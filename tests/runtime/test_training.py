@@ -71,21 +71,6 @@ def test_a_run_keeps_its_config_curves_and_checkpoint(runs):
     assert np.array_equal(vectors, fsldep.load(folder).vectors)
 
 
-@pytest.mark.parametrize(
-    ("app", "newer"),
-    [("train", "pretrained"), ("evaluate", "seed refit limit allow_pickle trainer data.path")],
-)
-def test_a_config_that_lacks_newer_keys_still_runs(small, runs, tmp_path, app, newer):
-    overrides = small if app == "train" else [f"space={runs['depmatrix']}", *SMALL_CRW]
-    older = OmegaConf.to_container(config(*overrides, f"out={tmp_path}", name=app))
-    for key in f"objective evaluation.test evaluation.disguise {newer}".split():
-        group, _, name = key.rpartition(".")
-        del (older[group] if group else older)[name]
-    OmegaConf.save(older, tmp_path / "older.yaml")
-    run(app, f"--config-path={tmp_path}", "--config-name=older", f"hydra.run.dir={tmp_path}")
-    assert metrics(tmp_path) == metrics(runs["depmatrix"])
-
-
 def test_a_run_cut_short_by_max_steps_is_still_scored_and_saved(small, tmp_path):
     run("train", *small, "trainer.max_steps=3", "evaluation.every_n_epochs=0", f"out={tmp_path}")
     assert torch.load(tmp_path / "checkpoints" / "last.ckpt")["global_step"] == 3

@@ -1,6 +1,6 @@
 """The commands `prepare`, `train` and `evaluate`, for a script or a notebook."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,8 @@ from fsldep.runtime import training
 from fsldep.runtime.config import compose_config, escape_path, read_settings
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.evaluation import Evaluation
-from fsldep.runtime.folder import folder_named, make_folder
-from fsldep.runtime.loggers import run_log
+from fsldep.runtime.folder import make_folder, read_out_setting
+from fsldep.runtime.loggers import show_messages
 from fsldep.runtime.ranks import Ranks
 from fsldep.space import VectorSpace
 
@@ -33,7 +33,7 @@ def prepare(corpus: AnyPath | None = None, *, overrides: Sequence[str] = ()) -> 
         corpus: A file or a folder. Without it, `overrides` may choose one, as "data=wiki38m" does.
         overrides: As on the command line, such as "data.min_count=2".
     """
-    with compose_config("train", overrides, None, corpus) as config, run_log(None):
+    with compose_config("train", overrides, None, corpus) as config, show_messages(None):
         plan = CorpusPlan(read_settings(config, DataSettings, "data"))
         return plan.for_training(plan.store())
 
@@ -63,11 +63,13 @@ def train(
     with compose_config(
         "train", overrides, config_dir, corpus, model=model, fewshot=fewshot
     ) as config:
-        given: dict[str, Any] = {"methods": _methods(config, fewshot)}
-        if model is not None and not isinstance(model, str):
-            config.model, given["model"] = _described(model, getattr(model, "hparams", {})), model
-        with run_log(folder := _folder(config, out)):
-            training.train(config, folder, **given)
+        methods = _adopt_methods(config, fewshot)
+        own_model = None if isinstance(model, str) else model
+        if own_model is not None:
+            config.model = _to_node(own_model, getattr(own_model, "hparams", {}))
+        folder = _make_run_folder(config, out)
+        with show_messages(folder):
+            training.train(config, folder, model=own_model, methods=methods)
     return None if Ranks.detect().rank else load(folder)
 
 
@@ -94,31 +96,36 @@ def evaluate(
     with compose_config("evaluate", overrides, config_dir, fewshot=fewshot) as config:
         given = space if isinstance(space, VectorSpace) else None
         config.space = escape_path(given.folder or "") if given else escape_path(space)
-        methods = _methods(config, fewshot)
-        with run_log(folder := _folder(config, out)):
+        methods = _adopt_methods(config, fewshot)
+        folder = _make_run_folder(config, out)
+        with show_messages(folder):
             Evaluation(config, folder, space=given, methods=methods).run()
     return read_json(folder / "metrics.json")
 
 
-def _folder(config: DictConfig, out: AnyPath | None) -> Path:
-    """Calls within one second get default folders of their own."""
-    folder = usual = folder_named(config.out if out is None else out).absolute()
-    if out is None and OmegaConf.is_interpolation(config, "out") and usual.exists():
-        folder = next(p for n in count(2) if not (p := Path(f"{usual}-{n}")).exists())
+def _make_run_folder(config: DictConfig, out: AnyPath | None) -> Path:
+    """Make the folder `out`, or else the config's. Calls within one second get different ones."""
+    folder = read_out_setting(config.out if out is None else out).absolute()
+    is_default = out is None and OmegaConf.is_interpolation(config, "out")
+    if is_default and folder.exists():
+        numbered = (Path(f"{folder}-{number}") for number in count(2))
+        folder = next(path for path in numbered if not path.exists())
     config.out = escape_path(make_folder(folder))
     return folder
 
 
-def _methods(config: DictConfig, fewshot: Any) -> list[FewShotMethod]:
-    """Those that are objects, which the config then describes."""
-    listed = [] if fewshot is None else fewshot if isinstance(fewshot, list | tuple) else [fewshot]
-    if all(isinstance(each, str) for each in listed):
+def _adopt_methods(config: DictConfig, fewshot: Methods | None) -> list[FewShotMethod]:
+    """Return the methods if the user gave them as objects, and describe them in the config."""
+    listed = list(fewshot) if isinstance(fewshot, list | tuple) else [fewshot]
+    if fewshot is None or all(isinstance(each, str) for each in listed):
         return []
-    if not all(isinstance(each, FewShotMethod) for each in listed):
+    methods = [each for each in listed if isinstance(each, FewShotMethod)]
+    if len(methods) < len(listed):
         raise FsldepError("fewshot takes either names or objects of FewShotMethod's subclasses.")
-    config.fewshot = {m.name: _described(m, getattr(m, "settings", {})) for m in listed}
-    return list(listed)
+    config.fewshot = {each.name: _to_node(each, getattr(each, "settings", {})) for each in methods}
+    return methods
 
 
-def _described(made: object, settings: Any) -> dict[str, Any]:
+def _to_node(made: object, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Write the config that would build this object."""
     return {"_target_": f"{type(made).__module__}.{type(made).__qualname__}", **settings}

@@ -1,13 +1,12 @@
-"""What the Hydra commands share: a job's folder, and one message in place of a traceback."""
+"""The commands that Hydra runs: train, evaluate, prepare, train-parser and distil."""
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import wraps
 from pathlib import Path
-from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -15,72 +14,105 @@ from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from fsldep.corpus.settings import DataSettings
+from fsldep.corpus.statistics import describe_store
 from fsldep.errors import FsldepError
-from fsldep.runtime.config import CONFIG_ERRORS, import_from, one_line
-from fsldep.runtime.folder import folder_named, make_folder
-
-Job = Callable[[DictConfig, Path], Any]
+from fsldep.runtime.config import (
+    CONFIG_ERRORS,
+    describe_config_error,
+    extend_import_path,
+    read_settings,
+    to_plain,
+)
+from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.evaluation import Evaluation
+from fsldep.runtime.folder import make_folder, read_out_setting
+from fsldep.runtime.parser_training import distil, train_parser
+from fsldep.runtime.training import train
 
 _FULL_ERROR = "HYDRA_FULL_ERROR"
 
 OmegaConf.register_new_resolver(
     "fsldep.expand_user",
-    lambda out: "" if out in (None, "") else str(folder_named(out)),
+    lambda out: "" if out in (None, "") else str(read_out_setting(out)),
     replace=True,
 )
 
 
-def command(config_name: str) -> Callable[[Job], Callable[[], None]]:
-    """Make a command of a function that takes a job's config and its folder."""
-
-    def decorate(job: Job) -> Callable[[], None]:
-        @wraps(job)
-        def task(config: DictConfig) -> Any:
-            with _job_errors():
-                return job(config, _start(config))
-
-        app = hydra.main("pkg://fsldep.conf", config_name, version_base="1.3")(task)
-        return _raising_hydra()(app)
-
-    return decorate
+def _train(config: DictConfig, folder: Path) -> float | None:
+    return train(config, folder, to_plain(HydraConfig.get().job_logging))
 
 
-def in_sweep() -> bool:
+def _evaluate(config: DictConfig, folder: Path) -> float | None:
+    return Evaluation(config, folder, keep=not _in_sweep()).run()
+
+
+def _prepare(config: DictConfig, folder: Path) -> None:
+    data = read_settings(config, DataSettings, "data")
+    store = CorpusPlan(data).store()
+    for name, value in describe_store(store, data.min_count, data.lowercase).items():
+        print(f"{name + ':':<16}{value}")
+
+
+# By the name of its config, each takes a job's config and folder, and returns a sweep's objective.
+_JOBS: dict[str, Callable[[DictConfig, Path], float | None]] = {
+    "train": _train,
+    "evaluate": _evaluate,
+    "prepare": _prepare,
+    "train_parser": train_parser,
+    "distil": distil,
+}
+
+
+def run_app(name: str) -> None:
+    """Run a command such as "train" or "train_parser", with the arguments in `sys.argv`."""
+
+    def run_job(config: DictConfig) -> float | None:
+        return _run_job(name, config)
+
+    with _exit_on_hydra_errors():
+        hydra.main("pkg://fsldep.conf", name, version_base="1.3")(run_job)()
+
+
+def _run_job(name: str, config: DictConfig) -> float | None:
+    """Run one job, in the folder `out` or, in a sweep, in a folder of its own under that."""
+    with _exit_on_job_errors():
+        runtime = HydraConfig.get().runtime
+        sources = runtime.config_sources
+        extend_import_path(Path(each.path) for each in sources if each.schema == "file")
+        folder = Path(runtime.output_dir)
+        if _in_sweep():
+            make_folder(folder)
+            if config.logger.get("group", "") is None:  # W&B then groups the jobs by their sweep
+                config.logger.group = "/".join(folder.parent.parts[-2:])
+        return _JOBS[name](config, folder)
+
+
+def _in_sweep() -> bool:
     return HydraConfig.get().mode == RunMode.MULTIRUN
 
 
-def _start(config: DictConfig) -> Path:
-    """The job's folder: `out`, or its own under that in a sweep. Also names a sweep's W&B group."""
-    runtime = HydraConfig.get().runtime
-    import_from(Path(each.path) for each in runtime.config_sources if each.schema == "file")
-    folder = Path(runtime.output_dir)
-    if in_sweep():
-        make_folder(folder)
-    if in_sweep() and config.logger.get("group", "") is None:
-        config.logger.group = "/".join(folder.parent.parts[-2:])
-    return folder
-
-
 class MakeFolder(Callback):
-    """Check and make `out` before Hydra writes to it."""
+    """A Hydra callback that checks and makes the folder `out`, before Hydra writes to it."""
 
     def __init__(self, for_single_runs: bool = True) -> None:
         self.for_single_runs = for_single_runs
 
-    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+    def on_run_start(self, config: DictConfig, **kwargs: object) -> None:
         if self.for_single_runs:
             with user_errors():
-                make_folder(folder_named(config.hydra.run.dir))
+                make_folder(read_out_setting(config.hydra.run.dir))
 
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+    def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
         with user_errors():
-            make_folder(folder_named(config.hydra.sweep.dir))
+            make_folder(read_out_setting(config.hydra.sweep.dir), sweep=True)
 
 
 @contextmanager
-def _raising_hydra() -> Iterator[None]:
-    """Hydra would print its own errors, some with a traceback, unless this variable is set."""
-    before, os.environ[_FULL_ERROR] = os.environ.get(_FULL_ERROR), "1"
+def _exit_on_hydra_errors() -> Iterator[None]:
+    """Make Hydra raise its errors, so that they too take one line, unless the user wants more."""
+    before = os.environ.get(_FULL_ERROR)
+    os.environ[_FULL_ERROR] = "1"
     try:
         with nullcontext() if before == "1" else user_errors():
             yield
@@ -91,21 +123,22 @@ def _raising_hydra() -> Iterator[None]:
 
 @contextmanager
 def user_errors() -> Iterator[None]:
+    """Exit with one line, in place of a traceback, on an error that the user can mend."""
     logging.raiseExceptions = False  # as when run.log is on a full disk
     try:
         yield
     except CONFIG_ERRORS as error:
-        sys.exit(f"error: {one_line(error)}")
+        sys.exit(f"error: {describe_config_error(error)}")
     except (FsldepError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)  # as a shell reports it
 
 
 @contextmanager
-def _job_errors() -> Iterator[None]:
-    """The same for a job, which a launcher may have started in another process."""
-    launched = in_sweep() and "BasicLauncher" not in HydraConfig.get().launcher._target_
+def _exit_on_job_errors() -> Iterator[None]:
+    """Do as `user_errors` does, even for a job that a launcher has started in another process."""
+    launched = _in_sweep() and "BasicLauncher" not in HydraConfig.get().launcher._target_
     try:
         with user_errors():
             yield
@@ -116,7 +149,7 @@ def _job_errors() -> Iterator[None]:
 
 
 class _JobFailure(Exception):
-    """A launcher sends back only exceptions. In the sweep's process, this one is an exit again."""
+    """An exit as an exception, which a launcher can send back. It is unpickled as the exit."""
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[SystemExit], tuple[object, ...]]:
         return SystemExit, self.args

@@ -3,82 +3,141 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from fsldep.errors import FsldepError
+from fsldep.evaluation.benchmarks import HeldoutWords
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
-from fsldep.fewshot import FewShotMethod
+from fsldep.fewshot import Additive, DependencyAdditive, FewShotMethod
+from fsldep.fewshot.fitting.fit import fit
+from fsldep.fewshot.learned import LearnedMethod
+from fsldep.models import EmbeddingModel
+from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
 
-_PROBES = 20
+# W&B gets the neighbours of so many words, from about this rank in frequency down to the rarest.
+_SHOWN_WORDS, _FIRST_SHOWN_RANK = 20, 50
 
 
 class BenchmarkCallback(Callback):
-    """Scores the space every `every_n_epochs` epochs (0: never), and after the last step.
+    """Scores few-shot methods on a background model's space, as it trains and at the end.
 
-    The first rank scores. All ranks get the scores in `trainer.callback_metrics`. At an epoch's
-    end, the methods in `refitted` are scored too, once `fit` has added each to the space.
-    `finished` makes of the model's space the one that would be saved.
+    The first rank scores, and keeps the latest scores in `scores`. After an epoch, all ranks have
+    them in `trainer.callback_metrics`, where other callbacks can monitor them.
+
+    Args:
+        methods: The default is `Additive` and `DependencyAdditive`.
+        suite: The benchmarks. The default is the corpus's held-out words, which need no download.
+        every_n_epochs: With 0, the space is scored only at the end.
+        fit_each_time: The names of the learned methods that are fitted anew and scored after an
+            epoch. The other learned methods are not scored. The default is all of them.
+        fit_at_end: Whether they are also fitted if the final space has not been scored yet.
+        seed: For those fits.
+        loaders: The number of their loader processes. None suits the device.
+        make_trainer: Gives a new Trainer for each fit. The default is a silent one.
+        finish_space: Changes the model's space before it is scored.
     """
 
-    def __init__(self, suite: Suite, methods: Sequence[FewShotMethod], every_n_epochs: int) -> None:
-        self.suite, self.methods, self.every_n_epochs = suite, methods, every_n_epochs
-        self.refitted: Sequence[FewShotMethod] = ()
-        self.unscored: Collection[str] = ()  # the other learned methods
-        self.finished: Callable[[VectorSpace], VectorSpace] = lambda space: space
-        self.fit: Callable[[Any, VectorSpace], VectorSpace] = lambda method, space: space
+    def __init__(
+        self,
+        methods: Sequence[FewShotMethod] | None = None,
+        suite: Suite | None = None,
+        *,
+        every_n_epochs: int = 1,
+        fit_each_time: Collection[str] | None = None,
+        fit_at_end: bool = True,
+        seed: int = 0,
+        loaders: int | None = None,
+        make_trainer: Callable[[], Trainer] | None = None,
+        finish_space: Callable[[VectorSpace], VectorSpace] = lambda space: space,
+    ) -> None:
+        if methods is None:
+            methods = [Additive(), DependencyAdditive()]
+        learned = [method for method in methods if isinstance(method, LearnedMethod)]
+        if fit_each_time is None:
+            fit_each_time = [method.name for method in learned]
+        self._unlearned = [method for method in methods if not isinstance(method, LearnedMethod)]
+        self._refitted = [method for method in learned if method.name in fit_each_time]
+        self._unscored_names = {method.name for method in learned} - {*fit_each_time}
+
+        self.suite = suite or Suite([HeldoutWords()], test=True, dev=True, disguise=True)
+        self.every_n_epochs, self.fit_at_end = every_n_epochs, fit_at_end
+        self.seed, self.loaders = seed, loaders
+        self.make_trainer, self.finish_space = make_trainer, finish_space
         self.scores: Scores = {}
         self._scored_step = -1
 
-    def on_fit_start(self, trainer: Trainer, model: Any) -> None:
-        if trainer.is_global_zero:
-            self.suite.load(model.data.corpus.vocabulary, model.data.corpus.heldout)
+    def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            return
+        corpus = cast(EmbeddingModel, model).data.corpus
+        if getattr(self.suite, "parser", None) is None:  # a run has located its files already
+            self.suite.locate(find_parser(corpus.store.parser), corpus.store.language)
+        self.suite.load(corpus.vocabulary, corpus.heldout)
+        self._scored_step = -1
 
-    def on_train_epoch_end(self, trainer: Trainer, model: Any) -> None:
-        due = bool(self.every_n_epochs and (trainer.current_epoch + 1) % self.every_n_epochs == 0)
+    def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
+        due = self.every_n_epochs > 0 and (trainer.current_epoch + 1) % self.every_n_epochs == 0
         if due:
-            self._score(trainer, model, trainer.current_epoch, self.refitted)
-            plain = trainer.strategy.broadcast({k: float(v) for k, v in self.scores.items()})
-            trainer.callback_metrics.update({k: torch.tensor(v) for k, v in plain.items()})
+            self._score(trainer, trainer.current_epoch, self._refitted)
+            shared = trainer.strategy.broadcast({k: float(v) for k, v in self.scores.items()})
+            trainer.callback_metrics.update({k: torch.tensor(v) for k, v in shared.items()})
         if trainer.is_global_zero:
             self._check_monitors(trainer, scored=due)
 
-    def score_last(self, trainer: Trainer, model: Any) -> None:
-        """Call this after training. A resumed run with no step left gets no hook."""
+    def on_fit_end(self, trainer: Trainer, model: LightningModule) -> None:
+        """Score the final space. Unlike `on_train_end`, this is called if no step was left."""
         if self._scored_step != trainer.global_step:
-            self._score(trainer, model, trainer.current_epoch - 1, ())
+            learned = self._refitted if self.fit_at_end else []
+            self._score(trainer, trainer.current_epoch - 1, learned)
 
-    def _score(
-        self, trainer: Trainer, model: Any, epoch: int, learned: Sequence[FewShotMethod]
-    ) -> None:
+    def _score(self, trainer: Trainer, epoch: int, learned: Sequence[LearnedMethod]) -> None:
+        """On the first rank, fit the `learned` methods, and score them with the unlearned ones."""
         if not trainer.is_global_zero:
             return
-        space, start = self.finished(model.space()), time.perf_counter()
+        model = cast(EmbeddingModel, trainer.lightning_module)
+        space = self.finish_space(model.space())
+        start = time.perf_counter()
         for method in learned:
-            space = self.fit(method, space)
-        self.scores = self.suite.score(space, [*self.methods, *learned])
+            fitted = fit(
+                method,
+                space,
+                model.data.corpus.store,
+                self.make_trainer() if self.make_trainer else _make_silent_trainer(trainer),
+                reserved=self.suite.reserved_words(space.heldout),
+                seed=self.seed,
+                loaders=self.loaders,
+            )
+            space = space.with_fit(method.name, fitted)
+        self.scores = self.suite.score(space, [*self._unlearned, *learned])
         self._scored_step = trainer.global_step
         about = {"epoch": epoch, "evaluation_seconds": time.perf_counter() - start}
         log_results(trainer.loggers, space, self.scores | about, trainer.global_step)
 
-    def _check_monitors(self, trainer: Any, *, scored: bool) -> None:
-        """Lightning would give a traceback for EarlyStopping, and for ModelCheckpoint no file."""
-        for callback in trainer.callbacks:
-            key, needed = getattr(callback, "monitor", None), getattr(callback, "strict", scored)
+    def _check_monitors(self, trainer: Trainer, *, scored: bool) -> None:
+        """Refuse a callback that monitors an unknown key, and suggest a remedy.
+
+        Lightning would give a traceback for EarlyStopping, and for ModelCheckpoint no file.
+        """
+        for callback in trainer.callbacks:  # type: ignore[attr-defined]
+            key = getattr(callback, "monitor", None)
+            needed = getattr(callback, "strict", scored)
             if not (isinstance(key, str) and needed) or key in trainer.callback_metrics:
                 continue
-            known = [k for k in self.scores if k.startswith(DEV) and "coverage/" not in k]
+            method_name = key.removeprefix(DEV).partition("/")[0]
             if self.every_n_epochs != 1:
                 remedy = "Set evaluation.every_n_epochs=1, if it is a score"
-            elif (name := key.removeprefix(DEV).partition("/")[0]) in self.unscored:
-                remedy = f"Set evaluation.fit_each_time=[{name}]"
+            elif method_name in self._unscored_names:
+                remedy = f"Set evaluation.fit_each_time=[{method_name}]"
             else:
+                known = [k for k in self.scores if k.startswith(DEV) and "coverage/" not in k]
                 nearest = get_close_matches(key, [*known, "train/loss"], cutoff=0)
                 remedy = f"The nearest are {', '.join(nearest)}"
             raise FsldepError(
@@ -87,21 +146,40 @@ class BenchmarkCallback(Callback):
             )
 
 
+def _make_silent_trainer(outer: Trainer) -> Trainer:
+    """Make a Trainer for a fit, which writes nothing, on the first device of the `outer` one."""
+    device = outer.strategy.root_device
+    return Trainer(
+        accelerator=device.type,
+        devices=[device.index] if device.type == "cuda" else 1,
+        plugins=[LightningEnvironment()],
+        logger=False,
+        enable_checkpointing=False,
+        enable_model_summary=False,
+        enable_progress_bar=False,
+    )
+
+
 def log_results(loggers: Iterable[Logger], space: VectorSpace, scores: Scores, step: int) -> None:
+    """Send the scores to each logger, and a table of neighbours to W&B."""
     for logger in loggers:
         logger.log_metrics(scores, step)
         if isinstance(logger, WandbLogger):
             logger.log_table(
-                "neighbours", ["word", "count", "neighbours"], _neighbours(space), step=step
+                "neighbours",
+                ["word", "count", "neighbours"],
+                _tabulate_neighbours(space),
+                step=step,
             )
 
 
-def _neighbours(space: VectorSpace) -> list[list[object]]:
-    """A row for each of some words, from common to rare."""
+def _tabulate_neighbours(space: VectorSpace) -> list[list[object]]:
+    """List some words, from common to rare, each with its count and its neighbours."""
     content = np.flatnonzero(~space.vocabulary.is_stop_word)
     if not len(content):
         return []
-    ranks = np.geomspace(min(50, len(content)), len(content), _PROBES).astype(int) - 1
+    first = min(_FIRST_SHOWN_RANK, len(content))
+    ranks = np.geomspace(first, len(content), _SHOWN_WORDS).astype(int) - 1
     return [
         [
             space.words[row],

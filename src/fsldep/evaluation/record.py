@@ -9,41 +9,52 @@ from typing import Any, Self
 import yaml
 
 from fsldep.core.files import read_arrays, read_json, write_arrays, write_json
-from fsldep.core.settings import list_defaults, merge_settings
+from fsldep.core.settings import list_defaults
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.evaluation.bootstrap import Estimate
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
+from fsldep.migrations import upgrade_record_settings
 from fsldep.space import VectorSpace
 
-# These leave a run's scores as they are, or are recorded for every run.
-_NO_EFFECT = {
-    "data": "builtin path lowercase min_count workers gpus scheduler loaders encoding",
-    "trainer": "max_epochs max_steps accelerator log_every_n_steps enable_progress_bar "
-    "enable_checkpointing enable_model_summary profiler default_root_dir",
+# The keys under `data` and `trainer` that every record of a trained space has.
+_ALWAYS_RECORDED = {
+    "data": {"builtin", "path", "lowercase", "min_count", "min_words"},
+    "trainer": {"max_epochs", "max_steps", "devices"},
+}
+# The keys there that leave a run's scores as they are.
+_NEVER_RECORDED = {
+    "data": {"workers", "gpus", "scheduler", "loaders", "encoding"},
+    "trainer": {
+        *("_target_", "accelerator", "default_root_dir", "log_every_n_steps", "profiler"),
+        *("enable_checkpointing", "enable_model_summary", "enable_progress_bar"),
+    },
 }
 
 
-def unusual_settings(config: dict[str, Any]) -> dict[str, Any]:
-    """Those of a training run's corpus, trainer and callbacks that are not the defaults."""
-    data: dict[str, Any] = list_defaults(DataSettings) | {"replace": []}
-    if config["data"].get("builtin"):
-        data["min_words"] = 8
-    usual: dict[str, Any] = {
-        "data": data,
-        "trainer": {"_target_": "lightning.Trainer", "devices": 1},
-    }
-    found: dict[str, Any] = {"callbacks": config.get("callbacks") or {}}
-    for group, ignored in _NO_EFFECT.items():
-        own = {k: v for k, v in config[group].items() if k not in ignored.split()}
-        found[group] = {k: v for k, v in own.items() if v != usual[group].get(k)}
-    return found
+def describe_training(config: dict[str, Any]) -> dict[str, Any]:
+    """Pick from a training run's config what tells its kind of space from others in a report.
+
+    The seed is left out, so that seeds are pooled. So are most settings while they have their
+    defaults, so that adding a setting to fsldep does not set new runs apart from old ones.
+    """
+    described = {group: config.get(group) or {} for group in ("pretrained", "callbacks")}
+    described["model"] = config["model"]
+    # JSON makes lists of the tuples, as in a config. A Trainer's key counts unless it is None.
+    defaults = {"data": json.loads(json.dumps(list_defaults(DataSettings))), "trainer": {}}
+    for group, usual in defaults.items():
+        changed = {key for key, value in config[group].items() if value != usual.get(key)}
+        recorded = _ALWAYS_RECORDED[group] | (changed - _NEVER_RECORDED[group])
+        described[group] = {key: value for key, value in config[group].items() if key in recorded}
+    return described
 
 
 @dataclass(frozen=True)
 class Record:
+    """The scores of one run, and what was scored."""
+
     scores: Scores
     model: str
     space: str  # its fingerprint
@@ -60,18 +71,7 @@ class Record:
         settings: dict[str, Any],
         nodes: dict[str, Any],
     ) -> Self:
-        """`nodes` are the config's, by method."""
-
-        def about(method: FewShotMethod) -> dict[str, Any]:
-            if isinstance(method, LearnedMethod):
-                fitted = method.get_fit(space)
-                own, seed = method.settings, fitted.seed
-                if fitted.corpus not in ("", space.corpus):
-                    own = own | {"corpus": fitted.corpus}
-            else:
-                own, seed = nodes[method.name], None
-            reads = {"spelling": method.spelling, "language_model": method.language_model}
-            return reads | {"settings": own, "seed": seed}
+        """Make the record of these methods' scores. `nodes` has each method's config, by name."""
 
         return cls(
             scores,
@@ -79,11 +79,11 @@ class Record:
             space.fingerprint,
             space.vocabulary.fingerprint,
             settings,
-            {method.name: about(method) for method in methods},
+            {method.name: _describe_method(method, space, nodes) for method in methods},
         )
 
     def save(self, folder: Path) -> None:
-        """metrics.json comes last, as it marks a finished run."""
+        """Write the record into a folder. metrics.json comes last, as it marks a finished run."""
         estimates = {k: score for k, score in self.scores.items() if isinstance(score, Estimate)}
         arrays = {key: score.replicates for key, score in estimates.items()}
         arrays |= {f"items/{k}": s.items for k, s in estimates.items() if s.items is not None}
@@ -94,16 +94,18 @@ class Record:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read the record of the finished run in a folder."""
         try:
             scores = {k: float(v) for k, v in read_json(folder / "metrics.json").items()}
             if not (path := folder / "bootstrap.safetensors").exists():
-                return cls._bare(scores, folder)
+                return cls._from_metrics(scores, folder)
             arrays, text = read_arrays(path)
             for key in scores.keys() & arrays.keys():
                 scores[key] = Estimate(scores[key], arrays[key], arrays.get(f"items/{key}"))
             about = json.loads(text["about"])
-            if "callbacks" not in about["settings"]:
-                about["settings"] = merge_settings(about["settings"], _unrecorded(folder))
+            about["settings"] = upgrade_record_settings(
+                about["settings"], folder, describe_training
+            )
             return cls(scores, **about)
         except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
             raise FsldepError(
@@ -112,10 +114,10 @@ class Record:
             ) from error
 
     @classmethod
-    def _bare(cls, scores: Scores, folder: Path) -> Self:
-        """A run with nothing but metrics.json has no intervals, and is pooled with no other."""
+    def _from_metrics(cls, scores: Scores, folder: Path) -> Self:
+        """Make a record from metrics.json alone. It has no intervals, and pools with no other."""
         tests = [key.split("/") for key in scores if not key.startswith(("dev/", "coverage/"))]
-        names = [key[0] for key in tests if len(key) > 2]
+        names = [key[0] for key in tests if len(key) > 2]  # as in METHOD/BENCHMARK/SCORE
         about: dict[str, Any] = {"spelling": False, "settings": {}, "seed": None}
         methods = dict.fromkeys(names, about)
         manifest = folder / "space" / "space.json"
@@ -123,11 +125,14 @@ class Record:
         return cls(scores, model, str(folder), str(folder), {"run": str(folder)}, methods)
 
 
-def _unrecorded(folder: Path) -> dict[str, Any]:
-    """What the first release left out of a record, from the run's config."""
-    if not (path := folder / "config.yaml").exists():
-        return {}
-    config = yaml.safe_load(path.read_text(encoding="utf-8"))
-    if "space" not in config:
-        return unusual_settings(config)
-    return {"benchmark_parser": parser} if (parser := config["data"].get("parser")) else {}
+def _describe_method(
+    method: FewShotMethod, space: VectorSpace, nodes: dict[str, Any]
+) -> dict[str, Any]:
+    """Say what a method reads, what its settings are, and with which seed it was fitted."""
+    reads = {"spelling": method.spelling, "language_model": method.language_model}
+    if not isinstance(method, LearnedMethod):
+        return reads | {"settings": nodes[method.name], "seed": None}
+    fitted, settings = method.get_fit(space), dict(method.settings)
+    if fitted.corpus not in ("", space.corpus):
+        settings["corpus"] = fitted.corpus
+    return reads | {"settings": settings, "seed": fitted.seed}

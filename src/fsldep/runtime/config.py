@@ -18,21 +18,24 @@ from yaml import YAMLError
 
 from fsldep.core.settings import check_value
 from fsldep.errors import FsldepError
+from fsldep.migrations import upgrade_target
 
 T = TypeVar("T")
 CONFIG_ERRORS = HydraException, OmegaConfBaseException, YAMLError
 
 
-def one_line(error: Exception) -> str:
-    """Of one of those."""
+def describe_config_error(error: Exception) -> str:
+    """Put an error of Hydra, OmegaConf or YAML into one line."""
     text = " ".join(str(error).partition("Config search path")[0].split())
     if isinstance(error, YAMLError):
         return f"A config is cut or is not YAML: {text}"
-    cause = error.__cause__
-    return f"{text} {one_line(cause)}" if isinstance(cause, OmegaConfBaseException) else text
+    if isinstance(error.__cause__, OmegaConfBaseException):
+        text += f" {describe_config_error(error.__cause__)}"
+    return text
 
 
-def to_plain(node: Any) -> Any:
+def to_plain(node: DictConfig) -> Any:
+    """Resolve a config's interpolations, and return it as dictionaries and lists."""
     return OmegaConf.to_container(node, resolve=True)
 
 
@@ -41,26 +44,30 @@ def read_settings(config: DictConfig, kind: type[T], key: str = "") -> T:
     return check_value(key, to_plain(config[key] if key else config), kind)
 
 
-def path_setting(value: object, key: str, meaning: str) -> Path:
+def require_path(value: object, key: str, placeholder: str) -> Path:
+    """Return a setting as a path, or tell the user to add `key=placeholder` if it is not set."""
     if value in (None, ""):
-        raise FsldepError(f"{key} is not set. Add {key}={meaning}.")
+        raise FsldepError(f"{key} is not set. Add {key}={placeholder}.")
     return Path(str(value)).expanduser()
 
 
-def import_from(config_folders: Iterable[Path]) -> None:
-    """Let a `_target_` name a module in a user's config folder, beside it, or in the current
-    folder. These come last on the path, so they hide no installed package."""
+def extend_import_path(config_folders: Iterable[Path]) -> None:
+    """Let a `_target_` name a module in or beside a user's config folder, or in the current one.
+
+    These come last on the path, so they hide no installed package.
+    """
     for folder in config_folders:
         for place in map(str, (folder, folder.parent, Path.cwd())):
             if place not in sys.path:
                 sys.path.append(place)
 
 
-def build(node: Any, kind: type = object, **more: Any) -> Any:
-    """Call a node's `_target_` with plain values. The result must be of this kind."""
+def build(node: DictConfig | dict[str, Any], kind: type = object, **more: Any) -> Any:
+    """Call a node's `_target_` with its settings and any `more`. The result must be a `kind`."""
     target = str(node.get("_target_"))
+    moved = {} if upgrade_target(target) == target else {"_target_": upgrade_target(target)}
     try:
-        made = instantiate(node, _convert_="all", _partial_=True)(**more)
+        made = instantiate(node, _convert_="all", _partial_=True, **moved)(**more)
     except (InstantiationException, TypeError, ValueError) as error:
         cause: BaseException = error
         while cause.__cause__:
@@ -84,8 +91,10 @@ def build(node: Any, kind: type = object, **more: Any) -> Any:
 
 
 def list_chosen(group: DictConfig) -> dict[str, DictConfig]:
-    """A group's options by name. An experiment may hold settings for options that were not
-    chosen, and those have no target."""
+    """List the chosen options of a group such as `fewshot`, by name.
+
+    An experiment may hold settings for options that were not chosen, and those have no target.
+    """
     if "_target_" in group:
         raise FsldepError(
             f"The YAML for {group._target_} must put its settings under its name, as `mine:` does."
@@ -100,9 +109,18 @@ def compose_config(
     overrides: Sequence[str],
     config_dir: str | PathLike[str] | None,
     corpus: str | PathLike[str] | None = None,
-    **groups: Any,
+    **groups: object,
 ) -> Iterator[DictConfig]:
-    """Hydra's errors become ours. A caller that is a Hydra app itself keeps its own state."""
+    """Compose a command's config for a call from Python, and raise Hydra's errors as ours.
+
+    Args:
+        app: The name of the command's YAML file, such as "train".
+        overrides: As on the command line.
+        config_dir: A folder of the user's own configs.
+        corpus: A file or a folder for data.path.
+        groups: A choice for each config group: a name, a list of names, None for the default, or
+            objects that the caller has made and will use in its place.
+    """
     overrides = [overrides] if isinstance(overrides, str) else list(overrides)
     chosen = [] if corpus is None else ["data=files"]
     for group, choice in groups.items():
@@ -115,10 +133,11 @@ def compose_config(
     if config_dir is not None:
         if not (folder := Path(config_dir).expanduser().absolute()).is_dir():
             raise FsldepError(f"config_dir is {folder}, which is not a folder.")
-        import_from([folder])
+        extend_import_path([folder])
         quoted = str(folder).replace("'", "\\'")
         chosen.append(f"hydra.searchpath=['file://{quoted}']")
-    callers, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
+    callers_hydra = GlobalHydra.instance().hydra  # if the caller is a Hydra app itself
+    GlobalHydra.instance().hydra = None
     try:
         with initialize_config_module("fsldep.conf", version_base="1.3"):
             config = compose(app, [*chosen, *overrides], return_hydra_config=True)
@@ -129,10 +148,11 @@ def compose_config(
             config.data.path = escape_path(corpus)
         yield config
     except CONFIG_ERRORS as error:
-        raise FsldepError(one_line(error)) from None
+        raise FsldepError(describe_config_error(error)) from None
     finally:
-        GlobalHydra.instance().hydra = callers
+        GlobalHydra.instance().hydra = callers_hydra
 
 
 def escape_path(path: object) -> str:
+    """Write a path so that OmegaConf finds no interpolation in it."""
     return str(path).replace("${", "\\${")

@@ -17,7 +17,7 @@ from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, find_parser
 from fsldep.parsing.languages import wikipedia_code
-from fsldep.runtime.config import path_setting
+from fsldep.runtime.config import require_path
 from fsldep.uses.files import read_words
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,11 @@ class CorpusPlan:
 
     @cached_property
     def parser_and_language(self) -> tuple[Parser, str]:
-        """The config's or, where data.path is a prepared store, those that it was made with."""
+        """The config's parser and language, or a prepared store's own if data.path is one."""
         name = str(self.data.parser)
         if self.data.path and is_store(path := Path(self.data.path).expanduser()):
             own, language = read_parser_and_language(path)
+            # If the store's parser was a folder that is gone, data.parser says where it went.
             moved = Path(own).is_absolute() and not Path(own).exists() and Path(name).is_dir()
             return find_parser(name if moved else own), language
         parser = find_parser(name)
@@ -44,7 +45,8 @@ class CorpusPlan:
     @cached_property
     def excluded(self) -> list[str]:
         """The words that data.exclude_words stands for."""
-        if not isinstance(words := self.data.exclude_words, str):
+        words = self.data.exclude_words
+        if not isinstance(words, str):
             return words or []
         if words.lower() == "crw" and not Path(words).is_file():
             from fsldep.evaluation.benchmarks.crw import rare_words  # which imports PyTorch
@@ -62,6 +64,7 @@ class CorpusPlan:
         return read_words(path)
 
     def source(self) -> Path | HubDataset:
+        """Find the corpus: data.path, or else a data set on the Hub, or else a built-in one."""
         data = self.data
         if data.dataset and data.path is None:
             code = self.parser_and_language[1]
@@ -70,10 +73,13 @@ class CorpusPlan:
             return HubDataset(data.dataset, subset, data.split, data.revision)
         if data.builtin and data.path is None:
             return builtin_corpus(data.builtin)
-        return path_setting(data.path, "data.path", "FILE_OR_FOLDER")
+        return require_path(data.path, "data.path", "FILE_OR_FOLDER")
 
     def store(self, approve: Callable[[str], None] = lambda fingerprint: None) -> Store:
-        """Prepared now, if the cache lacks it. `approve` may refuse it before any parsing."""
+        """Find the prepared corpus in the cache, or prepare it now.
+
+        `approve` gets the store's fingerprint before any parsing, and may raise to refuse it.
+        """
         parser, language = self.parser_and_language
         data = self.data
         return prepare(
@@ -92,7 +98,13 @@ class CorpusPlan:
     def for_training(
         self, store: Store, given: Vocabulary | None = None, *, fold: bool = True
     ) -> TrainingCorpus:
-        """Without `fold`, this is the first release's vocabulary, which excluded no word."""
+        """Choose a store's vocabulary and held-out words.
+
+        Args:
+            store: The prepared corpus.
+            given: The vocabulary of frozen vectors, to use in place of the corpus's own.
+            fold: False gives the first release's vocabulary, which also excluded no word.
+        """
         if excluded := self.excluded:
             if not fold:
                 log.warning("data.exclude_words is not used, as this run began without it.")

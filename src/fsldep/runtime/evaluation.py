@@ -1,18 +1,15 @@
 """A run of `evaluate`: score few-shot methods on a space, fitting those that it lacks."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
-from fsldep.core.files import read_json, write_json
-from fsldep.core.settings import describe_change, flatten_settings
+from fsldep.core.settings import flatten_settings
 from fsldep.corpus.prepare import store_folder
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError
@@ -22,29 +19,43 @@ from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import EARLIER, choose_default_method, restore_methods
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.report.scores import print_results
-from fsldep.runtime.config import path_setting, read_settings
+from fsldep.runtime.config import read_settings, require_path
 from fsldep.runtime.corpus import CorpusPlan
-from fsldep.runtime.devices import first_device
-from fsldep.runtime.fitting import Fitter, as_held, holds
-from fsldep.runtime.folder import claimed, is_finished
-from fsldep.runtime.loggers import logged_run, quieten_lightning
-from fsldep.runtime.results import Objective, background_of, changed_since, finish, settings_of
-from fsldep.runtime.scoring import make_methods, make_suite, scoring_settings
+from fsldep.runtime.fitting import fit_within_run
+from fsldep.runtime.folder import Identity, RunFolder
+from fsldep.runtime.loggers import quieten_lightning, start_run
+from fsldep.runtime.scoring import (
+    adopt_stored_settings,
+    check_objective,
+    describe_background,
+    describe_methods,
+    describe_scoring,
+    has_same_fit,
+    make_methods,
+    make_suite,
+    read_objective,
+    save_scores,
+)
 from fsldep.runtime.settings import EvaluateSettings
-from fsldep.runtime.trainer import lightning_errors
+from fsldep.runtime.trainer import convert_lightning_errors, first_device, make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.formats.load import open_space
 from fsldep.space.ready import is_ready
 
 log = logging.getLogger(__name__)
 
-_IDENTITY = "identity.json"
+_CORPUS_KEYS = ("path", "builtin", "dataset", "max_tokens")  # which a resumed run must share
 
 
 class Evaluation:
-    """Making it checks the settings. `space` and `methods` replace the config's.
+    """One run of `evaluate`. Making it checks the settings.
 
-    With `keep`, a method that is fitted here may be added to the space's folder.
+    Args:
+        config: As conf/evaluate.yaml composes it.
+        folder: The run's folder.
+        keep: Whether a method that is fitted here may be added to the space's folder.
+        space: One to use in place of the config's.
+        methods: Some to score in place of the config's.
     """
 
     def __init__(
@@ -57,147 +68,149 @@ class Evaluation:
         methods: Sequence[FewShotMethod] = (),
     ) -> None:
         quieten_lightning()
-        self.config = config
-        self.settings, self.folder, self.keep = (
-            read_settings(config, EvaluateSettings),
-            folder,
-            keep,
-        )
-        opening = {key: getattr(self.settings, key) for key in ("limit", "allow_pickle")}
-        space = space or open_space(
-            str(path_setting(config.space, "space", "RUN/space")), **opening
-        )
+        self.config, self.keep = config, keep
+        self.settings = settings = read_settings(config, EvaluateSettings)
+        self.folder = RunFolder(folder, "evaluate", resume=settings.resume)
+        if space is None:
+            path = require_path(settings.space, "space", "RUN/space")
+            space = open_space(str(path), limit=settings.limit, allow_pickle=settings.allow_pickle)
         self.space = space = space.trained
+
         self.methods = make_methods(config, space.parts, space.model, methods)
-        if config.fewshot.get("skip_unsupported"):
+        self._scores_all = bool(config.fewshot.get("skip_unsupported"))  # as fewshot=all does
+        if self._scores_all:
             skip = [method.name for method in self.methods]
-            if self.settings.refit:  # each is refitted under its first name
+            if settings.refit:  # each is refitted under its first name
                 skip += [name for name in space.fits if name.endswith(EARLIER)]
             self.methods += restore_methods(space, skip=skip)
         device = first_device(config.trainer)
         for method in self.methods:
             method.to(device)
-        self.suite, self.objective = make_suite(config), Objective(config, self.methods)
-        self.parser = find_parser(self.settings.data.parser or space.parser)
+
+        self.suite = make_suite(config)
+        check_objective(settings, self.methods)
+        self.parser = find_parser(settings.data.parser or space.parser)
         if self.parser.name != space.parser:
             check_labels(self.parser, space.labels, "the space")
 
     def run(self) -> float | None:
-        """Returns the objective."""
-        with claimed(self.folder, "evaluate", resume=self.settings.resume), lightning_errors():
-            if self.settings.resume:
-                self._check_resumed()
-            if is_finished(self.folder):
-                log.info("The run in %s is finished already.", self.folder)
+        """Fit and score, unless the run is finished already, and return its objective."""
+        identity = self._identify()
+        with self.folder.claim(), convert_lightning_errors():
+            self.folder.check(identity)
+            if self.folder.is_finished:
+                log.info("The run in %s is finished already.", self.folder.path)
             else:
-                self._score()
-        return self.objective.read(read_json(self.folder / "metrics.json"))
+                self._score(identity)
+        return read_objective(self.settings.objective, self.folder.path)
 
-    @cached_property
-    def _identity(self) -> dict[str, Any]:
-        """What a resumed run must share."""
-        methods = {method.name: settings_of(method, self.config) for method in self.methods}
-        data = {
-            key: getattr(self.settings.data, key)
-            for key in ("path", "builtin", "dataset", "max_tokens")
+    def _identify(self) -> Identity:
+        """List what a resumed run must share: the space, the methods and the way of scoring."""
+        settings = self.settings
+        methods = describe_methods(self.config, self.methods)
+        groups = describe_scoring(self.config) | {
+            "evaluation": asdict(settings.evaluation),
+            "fewshot": methods,
+            "data": {key: getattr(settings.data, key) for key in _CORPUS_KEYS},
         }
-        scoring = asdict(self.settings.evaluation)
-        chosen: dict[str, Any] = {"the space": self.space.fingerprint, "fewshot": sorted(methods)}
-        chosen |= {"seed": self.settings.seed, "data.parser": self.parser.name}
-        groups = scoring_settings(self.config) | {"evaluation": scoring, "fewshot": methods}
-        return json.loads(
-            json.dumps(chosen | flatten_settings(groups | {"data": data}), default=str)
-        )
+        return {
+            "the space": self.space.fingerprint,
+            "fewshot": sorted(methods),
+            "seed": settings.seed,
+            "data.parser": self.parser.name,
+            **flatten_settings(groups),
+        }
 
-    def _check_resumed(self) -> None:
-        if (path := self.folder / _IDENTITY).exists():
-            try:
-                change = describe_change(read_json(path), self._identity)
-            except (ValueError, AttributeError) as error:
-                raise FsldepError(f"{path} is damaged ({error}). Delete it.") from None
-        else:
-            change = changed_since(self.folder, self.config, self.methods, self.space)
-        if change:
-            raise FsldepError(
-                f"Cannot resume {self.folder}: {change}. Go back to the earlier settings, or "
-                "choose another out."
-            )
-
-    def _score(self) -> None:
-        config, folder = self.config, self.folder
-        with logged_run(config, folder) as loggers:
+    def _score(self, identity: Identity) -> None:
+        path = self.folder.path
+        with start_run(self.folder, identity, self.config) as loggers:
             self.suite.locate(self.parser, self.space.language)
             for method in self.methods:
                 method.prepare()
-            space = self._fit(loggers)
-            self._record_identity()
+            space = self._fit_methods(loggers)
             self.suite.load(space.vocabulary, space.heldout)
-            self._drop_unfair(space)
-            scores, methods = self.suite.score(space, self.methods), self.methods
+            if self._scores_all:
+                self._drop_unfair_methods(space)
+            scores = self.suite.score(space, self.methods)
             log_results(loggers, space, scores, step=0)
-            background = background_of(space)
-            finish(config, folder, scores, space, methods, background, loggers, self.parser.name)
-        print_results(scores, methods)
-        print(f"metrics.json is in {folder}")
+            background = describe_background(space)
+            if self.parser.name != space.parser:
+                background["benchmark_parser"] = self.parser.name
+            save_scores(self.config, path, scores, space, self.methods, background, loggers)
+        print_results(scores, self.methods)
+        print(f"metrics.json is in {path}")
 
-    def _drop_unfair(self, space: VectorSpace) -> None:
-        """A fit that nobody asked for must not stop the scoring of a user's own benchmark."""
-        for method in [*self.methods] if self.config.fewshot.get("skip_unsupported") else []:
+    def _drop_unfair_methods(self, space: VectorSpace) -> None:
+        """Leave out the fits that nobody asked for, if they learned from a benchmark's targets.
+
+        They would otherwise stop the scoring of a user's own benchmark.
+        """
+        for method in list(self.methods):
             unasked = is_ready(space, method.name) or method.name.endswith(EARLIER)
             if unasked and (cause := self.suite.seen(space, method)):
                 log.warning("Skipping %s, which %s.", method.name, cause)
                 self.methods.remove(method)
 
-    def _record_identity(self) -> None:
-        write_json(self.folder / _IDENTITY, self._identity)
+    def _fit_methods(self, loggers: list[Logger]) -> VectorSpace:
+        """Fit the learned methods that need it, and return the space with the fits to score.
 
-    def _fit(self, loggers: list[Logger]) -> VectorSpace:
-        """The space with the fits to score. Each new one is compared with the default of the space
-        as it is stored, which may lack some of this run's other fits."""
+        Each new fit is compared with the default of the space as it is stored, which may lack some
+        of this run's other fits.
+        """
         scored = stored = self.space
+        path = self.folder.path
         for place, method in enumerate(self.methods):
             if not isinstance(method, LearnedMethod):
                 continue
-            fits = self._finished_fits(method) if self.settings.resume else {}
-            if not fits and not self.settings.refit and self._holds(scored, method):
+            fits = self._read_finished_fits(method) if self.folder.resume else {}
+            if not fits and not self.settings.refit and self._has_fit(scored, method):
                 log.info("%s uses %s.", method.name, scored.describe_fit(method.name))
-                self.methods[place] = as_held(scored, method)
+                self.methods[place] = adopt_stored_settings(scored, method)
                 continue
-            if not fits:
-                fitter = Fitter(self._store(method), self.suite, self.config, self.folder)
-                self._record_identity()
-                fits = fitter.fit_and_save(method, stored, loggers, self.folder)
+            fits = fits or fit_within_run(
+                method,
+                stored,
+                self._find_store(method),
+                reserved=self.suite.reserved_words(stored.heldout),
+                run=self.folder,
+                settings=self.settings,
+                make_trainer=partial(make_fitting_trainer, self.config.trainer, path, loggers),
+                into=path,
+            )
             scored = scored.with_fit(method.name, fits[method.name])
-            stored = self._add_to_folder(stored, method.name, fits)
+            stored = self._save_with_space(stored, method.name, fits)
         return scored
 
-    def _finished_fits(self, method: LearnedMethod) -> dict[str, Fit]:
-        """What this run had saved for a method before it was interrupted."""
-        saved, name = FitFolder(self.folder), method.name
-        if name not in saved or not self._holds(self.space.with_fit(name, saved[name]), method):
+    def _read_finished_fits(self, method: LearnedMethod) -> dict[str, Fit]:
+        """Read what this run had saved for a method before it was interrupted, if anything."""
+        saved, name = FitFolder(self.folder.path), method.name
+        if name not in saved or not self._has_fit(self.space.with_fit(name, saved[name]), method):
             return {}
         return {each: saved[each] for each in (name + EARLIER, name) if each in saved}
 
-    def _holds(self, space: VectorSpace, method: LearnedMethod) -> bool:
-        """A corpus that the user names must be the fit's. An experiment's is for its background."""
-        if not holds(space, method, seed := self.settings.seed):
+    def _has_fit(self, space: VectorSpace, method: LearnedMethod) -> bool:
+        """Whether the space holds this fit, and fitted it on the user's corpus if one is named."""
+        data, seed = self.settings.data, self.settings.seed
+        if not has_same_fit(space, method, seed):
             return False
-        data = self.settings.data
-        experiments = data.builtin == "wiki38m" and self.config.get("model")
-        if not (data.path or data.dataset or (data.builtin and not experiments)):
+        # An experiment names a model and wiki38m, but that corpus is meant for the background.
+        is_experiments = data.builtin == "wiki38m" and self.config.get("model")
+        if not (data.path or data.dataset or (data.builtin and not is_experiments)):
             return True
-        if not (same := holds(space, method, seed, self._named_store.fingerprint)):
-            log.info("The space's %s was fitted on another corpus than this one.", method.name)
-        return same
+        if has_same_fit(space, method, seed, self._named_store.fingerprint):
+            return True
+        log.info("The space's %s was fitted on another corpus than this one.", method.name)
+        return False
 
     @cached_property
     def _named_store(self) -> Store:
+        """The config's corpus, by default with the space's parser and language."""
         data, space = self.settings.data, self.space
         parser, language = data.parser or space.parser, data.language or space.language
         return CorpusPlan(replace(data, parser=parser, language=language)).store()
 
-    def _store(self, method: LearnedMethod) -> Store:
-        """The corpus to fit on: the config's, or else the one that trained the space."""
+    def _find_store(self, method: LearnedMethod) -> Store:
+        """Find the corpus to fit on: the config's, or else the one that trained the space."""
         data, space = self.settings.data, self.space
         if data.path or data.builtin or data.dataset:
             return self._named_store
@@ -211,9 +224,9 @@ class Evaluation:
             )
         return Store(folder).verified()
 
-    def _add_to_folder(self, space: VectorSpace, name: str, fits: dict[str, Fit]) -> VectorSpace:
+    def _save_with_space(self, space: VectorSpace, name: str, fits: dict[str, Fit]) -> VectorSpace:
         """Save the `fits` that fitting `name` gave, if allowed, and return the space as stored."""
-        copies = " and ".join(str(FitFolder(self.folder).path(each)) for each in fits)
+        copies = " and ".join(str(FitFolder(self.folder.path).path(each)) for each in fits)
         if space.folder is None:
             log.info("The space is unchanged, as it has no folder. The fit is in %s", copies)
             return space

@@ -1,129 +1,387 @@
-"""Fit the learned methods of a run."""
+"""Fit a learned method, and let held-out words decide whether it becomes the space's default.
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+`fit_and_select` does that. `train` and `evaluate` call it through `fit_within_run`, which adds
+checkpoints and saves the fit. `fsldep fit` and `Space.fit` call it through `fit_method`.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from itertools import chain
+from os import PathLike
 from pathlib import Path
-from typing import Any, cast
+from typing import TypeVar
 
+import numpy as np
 from lightning import Trainer
-from lightning.pytorch.loggers import Logger
-from omegaconf import DictConfig
+from scipy.stats import t as student_t
 
-from fsldep.core.sentence import Sentence
-from fsldep.core.settings import flatten_settings, list_defaults
-from fsldep.corpus.heldout import Heldout
+from fsldep.core.settings import check_value, flatten_settings, merge_settings
+from fsldep.core.vocabulary import Vocabulary
+from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout, hold_out_for_fit, sample_sentences
+from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.store import Store
-from fsldep.evaluation.suite import Suite
+from fsldep.corpus.training import TrainingCorpus
+from fsldep.errors import FsldepError
+from fsldep.evaluation.benchmarks.heldout import SIZES
+from fsldep.evaluation.statistics import gold_ranks
+from fsldep.evaluation.suite import reserved_words
+from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.fewshot.fitting.examples import mark_reserved
-from fsldep.fewshot.fitting.fit import fit
-from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import restore_method
-from fsldep.runtime.config import read_settings
-from fsldep.runtime.fit_checkpoints import FitCheckpoints
-from fsldep.runtime.selection import fit_and_select
-from fsldep.runtime.settings import CheckpointSettings
-from fsldep.runtime.trainer import fitting_trainer
+from fsldep.fewshot.fitting.fit import MIN_TARGETS, fit
+from fsldep.fewshot.learned import DependencyALaCarte, LearnedMethod
+from fsldep.fewshot.registry import (
+    EARLIER,
+    can_be_default,
+    choose_default_method,
+    find_method,
+    make_method,
+)
+from fsldep.inference.calibration import calibrate
+from fsldep.inference.trials import MAX_SENTENCES
+from fsldep.migrations import may_hold_out_words
+from fsldep.runtime.checkpoints import Checkpoints, SavedRun
+from fsldep.runtime.config import compose_config
+from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.folder import RunFolder, check_same_run
+from fsldep.runtime.loggers import quieten_lightning, show_messages
+from fsldep.runtime.settings import EvaluateSettings, TrainSettings
+from fsldep.runtime.trainer import first_device, make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
+from fsldep.space.fits import LOST, read_priorities
 from fsldep.space.ready import is_ready
 
+log = logging.getLogger(__name__)
 
-def holds(space: VectorSpace, method: LearnedMethod, seed: int | None, corpus: str = "") -> bool:
-    """Whether the space has this very fit. With no seed or no corpus, any will do. A setting that
-    is newer than the fit counts only if it is not at its default, and a fit that comes with
-    fsldep also stands for the defaults."""
-    if method.name not in space.fits:
-        return False
-    fitted = method.get_fit(space)
-    stored = flatten_settings(list_defaults(type(method)))
-    wanted = flatten_settings(method.settings)
-    stored = {key: value for key, value in stored.items() if key in wanted}
-    stored |= {} if is_ready(space, method.name) else flatten_settings(fitted.settings)
-    same_corpus = corpus in ("", fitted.corpus or space.corpus)
-    same_settings = wanted in (stored, flatten_settings(fitted.settings))
-    return same_settings and same_corpus and seed in (None, fitted.seed)
+AnySpace = TypeVar("AnySpace", bound=VectorSpace)
+HeldoutRanks = dict[int, np.ndarray]  # for each number of sentences: (words, episodes)
+
+_MIN_WORDS = 10  # held-out words, for a comparison
+_MAX_OWN_WORDS = 400  # of the space's held-out words; more would only cost time
+_MAX_CORPUS_WORDS = 300  # to hold out of the fit's corpus
+_SIGNIFICANCE = 0.05
+
+# What `fsldep fit` and `Space.fit` change in the settings of dep_alacarte and its variants, so that
+# a corpus of a million tokens takes about two minutes.
+SHORT_FIT = {
+    "temperature": 0.1,
+    "fit": {
+        "epochs": 2,
+        "min_steps": 400,
+        "count_power": 0.3,
+        "pool_words": 1000,
+        "pool_share": 0.15,
+    },
+}
+# The further changes where the space has a ready fit to start from.
+FURTHER_FIT = {"fit": {"epochs": 1, "min_steps": 200, "rate": 1e-3}}
 
 
-def as_held(space: VectorSpace, method: LearnedMethod) -> LearnedMethod:
-    """The method with the very settings of the space's fit."""
-    if method.settings == space.fits[method.name].settings:
-        return method
-    return cast(LearnedMethod, restore_method(space, method.name).to(method.device))
+def fit_and_select(
+    method: LearnedMethod,
+    space: VectorSpace,
+    store: Store,
+    trainer: Trainer,
+    *,
+    reserved: Collection[str],
+    seed: int,
+    loaders: int | None = None,
+    prefer_store: bool = False,
+    start: Fit | None = None,
+    checkpoints: Checkpoints | None = None,
+    resumed: SavedRun | None = None,
+) -> dict[str, Fit]:
+    """Choose held-out words, fit a method, calibrate it, and compare it with the default.
 
+    Args:
+        method: The one to fit.
+        space: With the fits that it holds so far.
+        store: The corpus to fit on. It also gives held-out words where the space has none to use.
+        trainer: A new one, with one device.
+        reserved: The benchmarks' targets and the space's own held-out words.
+        seed: For the network's start and the order of its examples.
+        loaders: The number of loader processes. None suits the device.
+        prefer_store: Try the corpus's words as held-out words before the space's own.
+        start: Another fit, whose weights this one starts from.
+        checkpoints: The trainer's callback that saves them, if it has one.
+        resumed: The checkpoint to go on from.
 
-@dataclass(frozen=True)
-class Fitter:
-    """It fits on one corpus, for the run in `folder`."""
+    Returns:
+        The fits to add to the space, by name and in the order in which to save them. The new one
+        has the method's name. If it lost to a default of that name, that one is there too, as
+        NAME_earlier.
+    """
+    top_priority = max([0, *read_priorities(space.fits).values()]) + 1
+    usable = _without_unusable_fits(space)
+    default = choose_default_method(usable)
 
-    store: Store
-    suite: Suite
-    config: DictConfig
-    folder: Path
-
-    def saved(
-        self, method: LearnedMethod, space: VectorSpace, loggers: list[Logger], into: Path
-    ) -> VectorSpace:
-        """Fit a method or resume its fit, save it under `into`, and return the space with it."""
-        for name, fitted in self.fit_and_save(method, space, loggers, into).items():
-            space = space.with_fit(name, fitted)
-        return space
-
-    def fit_and_save(
-        self, method: LearnedMethod, space: VectorSpace, loggers: list[Logger], into: Path
-    ) -> dict[str, Fit]:
-        """The same, but returns only the fits that it saved, as `fit_and_select` gives them."""
-        config, path = self.config, self.folder / "fitting" / f"{method.name}.ckpt"
-        identity: dict[str, Any] = {
-            "the space": space.fingerprint,
-            "the corpus": self.store.fingerprint,
-        }
-        identity |= {"seed": config.seed or 0} | flatten_settings(method.settings, f"{method.key}.")
-        saving = FitCheckpoints(
-            path, read_settings(config, CheckpointSettings, "checkpoint"), identity
+    can_hold_out = resumed is None or may_hold_out_words(resumed.identity)
+    seen = _mark_targets(space.vocabulary, [start, usable.fits.get(default)])
+    heldout = _choose_heldout(
+        method, space, store if can_hold_out else None, seen, reserved, prefer_store=prefer_store
+    )
+    reserved = {*reserved, *heldout.words}
+    if checkpoints and can_hold_out:
+        checkpoints.identity["the reserved words"] = _summarise_words(space.vocabulary, reserved)
+    if checkpoints and resumed:
+        # With other reserved words, the fit would misreport what it had learned from.
+        remedy = (
+            "Go back to the earlier benchmarks, their files and the space's earlier fits, or "
+            "delete the checkpoint to fit from the start."
         )
-        callbacks = [saving] * bool(config.trainer.enable_checkpointing)
-        trainer = fitting_trainer(config, into, loggers, callbacks=callbacks)
-        if config.resume:
-            saving.resume()
+        check_same_run(resumed.path, resumed.identity, checkpoints.identity, remedy)
+        log.info("Resuming the fit of %s after %d batches", method.name, resumed.place.batches)
 
-        def run_fit(reserved: set[str], heldout: Heldout) -> Fit:
-            checkpoint = saving.start(mark_reserved(space.vocabulary, reserved))
-            return self._fit(method, space, trainer, reserved, heldout.sentences, checkpoint)
+    fitted = fit(
+        method,
+        space,
+        store,
+        trainer,
+        reserved=reserved,
+        seed=seed,
+        unseen=heldout.sentences,
+        loaders=loaders,
+        checkpoint=resumed.path if resumed else None,
+        start=start,
+    )
+    after = usable.with_fit(method.name, fitted)
+    if heldout.words:
+        examples = heldout.by_word()
+        if can_hold_out and store.fingerprint != space.corpus:  # so the vectors never saw it
+            examples |= sample_sentences(store, space.vocabulary, heldout.words, MAX_SENTENCES)
+        fitted = fitted._replace(calibration=calibrate(after, method, examples).to_list())
 
+    won, reason = _compare_with_default(method, after, default, usable, heldout)
+    if won:
+        log.info(f"The new {method.name} becomes the default method, as {reason}.")
+        return {method.name: fitted._replace(priority=top_priority)}
+    fits = {}
+    if default == method.name:
+        default += EARLIER
+        fits[default] = space.fits[method.name]._replace(priority=top_priority)
+    log.info(
+        f"The new {method.name} does not become the default method, as {reason}. The default "
+        f"stays as it was, and is named {default}. To use the new fit, ask for {method.name}."
+    )
+    return fits | {method.name: fitted._replace(priority=LOST)}
+
+
+def fit_within_run(
+    method: LearnedMethod,
+    space: VectorSpace,
+    store: Store,
+    *,
+    reserved: Collection[str],
+    run: RunFolder,
+    settings: TrainSettings | EvaluateSettings,
+    make_trainer: Callable[..., Trainer],
+    into: Path,
+) -> dict[str, Fit]:
+    """Fit a method or resume its fit, and save what `fit_and_select` returns in the folder `into`.
+
+    `make_trainer` takes the keyword `checkpoints`. The checkpoint lasts until the fit is saved.
+    """
+    path, seed = run.path / "fitting" / f"{method.name}.ckpt", settings.seed or 0
+    identity = {"the space": space.fingerprint, "the corpus": store.fingerprint, "seed": seed}
+    identity |= flatten_settings(method.settings, f"{method.key}.")
+    resumed = SavedRun.load(path) if run.resume and path.exists() else None
+    if resumed:
+        check_same_run(path, resumed.identity, identity)
+    checkpoints = Checkpoints(path, settings.checkpoint, identity, for_fit=True)
+    fits = fit_and_select(
+        method,
+        space,
+        store,
+        make_trainer(checkpoints=checkpoints),
+        reserved=reserved,
+        seed=seed,
+        loaders=settings.data.loaders,
+        checkpoints=checkpoints,
+        resumed=resumed,
+    )
+    for name, fitted in fits.items():
+        FitFolder(into).save(name, fitted)
+    checkpoints.discard()
+    return fits
+
+
+def fit_method(
+    space: AnySpace,
+    corpus: TrainingCorpus | str | PathLike[str],
+    chosen: str | FewShotMethod,
+    trainer: Trainer | None,
+    seed: int,
+    reading: dict[str, str],
+) -> AnySpace:
+    """Do the work of `Space.fit`, and return a copy of the space that holds the fit.
+
+    `reading` has those of the `DataSettings` that say how the corpus's files are read.
+    """
+    method, start = _plan_short_fit(space, chosen) if isinstance(chosen, str) else (chosen, None)
+    if not isinstance(method, LearnedMethod):
+        raise FsldepError(f"{method.name} is not a learned method, so it needs no fitting.")
+    quieten_lightning()
+    with compose_config("train", [], None) as config, show_messages(None):
+        if trainer is None:
+            method.to(first_device(config.trainer))  # which refuses a GPU that cannot be used
+            trainer = make_fitting_trainer(config.trainer, Path(), [])
+        method.prepare()
+        if isinstance(corpus, TrainingCorpus):
+            store, corpus_name = corpus.store, "a prepared corpus"
+        else:
+            source = {"path": str(corpus), "parser": space.parser, "language": space.language}
+            store = CorpusPlan(check_value("data", source | reading, DataSettings)).store()
+            corpus_name = Path(corpus).name
         fits = fit_and_select(
             method,
-            space,
-            run_fit,
-            reserved=self.suite.reserved_words(space.heldout),
-            store=self.store if saving.can_reserve else None,
-        )
-        for name, fitted in fits.items():
-            FitFolder(into).save(name, fitted)
-        saving.finish()
-        return fits
-
-    def passing(self, method: LearnedMethod, space: VectorSpace) -> VectorSpace:
-        """The space at an epoch's end with a fit that is only scored: it is not saved or logged."""
-        trainer = fitting_trainer(self.config, self.folder, [])
-        reserved = self.suite.reserved_words(space.heldout)
-        return space.with_fit(method.name, self._fit(method, space, trainer, reserved))
-
-    def _fit(
-        self,
-        method: LearnedMethod,
-        space: VectorSpace,
-        trainer: Trainer,
-        reserved: Collection[str],
-        unseen: Iterable[Sentence] = (),
-        checkpoint: Path | None = None,
-    ) -> Fit:
-        return fit(
-            method,
-            space,
-            self.store,
+            space.trained,
+            store,
             trainer,
-            reserved=reserved,
-            seed=self.config.seed or 0,
-            unseen=unseen,
-            loaders=self.config.data.loaders,
-            checkpoint=checkpoint,
+            reserved=reserved_words(space.heldout, space.language),
+            seed=seed,
+            prefer_store=store.fingerprint != space.corpus,  # the user wants this corpus's words
+            start=start,
         )
+    fits[method.name] = fits[method.name]._replace(origin=f"a fit on {corpus_name}")
+    for name, fitted in fits.items():
+        space = space.with_fit(name, fitted)
+    return space
+
+
+def _plan_short_fit(space: VectorSpace, name: str) -> tuple[FewShotMethod, Fit | None]:
+    """Make the method with the settings for a short fit, and find any ready fit to start from."""
+    method = make_method(name)
+    if not isinstance(method, DependencyALaCarte):
+        return method, None
+    ready = (space.fits[held] for held in (name, name + EARLIER) if is_ready(space, held))
+    start = next(ready, None)
+    settings = merge_settings(start.settings if start else method.settings, SHORT_FIT)
+    settings = merge_settings(settings, FURTHER_FIT) if start else settings
+    return type(method)(name=method.name, **settings), start
+
+
+def _summarise_words(vocabulary: Vocabulary, words: Collection[str]) -> str:
+    """Give the number of these words' rows and a hash of them, as in "1,204 (3fa9c01b)"."""
+    marked = mark_reserved(vocabulary, words)
+    digest = hashlib.sha256(np.packbits(marked).tobytes()).hexdigest()[:8]
+    return f"{marked.sum():,} ({digest})"
+
+
+def _without_unusable_fits(space: VectorSpace) -> VectorSpace:
+    """Leave out the default while it is damaged or another space's, as it can infer nothing."""
+    name = choose_default_method(space)
+    if name not in space.fits or _is_usable(space, name):
+        return space
+    usable = {name: space.fits[name] for name in space.fits if _is_usable(space, name)}
+    return replace(space, fits=usable)
+
+
+def _is_usable(space: VectorSpace, name: str) -> bool:
+    try:
+        return space.fits[name].space == space.fingerprint
+    except FsldepError:
+        return False
+
+
+def _mark_targets(vocabulary: Vocabulary, fits: Iterable[Fit | None]) -> np.ndarray:
+    """Mark the rows of these fits' targets, and of the same words in any other letter case."""
+    rows = {row for fitted in fits if fitted for row in fitted.targets.tolist()}
+    if not rows:
+        return np.zeros(len(vocabulary), bool)
+    return mark_reserved(vocabulary, [key for key, row in vocabulary.keys.items() if row in rows])
+
+
+def _choose_heldout(
+    method: LearnedMethod,
+    space: VectorSpace,
+    store: Store | None,
+    seen: np.ndarray,
+    reserved: Collection[str],
+    *,
+    prefer_store: bool,
+) -> Heldout:
+    """Choose held-out words that are not among the `seen` rows, with their sentences.
+
+    The space's own come first, since holding out any others would change what a seed fits. With no
+    `store`, there are no others.
+    """
+    vocabulary = space.vocabulary
+    is_unseen = ~seen[vocabulary.ids(space.heldout.words)]
+    own = space.heldout.take(np.flatnonzero(is_unseen)[:_MAX_OWN_WORDS])
+    lost_none = bool(own.words) and is_unseen.all()
+    if store is None or (not prefer_store and (lost_none or len(own.words) >= _MIN_WORDS)):
+        return own
+    found = hold_out_for_fit(
+        store,
+        vocabulary,
+        reserved=mark_reserved(vocabulary, reserved),
+        seen=seen,
+        word_counts=(_MIN_WORDS, _MAX_CORPUS_WORDS),
+        target_count=method.schedule.min_count,
+        kept_targets=2 * MIN_TARGETS,  # as each word also reserves its other letter cases
+    )
+    return found if len(found.words) >= min(_MIN_WORDS, len(own.words)) else own
+
+
+def _compare_with_default(
+    method: LearnedMethod, after: VectorSpace, default: str, before: VectorSpace, heldout: Heldout
+) -> tuple[bool, str]:
+    """Log both methods' ranks. Returns whether the new fit takes over, and why in words."""
+    if len(heldout.words) < _MIN_WORDS:
+        return False, (
+            f"there are too few held-out words to compare it with {default}: it needs "
+            f"{_MIN_WORDS} that neither was fitted on, and has {len(heldout.words)}"
+        )
+    try:
+        old = rank_heldout(before, find_method(default, before).to(method.device), heldout)
+    except FsldepError as error:  # such as a language model that is not on this machine
+        return False, f"{default} cannot be run to compare them ({error})"
+    new = rank_heldout(after, method, heldout)
+    log.info(
+        f"The median rank of {len(heldout.words):,} held-out words among {len(after.words):,}, "
+        "where lower is better:"
+    )
+    for when, name, ranks in [("before", default, old), ("after", method.name, new)]:
+        one, two, four = (np.median(ranks[size]) for size in SIZES)
+        log.info(
+            f"  {when:6} {one:7,.0f} from 1 sentence, {two:7,.0f} from 2, {four:7,.0f} from 4 "
+            f"({name})"
+        )
+    old_logs, new_logs = _average_log_ranks(old), _average_log_ranks(new)
+    old_mean, new_mean = np.exp(old_logs.mean()), np.exp(new_logs.mean())
+    figures = f"its geometric mean rank is {new_mean:,.1f} against {old_mean:,.1f}"
+    if not can_be_default(method.name):
+        return False, f"only fsldep's own methods can be ({figures})"
+    if is_clear_gain(old_logs - new_logs):
+        return True, figures
+    if new_mean < old_mean:
+        figures += ", a gain that could be chance"
+    return False, figures
+
+
+def rank_heldout(space: VectorSpace, method: FewShotMethod, heldout: Heldout) -> HeldoutRanks:
+    """Infer each word from one, two and four of its sentences, and rank its true vector.
+
+    Every method gets the same episodes, and has the last rank where it gives no vector. One that
+    reads spelling sees the words, as it sees a user's, but gets no episode without a sentence.
+    """
+    targets = np.repeat(heldout.words, SENTENCES_PER_WORD).tolist()
+    contexts = Contexts.build(heldout.sentences, targets, space.vocabulary)
+    groups = [np.arange(len(targets)).reshape(-1, size) for size in SIZES]
+    words = [targets[group[0]] for group in chain(*groups)]
+    vectors = method(space, contexts, episodes(chain(*groups), len(targets)), words)
+    ranks = gold_ranks(vectors, space.vocabulary.ids(words), method.table(space), method.device)
+    sizes = np.array([len(group) for group in chain(*groups)])
+    return {size: ranks[sizes == size].reshape(len(heldout.words), -1) for size in SIZES}
+
+
+def _average_log_ranks(ranks: HeldoutRanks) -> np.ndarray:
+    """Average each word's log ranks, so that each number of sentences counts the same."""
+    return np.mean([np.log(each).mean(1) for each in ranks.values()], axis=0)
+
+
+def is_clear_gain(gains: np.ndarray) -> bool:
+    """Whether the mean of paired differences is above 0, by a one-sided t-test."""
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return bool(gains.mean() > student_t.ppf(1 - _SIGNIFICANCE, len(gains) - 1) * standard_error)

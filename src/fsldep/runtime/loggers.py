@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from omegaconf import DictConfig, OmegaConf
@@ -14,17 +13,18 @@ from omegaconf import DictConfig, OmegaConf
 from fsldep.core.files import atomic, read_json, write_json
 from fsldep.errors import FsldepError
 from fsldep.runtime.config import build, to_plain
+from fsldep.runtime.folder import Identity, RunFolder
 
 _WANDB_RUN = "wandb.json"
 
 
 @contextmanager
-def run_log(folder: Path | None) -> Iterator[None]:
-    """Print our messages and keep them in run.log, as Hydra does for a command."""
+def show_messages(folder: Path | None) -> Iterator[None]:
+    """Print our messages, and keep them in any folder's run.log, as Hydra does for a command."""
     logger = logging.getLogger("fsldep")
-    handlers: list[logging.Handler] = (
-        [] if logger.hasHandlers() else [logging.StreamHandler(sys.stdout)]
-    )
+    handlers: list[logging.Handler] = []
+    if not logger.hasHandlers():
+        handlers.append(logging.StreamHandler(sys.stdout))
     if folder:
         handlers.append(logging.FileHandler(folder / "run.log", encoding="utf-8", delay=True))
     level = logger.level
@@ -41,11 +41,13 @@ def run_log(folder: Path | None) -> Iterator[None]:
 
 
 @contextmanager
-def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
-    """Record the config, start the logger, and close its run with the job's true outcome."""
+def start_run(run: RunFolder, identity: Identity, config: DictConfig) -> Iterator[list[Logger]]:
+    """Write a run's manifest and config, and yield its loggers. They learn how the job ended."""
+    folder = run.path
+    run.record(identity)
     with atomic(folder / "config.yaml") as scratch:
         OmegaConf.save(config, scratch, resolve=True)
-    loggers = [_logger(config, folder)] if config.logger else []
+    loggers = [_make_logger(config.logger, run)] if config.logger else []
     online = [logger for logger in loggers if isinstance(logger, WandbLogger)]
     for logger in online:
         _start_wandb(logger)
@@ -63,17 +65,18 @@ def logged_run(config: DictConfig, folder: Path) -> Iterator[list[Logger]]:
             logger.experiment.finish(exit_code)  # or a sweep's next job would join this run
 
 
-def _logger(config: DictConfig, folder: Path) -> Logger:
-    """A resumed run goes on in its W&B run. Lightning's CSV logger would delete the old curves."""
-    more: dict[str, Any] = {"save_dir": str(folder)}
-    kind = config.logger._target_.rpartition(".")[2] if config.resume else None
-    if kind == WandbLogger.__name__ and (folder / _WANDB_RUN).exists():
-        more["id"] = read_json(folder / _WANDB_RUN)["id"]
-    if kind == CSVLogger.__name__ and config.logger.version == "":
-        logs = folder / config.logger.name
-        if earlier := len([*logs.glob("metrics.csv"), *logs.glob("resumed_*")]):
-            more["version"] = f"resumed_{earlier}"
-    return build(config.logger, **more)
+def _make_logger(node: DictConfig, run: RunFolder) -> Logger:
+    """Build the config's logger. A resumed run goes on in its W&B run, or in a new CSV file."""
+    options = {"save_dir": str(run.path)}
+    kind = node._target_.rpartition(".")[2]
+    if run.resume and kind == WandbLogger.__name__ and (run.path / _WANDB_RUN).exists():
+        options["id"] = read_json(run.path / _WANDB_RUN)["id"]
+    if run.resume and kind == CSVLogger.__name__ and node.version == "":
+        logs = run.path / node.name
+        earlier = [*logs.glob("metrics.csv"), *logs.glob("resumed_*")]
+        if earlier:  # which Lightning would delete
+            options["version"] = f"resumed_{len(earlier)}"
+    return build(node, **options)
 
 
 def _start_wandb(logger: WandbLogger) -> None:
@@ -89,6 +92,7 @@ def _start_wandb(logger: WandbLogger) -> None:
 
 
 def quieten_lightning() -> None:
+    """Hide those of Lightning's messages and warnings that a user of fsldep cannot act on."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     for tools in ("callbacks", "profilers"):  # which speak only when the user asks them to

@@ -1,18 +1,32 @@
-"""A run of `train-parser`: train a tagger and a parser on a treebank, score them and save them."""
+"""The runs of `train-parser` and `distil`, which train a tagger and a parser and save them.
+
+`train-parser` learns from a treebank. `distil` first makes one, by letting spaCy parse a corpus.
+"""
 
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
+from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
+from tqdm import tqdm
 
-from fsldep.core.files import read_json, write_json
-from fsldep.corpus.formats.treebanks import read_treebank
+from fsldep.core.files import atomic, read_json, write_json
+from fsldep.core.sentence import Sentence
+from fsldep.core.settings import check_value, flatten_settings
+from fsldep.corpus.formats.treebanks import MAX_TREE, read_treebank, to_conllu
+from fsldep.corpus.prepare import read_corpus
+from fsldep.corpus.readers import batches
+from fsldep.corpus.settings import DataSettings, TokenCount
+from fsldep.corpus.workers import run_jobs
+from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import find_method
 from fsldep.inference.extend import extend_space
 from fsldep.inference.infer import infer_all
@@ -20,106 +34,213 @@ from fsldep.parsing.neural import training
 from fsldep.parsing.neural.lexicon import form
 from fsldep.parsing.neural.model import ParserModel
 from fsldep.parsing.neural.splitter import Splitter, language_of
+from fsldep.parsing.neural.training import MAX_TAGS
 from fsldep.parsing.neural.treebank import Treebank
-from fsldep.runtime.config import path_setting, read_settings
-from fsldep.runtime.devices import local_devices
-from fsldep.runtime.folder import is_finished
-from fsldep.runtime.loggers import logged_run, quieten_lightning
+from fsldep.parsing.spacy_parser import SpacyParser, from_span
+from fsldep.runtime.config import read_settings, require_path, to_plain
+from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.folder import Identity, RunFolder
+from fsldep.runtime.loggers import quieten_lightning, start_run
 from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import ParserSettings
-from fsldep.runtime.trainer import fitting_trainer
+from fsldep.runtime.trainer import local_devices, make_fitting_trainer
 from fsldep.space import VectorSpace
 from fsldep.space.formats.load import open_space
 from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)
 
-_SENTENCES = 16  # from which a missing word's vector is inferred
+_MAX_SENTENCES = 16  # from which a missing word's vector is inferred
+_DEV_EVERY = 50  # one in so many of the teacher's sentences is for development
+_FREE_DATA_KEYS = ("workers", "gpus")  # which a resumed run of `distil` may change
+
+
+def train_parser(config: DictConfig, folder: Path) -> float:
+    """Do a run of `train-parser`, and return the development LAS, which a sweep maximises."""
+    run = ParserTraining(config, folder, "train-parser")
+    with run.folder.claim():
+        return run.train_and_score(flatten_settings(asdict(run.settings.treebank), "treebank."))
+
+
+def distil(config: DictConfig, folder: Path) -> float:
+    """Do a run of `distil`, and return the development LAS: the agreement with the teacher."""
+    plan = CorpusPlan(read_settings(config, DataSettings, "data"))
+    teacher, config.language = plan.parser_and_language
+    if not isinstance(teacher, SpacyParser):
+        raise FsldepError("data.parser is the teacher here. Set it to a spaCy model.")
+    max_tokens = check_value("tokens", config.tokens, TokenCount | None)
+    data = {k: v for k, v in to_plain(config.data).items() if k not in _FREE_DATA_KEYS}
+    source = flatten_settings({"teacher": teacher.identity(), "tokens": max_tokens, "data": data})
+
+    treebank = folder / "treebank"
+    for name in ("train", "dev"):
+        config.treebank[name] = str(treebank / f"{name}.conllu")
+    run = ParserTraining(config, folder, "distil")
+    with run.folder.claim():
+        if treebank.exists() and not run.folder.resume:
+            raise FsldepError(f"{treebank} exists. Add resume=true, or choose another out.")
+        run.folder.check(source)
+        if not treebank.exists():
+            run.check_saved_parser(source)
+            run.folder.record(source | run.identity)
+            with atomic(treebank) as scratch:
+                scratch.mkdir()
+                _write_treebank(plan, teacher.name, max_tokens, scratch)
+        return run.train_and_score(source)
 
 
 class ParserTraining:
-    """Making it checks the settings."""
+    """The training of a tagger and a parser. Making it checks the settings."""
 
-    def __init__(self, config: DictConfig, folder: Path) -> None:
+    def __init__(self, config: DictConfig, folder: Path, command: str) -> None:
         quieten_lightning()
-        self.config, self.folder, self.settings = (
-            config,
-            folder,
-            read_settings(config, ParserSettings),
-        )
+        self.config = config
+        self.settings = settings = read_settings(config, ParserSettings)
+        self.folder = RunFolder(folder, command, resume=settings.resume)
         local_devices(config.trainer, Ranks.detect())
-        named = language_of(Path(str(config.treebank.train)))
-        self.language = str(config.language or named).lower()
+        named = language_of(Path(str(settings.treebank.train)))
+        self.language = str(settings.language or named).lower()
         log.info("The parser's language is %s", self.language)
-        Splitter(self.language).pipeline()
+        Splitter(self.language).pipeline()  # which refuses an unknown language
 
-    def run(self) -> float:
-        """Returns the development LAS, which a sweep maximises."""
-        if not is_finished(self.folder):
-            self._train()
-        scores = read_json(self.folder / "metrics.json")
+        chosen = asdict(settings) | {"language": self.language}
+        del chosen["resume"], chosen["treebank"]
+        self.identity = flatten_settings(chosen)
+
+    def check_saved_parser(self, source: Identity) -> None:
+        """Refuse a parser of other settings. Until one is saved, the settings may change."""
+        if (self.folder.path / "parser").exists():
+            self.folder.check(source | self.identity)
+
+    def train_and_score(self, source: Identity) -> float:
+        """Do what is left of the run, print its scores, and return the development LAS.
+
+        `source` is the part of the run's identity that says where the treebank comes from.
+        """
+        self.check_saved_parser(source)
+        if not self.folder.is_finished:
+            self._train_and_score(source | self.identity)
+        scores = read_json(self.folder.path / "metrics.json")
         for key, value in scores.items():
-            print(f"{key:<36}{value:>8,.{2 * isinstance(value, float)}f}")
-        print(f"The parser and metrics.json are in {self.folder}")
+            decimals = 2 if isinstance(value, float) else 0
+            print(f"{key:<36}{value:>8,.{decimals}f}")
+        print(f"The parser and metrics.json are in {self.folder.path}")
         return scores["dev/own_tags/las"]
 
-    def _train(self) -> None:
-        config, settings, saved = self.config, self.settings, self.folder / "parser"
-        names = ["train", "dev", *(["test"] if config.treebank.test else [])]
-        splits = {
-            name: read_treebank(
-                path_setting(config.treebank[name], key, "FILE"), config.treebank.encoding, key
-            )
-            for name in names
-            for key in [f"treebank.{name}"]
-        }
-        train = splits["train"]
+    def _train_and_score(self, identity: Identity) -> None:
+        settings, path = self.settings, self.folder.path
+        splits = self._read_splits()
+        train = splits.pop("train")
+        # The words that are not in such a set also get scores of their own, under its name.
         subsets = {"unknown": {*map(form, train.sentences.words)}}
-        pretrained = None
-        if (start := settings.pretrained).vectors:
-            space = open_space(
-                start.vectors, limit=start.limit, allow_pickle=start.allow_pickle
-            ).trained
+        start, pretrained = settings.pretrained, None
+        if start.vectors:
+            space = open_space(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
+            space = space.trained
             subsets["novel"] = subsets["unknown"] | {*map(form, space.vocabulary.keys)}
-            pretrained = _vectors(space, [*splits.values()], start.fewshot)
-        with logged_run(config, self.folder) as loggers:
-            if not saved.exists():
-                trainer = partial(fitting_trainer, config, self.folder, loggers)
-                sizes = {key: asdict(settings)[key] for key in ("dim", "tagger", "parser")}
-                del sizes["tagger"]["fit"], sizes["parser"]["fit"]
-                torch.manual_seed(settings.seed)
-                model = training.new_model(train, self.language, sizes, pretrained)
-                schedules = settings.tagger.fit, settings.parser.fit
-                training.fit(model, train, splits["dev"], schedules, trainer, settings.seed)
-                model.save(saved)
-            model = ParserModel.load(saved)
-            scores = {
-                f"{split}/{tags}_tags/{key}": value
-                for split in names[1:]
-                for tags in ("gold", "own")
-                for key, value in training.scores(
-                    model, splits[split], gold_tags=tags == "gold", subsets=subsets
-                ).items()
-            }
+            if start.fewshot:
+                space = _infer_missing_words(space, [train, *splits.values()], start.fewshot)
+            keys = space.vocabulary.keys
+            pretrained = list(keys), space.vectors[list(keys.values())]
+
+        with start_run(self.folder, identity, self.config) as loggers:
+            if not (path / "parser").exists():
+                self._train(train, splits["dev"], pretrained, loggers).save(path / "parser")
+            model = ParserModel.load(path / "parser")
+            scores = {}
+            for name, split in splits.items():
+                for tags in ("gold", "own"):
+                    found = training.scores(model, split, gold_tags=tags == "gold", subsets=subsets)
+                    scores |= {f"{name}/{tags}_tags/{key}": found[key] for key in found}
             for logger in loggers:
                 logger.log_metrics(scores)
-            write_json(self.folder / "metrics.json", scores)
+            write_json(path / "metrics.json", scores)
+
+    def _read_splits(self) -> dict[str, Treebank]:
+        files = self.settings.treebank
+        splits = {}
+        for name in ("train", "dev", "test") if files.test else ("train", "dev"):
+            key = f"treebank.{name}"
+            path = require_path(getattr(files, name), key, "FILE")
+            splits[name] = read_treebank(path, files.encoding, key)
+        return splits
+
+    def _train(
+        self,
+        train: Treebank,
+        dev: Treebank,
+        pretrained: tuple[list[str], np.ndarray] | None,
+        loggers: list[Logger],
+    ) -> ParserModel:
+        settings = self.settings
+        sizes = {key: asdict(settings)[key] for key in ("dim", "tagger", "parser")}
+        del sizes["tagger"]["fit"], sizes["parser"]["fit"]
+        torch.manual_seed(settings.seed)
+        model = training.new_model(train, self.language, sizes, pretrained)
+        schedules = settings.tagger.fit, settings.parser.fit
+        make_trainer = partial(make_fitting_trainer, self.config.trainer, self.folder.path, loggers)
+        training.fit(model, train, dev, schedules, make_trainer, settings.seed)
+        return model
 
 
-def _vectors(
-    space: VectorSpace, treebanks: Sequence[Treebank], method: str | None
-) -> tuple[list[str], np.ndarray]:
-    """With a few-shot method, also the words that the space lacks, inferred from bare text."""
-    if method:
-        texts: dict[str, list[str]] = defaultdict(list)
-        for words in (parse.words for treebank in treebanks for parse in treebank.sentences):
-            for word, row in zip(words, space.vocabulary.ids(words), strict=True):
-                if row < 0 and word.isalpha() and len(texts[word.lower()]) < _SENTENCES:
-                    texts[word.lower()].append(" ".join(words))
-        requests = [Request(*pair) for pair in texts.items()]
-        space = extend_space(
-            space, infer_all(space, requests, find_method(method, space)), replace=False
+def _infer_missing_words(
+    space: VectorSpace, treebanks: Sequence[Treebank], method: str
+) -> VectorSpace:
+    """Extend the space with the treebanks' words that it lacks, inferred from their bare text."""
+    texts: dict[str, list[str]] = defaultdict(list)
+    for words in (parse.words for treebank in treebanks for parse in treebank.sentences):
+        for word, row in zip(words, space.vocabulary.ids(words), strict=True):
+            if row < 0 and word.isalpha() and len(texts[word.lower()]) < _MAX_SENTENCES:
+                texts[word.lower()].append(" ".join(words))
+    requests = [Request(word, sentences) for word, sentences in texts.items()]
+    results = infer_all(space, requests, find_method(method, space))
+    space = extend_space(space, results, replace=False)
+    log.info(f"Inferred {space.inferred:,} of the {len(texts):,} words that the space lacks")
+    return space
+
+
+def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, folder: Path) -> None:
+    """Let the teacher parse the start of a corpus, into train.conllu and dev.conllu."""
+    workers, gpus = plan.data.workers, plan.data.gpus
+    parser = SpacyParser(teacher, gpu=gpus > 0, tags=True)
+    texts = read_corpus(plan.source(), plan.reader, plan.data.format)
+    jobs = (partial(_parse_to_conllu, parser, batch) for batch in batches(texts))
+    with (
+        closing(run_jobs(jobs, workers, gpus)) as done,
+        (folder / "train.conllu").open("w", encoding="utf-8") as train,
+        (folder / "dev.conllu").open("w", encoding="utf-8") as dev,
+        tqdm(desc=f"Asking {teacher}", total=max_tokens, unit=" tokens", unit_scale=True) as bar,
+    ):
+        count = tokens = 0
+        for count, block in enumerate(chain.from_iterable(done), 1):
+            (dev if count % _DEV_EVERY == 0 else train).write(block)
+            length = block.count("\n") - 1  # a line for each token, and an empty one
+            tokens += length
+            bar.update(length)
+            if max_tokens and tokens >= max_tokens:
+                break
+    if count < _DEV_EVERY:
+        raise FsldepError(
+            f"Distilling needs {_DEV_EVERY} sentences at the very least, and got {count}. Check "
+            "data.path, data.min_words and tokens."
         )
-        log.info(f"Inferred {space.inferred:,} of the {len(texts):,} words that the space lacks")
-    keys = space.vocabulary.keys
-    return list(keys), space.vectors[list(keys.values())]
+
+
+def _parse_to_conllu(teacher: SpacyParser, batch: list[str | Sentence]) -> list[str]:
+    """Give the teacher's parse of each sentence as CoNLL-U. Any earlier parse is dropped."""
+    blocks = []
+    use_fine_tags = len(teacher.pipeline().pipe_labels.get("tagger", ())) <= MAX_TAGS
+    with teacher.docs(each if isinstance(each, str) else each.words for each in batch) as docs:
+        for span in chain.from_iterable(doc.sents for doc in docs):
+            if not (span.doc.has_annotation("TAG") or span.doc.has_annotation("POS")):
+                raise FsldepError(f"{teacher.name} has no tagger. Choose another data.parser.")
+            # spaCy's rules derive an English UPOS from the parse, which a window cannot see.
+            tags = [
+                ("_", token.tag_) if use_fine_tags and token.tag_ else (token.pos_ or "X", "_")
+                for token in span
+            ]
+            parse = from_span(span)
+            roots = sum(head == index for index, head in enumerate(parse.heads))
+            if roots == 1 and len(span) <= MAX_TREE:
+                blocks.append(to_conllu([(parse, tags)]))
+    return blocks

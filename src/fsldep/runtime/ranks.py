@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
+from multiprocessing.queues import SimpleQueue
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 import torch
 import torch.distributed as dist
@@ -29,22 +30,23 @@ from fsldep.runtime.signals import Interrupted, Signals
 
 _SILENCE = timedelta(seconds=40)  # after which a rank counts as dead
 START_METHOD = "spawn"
-_MESSAGE = 4000  # characters, which fit in a pipe
-_CHUNK = 2**26  # bytes
+_MAX_MESSAGE = 4000  # characters, which fit in a pipe
+_CHUNK = 2**26  # bytes of a file that are sent at once
 _RUNNING, _DONE, _FAILED = 0, 1, 2
 
 
 @dataclass(frozen=True)
 class Ranks:
-    """This process's place in its job."""
+    """This process's place among the processes of its job. By default it is the only one."""
 
-    environment: ClusterEnvironment
+    environment: ClusterEnvironment = field(default_factory=LightningEnvironment)
     rank: int = 0
     count: int = 1
     nodes: int = 1
 
     @classmethod
-    def detect(cls) -> "Ranks":
+    def detect(cls) -> Self:
+        """Read the place from the variables that torchrun, srun or `launch` has set."""
         environment: ClusterEnvironment
         if "LOCAL_WORLD_SIZE" in os.environ:  # set by torchrun, and by `launch`
             environment = TorchElasticEnvironment()
@@ -53,46 +55,46 @@ class Ranks:
             environment = SLURMEnvironment(auto_requeue=False)
             nodes = int(os.environ["SLURM_NNODES"])
         else:
-            return cls(LightningEnvironment())
+            return cls()
         return cls(environment, environment.global_rank(), environment.world_size(), nodes)
 
-    def from_first(self, value: Any) -> Any:
-        """The first rank's value, whenever it has one."""
+    def broadcast(self, value: Any) -> Any:
+        """Return the first rank's value on every rank. The others wait for it without limit."""
         box = [value]
         if self.count > 1:
             dist.broadcast_object_list(box)
         return box[0]
 
     def greatest(self, values: list[int]) -> list[int]:
-        """Each value's maximum over the ranks."""
+        """Return each value's maximum over the ranks."""
         shared = torch.tensor(values, dtype=torch.int32)
         if self.count > 1:
             dist.all_reduce(shared, dist.ReduceOp.MAX)
         return shared.tolist()
 
     @contextmanager
-    def shared(self, path: Path | None) -> Iterator[Path | None]:
-        """The first rank's file. Other nodes may not see its disk, so they get a copy."""
+    def share_file(self, path: Path | None) -> Iterator[Path | None]:
+        """Yield a path to the first rank's file. Other nodes get a copy, as their disks differ."""
         if path is None or self.nodes == 1:
             yield path
         elif self.rank == 0:
             with path.open("rb") as file:
-                while self.from_first(file.read(_CHUNK)):
+                while self.broadcast(file.read(_CHUNK)):
                     pass
             yield path
         else:
             with TemporaryDirectory() as scratch:
                 with (path := Path(scratch, path.name)).open("wb") as copy:
-                    copy.writelines(iter(lambda: self.from_first(None), b""))
+                    copy.writelines(iter(lambda: self.broadcast(None), b""))
                 yield path
 
     @contextmanager
-    def joined(
-        self, backend: str = "gloo", tell: Callable[[str], None] | None = None
+    def join(
+        self, backend: str = "gloo", send_error: Callable[[str], None] | None = None
     ) -> Iterator[None]:
-        """Within this, ranks wait for each other without limit, and all stop if one does.
+        """Connect the ranks. They then wait for each other without limit, and stop if one does.
 
-        `tell` takes a fault's message to the process that started the ranks.
+        `send_error` takes an error's message to the process that started the ranks.
         """
         rank_zero_only.rank = self.rank  # type: ignore[attr-defined]
         if self.count == 1:
@@ -110,9 +112,9 @@ class Ranks:
             outcome = _DONE
             raise
         except (FsldepError, OSError) as error:
-            if not tell:
+            if not send_error:
                 raise
-            tell(str(error)[:_MESSAGE])  # now, as the others' end soon ends this rank too
+            send_error(str(error)[:_MAX_MESSAGE])  # now, as the others' end soon ends this rank too
             sys.exit(1)
         finally:
             heartbeat.state = outcome
@@ -121,8 +123,10 @@ class Ranks:
 
 
 class _Heartbeat(threading.Thread):
-    """Ranks tell each other their state twice a second. A rank that is stuck in a collective
-    cannot be interrupted, so this thread ends the process itself."""
+    """Exchanges the ranks' states twice a second, and ends this process if another has failed.
+
+    It exits by itself because a rank that is stuck in a collective cannot be interrupted.
+    """
 
     def __init__(self, ranks: Ranks) -> None:
         super().__init__(daemon=True)
@@ -151,8 +155,10 @@ class _Heartbeat(threading.Thread):
 
 
 def launch(count: int, work: Callable[..., None], *arguments: Any) -> None:
-    """Run `work(tell, *arguments)` on new local ranks. Unlike Lightning's launcher, this does not
-    run the command line again, which would start a whole sweep on each rank."""
+    """Run `work(send_error, *arguments)` on `count` new local ranks, and wait for them.
+
+    Lightning's launcher would run the command line again, and so start a whole sweep on each rank.
+    """
     environment = {
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(LightningEnvironment().main_port),
@@ -163,7 +169,7 @@ def launch(count: int, work: Callable[..., None], *arguments: Any) -> None:
     failures = torch.multiprocessing.get_context(START_METHOD).SimpleQueue()
     given = environment, threads, failures, work, arguments
     ranks = torch.multiprocessing.start_processes(
-        _rank, given, count, False, start_method=START_METHOD
+        _run_rank, given, count, join=False, start_method=START_METHOD
     )
     signals = Signals()
 
@@ -192,8 +198,13 @@ def launch(count: int, work: Callable[..., None], *arguments: Any) -> None:
         signals.release()
 
 
-def _rank(
-    rank: int, environment: dict[str, str], threads: int, failures: Any, work: Any, arguments: Any
+def _run_rank(
+    rank: int,
+    environment: dict[str, str],
+    threads: int,
+    failures: "SimpleQueue[str]",
+    work: Callable[..., None],
+    arguments: tuple[object, ...],
 ) -> None:
     os.environ.update(environment, RANK=str(rank), LOCAL_RANK=str(rank))
     torch.set_num_threads(threads)

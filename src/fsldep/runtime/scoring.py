@@ -1,38 +1,48 @@
-"""The methods and the benchmarks that a config chooses."""
+"""What a run scores: the methods and benchmarks that its config chooses, and their record."""
 
 import logging
 from collections.abc import Collection, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
-from omegaconf import DictConfig
+from lightning.pytorch.loggers import Logger, WandbLogger
+from omegaconf import DictConfig, OmegaConf
 
+from fsldep.core.files import read_json
+from fsldep.core.settings import describe_change, flatten_settings, list_defaults
 from fsldep.errors import FsldepError, check_choice
-from fsldep.evaluation.benchmarks import Benchmark
-from fsldep.evaluation.suite import Suite
+from fsldep.evaluation import benchmarks
+from fsldep.evaluation.record import Record, describe_training
+from fsldep.evaluation.statistics import Scores
+from fsldep.evaluation.suite import DEV, Suite
 from fsldep.fewshot import FewShotMethod
-from fsldep.runtime.config import build, list_chosen, read_settings, to_plain
-from fsldep.runtime.settings import ScoringSettings
+from fsldep.fewshot.learned import LearnedMethod
+from fsldep.fewshot.registry import restore_method
+from fsldep.runtime.config import CONFIG_ERRORS, build, list_chosen, read_settings, to_plain
+from fsldep.runtime.settings import EvaluateSettings, ScoringSettings, TrainSettings
+from fsldep.space import VectorSpace
+from fsldep.space.ready import is_ready
 
 log = logging.getLogger(__name__)
 
-_SHIPPED = {
-    "dn": "DefinitionalNonce",
-    "chimera": "Chimera",
-    "crw": "ContextualRareWords",
-    "similarity": "Similarity",
-    "heldout": "HeldoutWords",
-}
-_TEST_KEYS = ("crw_sentences", "crw_dev_sentences", "crw_draws", "disguise")
+# The keys under `evaluation` that change what a score means.
+_RECORDED_KEYS = ("crw_sentences", "crw_dev_sentences", "crw_draws", "disguise")
 
 
 def make_methods(
     config: DictConfig, parts: Collection[str], model: str, given: Sequence[FewShotMethod] = ()
 ) -> list[FewShotMethod]:
-    """The chosen methods, for a space with these parts. `fewshot=all` takes those that fit."""
+    """Build the chosen methods, unless some are `given`, and check them against a space's parts.
+
+    `fewshot=all` leaves out those that need a part which the space lacks.
+    """
     methods = list(given)
-    for name, node in () if given else list_chosen(config.fewshot).items():
-        methods.append(method := build(node, FewShotMethod))
-        method.name = method.name if method.learned else name
+    if not given:
+        for name, node in list_chosen(config.fewshot).items():
+            method = build(node, FewShotMethod)
+            if not method.learned:  # a learned method has `name` among its settings
+                method.name = name
+            methods.append(method)
     if len({method.name for method in methods}) < len(methods):
         raise FsldepError("Two few-shot methods have one name. Give one of them its own `name`.")
     if config.fewshot.get("skip_unsupported"):
@@ -42,41 +52,169 @@ def make_methods(
     return methods
 
 
-def _shipped_node(config: DictConfig, name: str) -> dict[str, Any]:
-    """The config that conf/benchmark/NAME.yaml gives for one of the default benchmarks."""
-    node = {"_target_": f"fsldep.evaluation.benchmarks.{_SHIPPED[name]}"}
-    if name == "crw":
-        node |= {k: config.evaluation[f"crw_{k}"] for k in ("sentences", "dev_sentences", "draws")}
-    return node
+def has_same_fit(
+    space: VectorSpace, method: LearnedMethod, seed: int | None, corpus: str = ""
+) -> bool:
+    """Whether the space holds a fit of the method with these settings, seed and corpus.
+
+    With no seed or no corpus, any will do. A setting that is newer than the fit counts only if it
+    is not at its default, and a fit that comes with fsldep also stands for the defaults.
+    """
+    if method.name not in space.fits:
+        return False
+    fitted = method.get_fit(space)
+    wanted, stored = flatten_settings(method.settings), flatten_settings(fitted.settings)
+    defaults = flatten_settings(list_defaults(type(method)))
+    implied = {key: value for key, value in defaults.items() if key in wanted}
+    if not is_ready(space, method.name):
+        implied |= stored
+    same_corpus = corpus in ("", fitted.corpus or space.corpus)
+    return wanted in (stored, implied) and same_corpus and seed in (None, fitted.seed)
 
 
-def _nodes(config: DictConfig) -> dict[str, dict[str, Any]]:
-    """evaluation.benchmarks may name some of ours that the group did not choose."""
-    nodes = {name: _shipped_node(config, name) for name in _SHIPPED}
-    nodes |= {name: to_plain(node) for name, node in list_chosen(config.benchmark).items()}
-    names = read_settings(config, ScoringSettings, "evaluation").benchmarks
-    return {name: nodes[check_choice("evaluation.benchmarks", name, nodes)] for name in names}
+def adopt_stored_settings(space: VectorSpace, method: LearnedMethod) -> LearnedMethod:
+    """Return the method with the exact settings of the space's fit of it."""
+    if method.settings == space.fits[method.name].settings:
+        return method
+    return cast(LearnedMethod, restore_method(space, method.name).to(method.device))
 
 
 def make_suite(config: DictConfig) -> Suite:
-    settings, nodes, benchmarks = (
-        read_settings(config, ScoringSettings, "evaluation"),
-        _nodes(config),
-        [],
-    )
-    if left_out := list_chosen(config.benchmark).keys() - {*nodes, *_SHIPPED}:
+    """Build the benchmarks that evaluation.benchmarks lists."""
+    settings = read_settings(config, ScoringSettings, "evaluation")
+    nodes = _list_benchmarks(config, settings)
+    left_out = list_chosen(config.benchmark).keys() - {*nodes, *list_standard_benchmarks(settings)}
+    if left_out:
         log.warning("evaluation.benchmarks leaves out %s.", ", ".join(sorted(left_out)))
+    chosen = []
     for name, node in nodes.items():
-        benchmarks.append(benchmark := build(node, Benchmark))
+        benchmark = build(node, benchmarks.Benchmark)
         benchmark.name = name
-    return Suite(benchmarks, test=settings.test, dev=settings.dev, disguise=settings.disguise)
+        chosen.append(benchmark)
+    return Suite(chosen, test=settings.test, dev=settings.dev, disguise=settings.disguise)
 
 
-def scoring_settings(config: DictConfig) -> dict[str, Any]:
-    """What tells one way of scoring from another in a report."""
-    own = {
-        name: node
-        for name, node in _nodes(config).items()
-        if name not in _SHIPPED or node != _shipped_node(config, name)
+def list_standard_benchmarks(settings: ScoringSettings) -> dict[str, dict[str, Any]]:
+    """Give the configs of the benchmarks that run by default, as conf/benchmark has them.
+
+    evaluation.benchmarks may name these even if the group `benchmark` did not choose them.
+    """
+    classes = [
+        benchmarks.DefinitionalNonce,
+        benchmarks.Chimera,
+        benchmarks.ContextualRareWords,
+        benchmarks.Similarity,
+        benchmarks.HeldoutWords,
+    ]
+    nodes: dict[str, dict[str, Any]] = {
+        each.name: {"_target_": f"{benchmarks.__name__}.{each.__name__}"} for each in classes
     }
-    return {"evaluation": {key: config.evaluation[key] for key in _TEST_KEYS}, "benchmark": own}
+    nodes["crw"] |= {
+        "sentences": settings.crw_sentences,
+        "dev_sentences": settings.crw_dev_sentences,
+        "draws": settings.crw_draws,
+    }
+    return nodes
+
+
+def _list_benchmarks(config: DictConfig, settings: ScoringSettings) -> dict[str, dict[str, Any]]:
+    """Give the config of each benchmark that runs, by name."""
+    known = list_standard_benchmarks(settings)
+    known |= {name: to_plain(node) for name, node in list_chosen(config.benchmark).items()}
+    names = [check_choice("evaluation.benchmarks", name, known) for name in settings.benchmarks]
+    return {name: known[name] for name in names}
+
+
+def check_objective(
+    settings: TrainSettings | EvaluateSettings, methods: Sequence[FewShotMethod]
+) -> None:
+    """Refuse an objective for Hydra's sweeper that cannot be a development score of this run."""
+    key = settings.objective
+    starts = (*(f"{DEV}{method.name}/" for method in methods), f"{DEV}similarity/")
+    if key is not None and not (key.startswith(starts) and settings.evaluation.dev):
+        raise FsldepError(
+            f"objective is {key!r}. Set it to a development score of a chosen method, such as "
+            f"{starts[0]}mean, and keep evaluation.dev=true."
+        )
+
+
+def read_objective(key: str | None, folder: Path) -> float | None:
+    """Read the score that a job hands to Hydra's sweeper, from its finished run."""
+    if key is None:
+        return None
+    scores = read_json(folder / "metrics.json")
+    if key not in scores:
+        raise FsldepError(
+            f"objective is {key!r}, which is not a key of metrics.json. Check its name, and that "
+            "no benchmark was skipped."
+        )
+    return float(scores[key])
+
+
+def describe_scoring(config: DictConfig) -> dict[str, Any]:
+    """Pick the settings that tell one way of scoring from another in a report."""
+    settings = read_settings(config, ScoringSettings, "evaluation")
+    standard, nodes = list_standard_benchmarks(settings), _list_benchmarks(config, settings)
+    return {
+        "evaluation": {key: getattr(settings, key) for key in _RECORDED_KEYS},
+        "benchmark": {name: node for name, node in nodes.items() if node != standard.get(name)},
+    }
+
+
+def describe_methods(config: DictConfig, methods: Sequence[FewShotMethod]) -> dict[str, Any]:
+    """Give each method's settings by its name: a learned one's own, and another's config."""
+    nodes = to_plain(config.fewshot)
+    return {
+        method.name: method.settings if isinstance(method, LearnedMethod) else nodes[method.name]
+        for method in methods
+    }
+
+
+def describe_background(space: VectorSpace) -> dict[str, Any]:
+    """Say how a loaded space was trained, if it is still in its run's folder, or else name it."""
+    if space.folder and (path := space.folder.absolute().with_name("config.yaml")).is_file():
+        try:
+            config = OmegaConf.load(path)
+            if isinstance(config, DictConfig) and {"model", "trainer"} <= config.keys():
+                return describe_training(to_plain(config))
+        except (*CONFIG_ERRORS, OSError, ValueError, TypeError, LookupError, AttributeError):
+            log.warning("%s is cut or damaged, so reports will lack the space's settings.", path)
+    return {"space": space.fingerprint, "callbacks": {}}
+
+
+def describe_scoring_change(
+    folder: Path, config: DictConfig, methods: Sequence[FewShotMethod]
+) -> str:
+    """Say how the methods or benchmarks differ from those of a finished run, or return ""."""
+    if not (folder / "bootstrap.safetensors").exists():
+        return ""
+    record = Record.load(folder)
+    before = {name: about["settings"] for name, about in record.methods.items()}
+    now = describe_methods(config, methods)
+    return describe_change(
+        {"fewshot": sorted(before)} | flatten_settings(record.settings | {"fewshot": before}),
+        {"fewshot": sorted(now)} | flatten_settings(describe_scoring(config) | {"fewshot": now}),
+    )
+
+
+def save_scores(
+    config: DictConfig,
+    folder: Path,
+    scores: Scores,
+    space: VectorSpace,
+    methods: Sequence[FewShotMethod],
+    background: dict[str, Any],
+    loggers: Sequence[Logger],
+) -> None:
+    """Finish a run: write the record of its scores, and send its report to W&B if it logs there.
+
+    `background` has the record's settings besides those of `describe_scoring`.
+    """
+    settings = background | describe_scoring(config)
+    record = Record.of(scores, space, methods, settings, to_plain(config.fewshot))
+    record.save(folder)
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            from fsldep.report.publish import log_report, make_report  # which import Matplotlib
+
+            log_report(logger.experiment, make_report([record], dev=not config.evaluation.test))

@@ -1,21 +1,27 @@
 """The settings that the commands read themselves, with their types and defaults.
 
-A config may have further keys, such as those that its interpolations use.
+A config may have further keys, such as those that its interpolations use. `register_defaults`
+hands Hydra these defaults and those of the other classes, so that no YAML file repeats them.
 """
 
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+from hydra.core.config_store import ConfigStore
 from pydantic import BeforeValidator, ConfigDict
 
+from fsldep import models
 from fsldep.core.settings import Count, Flag, Name, Natural, Positive, list_defaults, read_fields
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
-from fsldep.evaluation.benchmarks import ContextualRareWords
+from fsldep.evaluation import benchmarks
+from fsldep.fewshot.learned.method import Schedule
+from fsldep.fewshot.registry import METHODS
 from fsldep.parsing.neural.schedule import ParserSchedule
 
-_CRW = list_defaults(ContextualRareWords)
+_CRW = list_defaults(benchmarks.ContextualRareWords)
 
 
 def _to_list(value: object) -> object:
@@ -65,7 +71,7 @@ class PretrainedSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainedModelSettings(PretrainedSettings):
-    """The vectors also set model.dim."""
+    """The keys under `pretrained` for a background model. The vectors also set model.dim."""
 
     freeze: Flag = False  # keep all their words and vectors as they are, and learn only matrices
     keep: Flag = False  # with `freeze`, the space also keeps their counts and their fits
@@ -78,6 +84,8 @@ class PretrainedModelSettings(PretrainedSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class PretrainedParserSettings(PretrainedSettings):
+    """The keys under `pretrained` for a parser."""
+
     fewshot: Name | None = None  # a method that infers the treebank's words that the vectors lack
 
 
@@ -126,7 +134,7 @@ class EvaluateSettings(RunSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class TreebankSettings:
-    """CoNLL-U files, or folders of them."""
+    """The keys under `treebank`. Each split is a CoNLL-U file, or a folder of them."""
 
     train: Name | None = None
     dev: Name | None = None
@@ -166,3 +174,26 @@ class ParserSettings(RunSettings):
     pretrained: PretrainedParserSettings = PretrainedParserSettings()
     tagger: TaggerSettings = TaggerSettings()
     parser: NetworkSettings = NetworkSettings()
+
+
+def register_defaults() -> None:
+    """Make each class an option of Hydra's config group `from_class`.
+
+    Importing the package of configs calls this. A YAML file gets a key for each of a class's
+    settings, which the command line can then override, by including that option:
+
+        defaults:
+          - /from_class/SkipGram@_here_
+    """
+    classes = [
+        *(models.KernelModel, models.SkipGram, models.DependencySkipGram),
+        *(models.DependencyMatrix, models.Joint),
+        *(pkgutil.resolve_name(path) for path in METHODS.values()),
+        *(benchmarks.Definitions, benchmarks.WordPairs, benchmarks.WordUsageGraphs),
+        *(Schedule, DataSettings, TrainSettings, EvaluateSettings, ParserSettings),
+    ]
+    for each in classes:
+        defaults = list_defaults(each)
+        if not defaults.get("name"):  # a method is then named by its kind
+            defaults.pop("name", None)
+        ConfigStore.instance().store(each.__name__, defaults, group="from_class")

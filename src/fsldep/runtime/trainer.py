@@ -1,88 +1,42 @@
-"""The Lightning Trainer of a run, with any callbacks, plugins and strategy of the user's."""
+"""Choose a run's devices and make its Lightning Trainer, with any tools that the user adds."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+import logging
+import os
+import re
+import warnings
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
+import numpy as np
+import torch
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.accelerators import CUDAAccelerator
+from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint, ProgressBar, TQDMProgressBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins import CheckpointIO
 from lightning.pytorch.plugins.environments import ClusterEnvironment, LightningEnvironment
-from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.strategies import DDPStrategy, Strategy
 from lightning.pytorch.strategies.launchers import _MultiProcessingLauncher
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig
 
+from fsldep.core import cuda
+from fsldep.core.settings import Count, check_value
 from fsldep.errors import FsldepError
+from fsldep.models import EmbeddingModel
 from fsldep.models.replicas import ReplicaStrategy
-from fsldep.runtime.callbacks import FittingBar, PlainSignals, TrainingBar
-from fsldep.runtime.checkpoints import AtomicCheckpoints, FollowMovedCheckpoints
+from fsldep.runtime.checkpoints import AtomicCheckpoints, Checkpoints, FollowMovedCheckpoints
 from fsldep.runtime.config import build, to_plain
-from fsldep.runtime.devices import accelerator_for, devices_setting
 from fsldep.runtime.ranks import Ranks
+from fsldep.runtime.signals import PlainSignals
 
+log = logging.getLogger(__name__)
 
-@contextmanager
-def lightning_errors() -> Iterator[None]:
-    try:
-        yield
-    except MisconfigurationException as error:
-        raise FsldepError(" ".join(str(error).split())) from error
-
-
-def _listed(node: Any) -> list[Any]:
-    """Tools may stand in a list, in a dictionary by name, or alone."""
-    if isinstance(node, dict) and "_target_" not in node:
-        node = list(node.values())
-    nodes = [*filter(None, node if isinstance(node, list) else [node])]
-    for each in nodes:
-        if not (isinstance(each, dict) and "_target_" in each):
-            raise FsldepError(f"{each!r} has no _target_. Write {{_target_: MODULE.CLASS}}.")
-    return nodes
-
-
-def _unless_given(ours: list[Any], theirs: list[Any], *kinds: type) -> list[Any]:
-    """Lightning takes only one of each of these kinds, so the user's replaces ours."""
-    given = tuple(kind for kind in kinds if any(isinstance(each, kind) for each in theirs))
-    return [each for each in ours if not isinstance(each, given)]
-
-
-def _trainer(
-    settings: dict[str, Any], callbacks: list[Callback], plugins: list[Any], **defaults: Any
-) -> Trainer:
-    """The user's `settings` win over our `defaults`."""
-    settings["accelerator"] = accelerator_for(settings["accelerator"])
-    theirs = [build(node, Callback) for node in _listed(settings.pop("callbacks", None))]
-    savers = [each for each in theirs if isinstance(each, ModelCheckpoint)]
-    for saver in savers:
-        saver.dirpath = saver.dirpath or str(
-            defaults["default_root_dir"].absolute() / "checkpoints"
-        )
-    ours = _unless_given([PlainSignals(), *callbacks], theirs, ProgressBar)
-    if savers:
-        ours.append(FollowMovedCheckpoints())
-    # Ours score before theirs look, and save after theirs have changed.
-    first, last = ([c for c in ours if isinstance(c, Checkpoint) == late] for late in (False, True))
-    given = [build(node) for node in _listed(settings.pop("plugins", None))]
-    defaults |= {"enable_checkpointing": bool(savers or last), "enable_model_summary": False}
-    with lightning_errors():
-        trainer = build(
-            {"_target_": "lightning.Trainer"} | settings,
-            callbacks=[*first, *theirs, *last],
-            plugins=_unless_given(plugins, given, ClusterEnvironment, CheckpointIO) + given,
-            **{
-                key: value for key, value in defaults.items() if settings.get(key) in (None, "auto")
-            },
-        )
-    spawns = isinstance(trainer.strategy.launcher, _MultiProcessingLauncher)
-    if spawns or (trainer.world_size > 1 and not isinstance(trainer.strategy, DDPStrategy)):
-        raise FsldepError(
-            f"trainer.strategy is {settings['strategy']}, but fsldep starts the ranks itself, and "
-            "each holds the whole model. Choose ddp or a DDPStrategy, or leave it out."
-        )
-    return trainer
+Devices = list[int] | int | str  # as in trainer.devices: their indices, their number, or "auto"
 
 
 def make_trainer(
@@ -92,44 +46,312 @@ def make_trainer(
     loggers: list[Logger],
     callbacks: list[Callback],
     *,
-    kernel: bool,
+    seed: int,
+    uses_kernel: bool,
     **limits: int,
 ) -> Trainer:
-    """For a background model. Ranks merge a `kernel`'s tables, and average others' gradients."""
+    """Make the Trainer of a background model, from the config's `trainer` and `callbacks`.
+
+    Ranks merge their tables if the model `uses_kernel`, and otherwise average their gradients.
+    `limits` replace the config's max_epochs and max_steps.
+    """
     settings = to_plain(config.trainer) | limits
-    settings |= {"devices": devices_setting(config.trainer, ranks), "num_nodes": ranks.nodes}
-    settings["callbacks"] = _listed(to_plain(config.callbacks)) + _listed(settings.get("callbacks"))
-    return _trainer(
-        settings,
-        callbacks + [TrainingBar()] * bool(settings["enable_progress_bar"]),
-        [ranks.environment, AtomicCheckpoints()],
-        strategy="auto" if ranks.count == 1 else ReplicaStrategy() if kernel else DDPStrategy(),
-        default_root_dir=folder,
-        logger=loggers or False,
+    settings |= {"devices": _choose_devices(settings["devices"], ranks), "num_nodes": ranks.nodes}
+    settings["callbacks"] = [
+        *_list_tools(to_plain(config.callbacks)),
+        *_list_tools(settings.get("callbacks")),
+    ]
+    callbacks = [*callbacks, _RestartTimer()]
+    if not uses_kernel:
+        callbacks.append(_SeedEachStep(seed))
+    if settings["enable_progress_bar"]:
+        callbacks.append(_TrainingBar())
+    strategy: Strategy | str = "auto"
+    if ranks.count > 1:
+        strategy = ReplicaStrategy() if uses_kernel else DDPStrategy()
+    return _build_trainer(
+        settings, callbacks, ranks.environment, folder, strategy=strategy, logger=loggers or False
     )
 
 
-def fitting_trainer(
-    config: DictConfig,
+def make_fitting_trainer(
+    trainer_config: DictConfig,
     folder: Path,
     loggers: list[Logger],
     epochs: int = 1,
     title: str = "Fitting",
-    callbacks: Sequence[Callback] = (),
+    *,
+    with_tools: bool = True,
+    checkpoints: Checkpoints | None = None,
 ) -> Trainer:
-    """For a few-shot method or a parser, which has its own schedule and needs only one device.
-    In a run that trains a background model, the user's tools are for that model alone."""
-    kept, given = (
-        ["accelerator", "log_every_n_steps", "enable_progress_bar"],
-        to_plain(config.trainer),
-    )
-    kept += [] if "callbacks" in config else ["callbacks", "plugins", "strategy", "profiler"]
-    return _trainer(
+    """Make the Trainer of a few-shot method or a parser, which has its own schedule and one device.
+
+    Args:
+        trainer_config: The config's `trainer`, of which the device and progress settings count.
+        folder: Where the user's tools write.
+        loggers: Those of the run.
+        epochs: The number of passes over the batches.
+        title: For the progress bar.
+        with_tools: Whether the user's callbacks, plugins, strategy and profiler count too. In a run
+            that trains a background model, they are for that model alone.
+        checkpoints: The callback that saves them, unless the config disables that.
+    """
+    given = to_plain(trainer_config)
+    kept = ["accelerator", "log_every_n_steps", "enable_progress_bar"]
+    if with_tools:
+        kept += ["callbacks", "plugins", "strategy", "profiler"]
+    callbacks: list[Callback] = []
+    if checkpoints and given["enable_checkpointing"]:
+        callbacks.append(checkpoints)
+    if given["enable_progress_bar"]:
+        callbacks.append(_FittingBar(title))
+    return _build_trainer(
         {key: given[key] for key in kept if key in given},
-        [*callbacks] + [FittingBar(title)] * bool(given["enable_progress_bar"]),
-        [LightningEnvironment(), AtomicCheckpoints()],
-        devices=given["devices"][:1] if isinstance(given["devices"], list) else 1,
+        callbacks,
+        LightningEnvironment(),
+        folder,
+        devices=_keep_one_device(given["devices"]),
         max_epochs=epochs,
-        default_root_dir=folder,
         logger=loggers or False,
     )
+
+
+def _build_trainer(
+    settings: dict[str, Any],
+    callbacks: list[Callback],
+    environment: ClusterEnvironment,
+    folder: Path,
+    **defaults: object,
+) -> Trainer:
+    """Join the user's `settings` with our callbacks and `defaults`. The user's win."""
+    settings["accelerator"] = _choose_accelerator(settings["accelerator"])
+    callbacks = _join_callbacks(callbacks, _list_tools(settings.pop("callbacks", None)), folder)
+    their_plugins = [build(node) for node in _list_tools(settings.pop("plugins", None))]
+    our_plugins = _drop_replaced(
+        [environment, AtomicCheckpoints()], their_plugins, ClusterEnvironment, CheckpointIO
+    )
+    defaults |= {
+        "default_root_dir": folder,
+        "enable_checkpointing": any(isinstance(each, Checkpoint) for each in callbacks),
+        "enable_model_summary": False,
+    }
+    unset = {key: value for key, value in defaults.items() if settings.get(key) in (None, "auto")}
+    with convert_lightning_errors():
+        node = {"_target_": "lightning.Trainer"} | settings
+        trainer = build(node, callbacks=callbacks, plugins=our_plugins + their_plugins, **unset)
+    spawns = isinstance(trainer.strategy.launcher, _MultiProcessingLauncher)
+    if spawns or (trainer.world_size > 1 and not isinstance(trainer.strategy, DDPStrategy)):
+        raise FsldepError(
+            f"trainer.strategy is {settings['strategy']}, but fsldep starts the ranks itself, and "
+            "each holds the whole model. Choose ddp or a DDPStrategy, or leave it out."
+        )
+    return trainer
+
+
+def _join_callbacks(
+    ours: list[Callback], nodes: list[dict[str, Any]], folder: Path
+) -> list[Callback]:
+    """Build the user's callbacks from their `nodes`, and put them in order among ours."""
+    theirs = [build(node, Callback) for node in nodes]
+    ours = _drop_replaced([PlainSignals(), *ours], theirs, ProgressBar)
+    savers = [each for each in theirs if isinstance(each, ModelCheckpoint)]
+    for saver in savers:
+        saver.dirpath = saver.dirpath or str(folder.absolute() / "checkpoints")
+    if savers:
+        ours.append(FollowMovedCheckpoints())
+    # Ours score before theirs look, and save after theirs have changed.
+    first = [each for each in ours if not isinstance(each, Checkpoint)]
+    last = [each for each in ours if isinstance(each, Checkpoint)]
+    return [*first, *theirs, *last]
+
+
+def _list_tools(node: object) -> list[dict[str, Any]]:
+    """List the configs of callbacks or plugins. They may be in a list, in a dictionary or alone."""
+    if isinstance(node, dict) and "_target_" not in node:
+        node = list(node.values())
+    nodes = [each for each in (node if isinstance(node, list) else [node]) if each]
+    for each in nodes:
+        if not (isinstance(each, dict) and "_target_" in each):
+            raise FsldepError(f"{each!r} has no _target_. Write {{_target_: MODULE.CLASS}}.")
+    return nodes
+
+
+def _drop_replaced(ours: list[Any], theirs: list[Any], *kinds: type) -> list[Any]:
+    """Drop our tool of each of these kinds if the user has one, as Lightning takes only one."""
+    given = tuple(kind for kind in kinds if any(isinstance(each, kind) for each in theirs))
+    return [each for each in ours if not isinstance(each, given)]
+
+
+@contextmanager
+def convert_lightning_errors() -> Iterator[None]:
+    """Raise Lightning's complaints about its settings as an FsldepError of one line."""
+    try:
+        yield
+    except MisconfigurationException as error:
+        raise FsldepError(" ".join(str(error).split())) from error
+
+
+# Devices
+
+
+def local_devices(trainer_config: DictConfig, ranks: Ranks) -> list[torch.device]:
+    """Check the config's `trainer`, and return the device of each rank on this node."""
+    return _find_devices(to_plain(trainer_config), ranks)
+
+
+def first_device(trainer_config: DictConfig) -> torch.device:
+    """Check the config's `trainer`, and return the device for work that takes only one."""
+    settings = to_plain(trainer_config)
+    settings |= {"devices": _keep_one_device(settings["devices"]), "num_nodes": None}
+    return _find_devices(settings, Ranks())[0]
+
+
+def _find_devices(settings: dict[str, Any], ranks: Ranks) -> list[torch.device]:
+    """Ask a bare Trainer which devices these settings give, and refuse any that cannot be used."""
+    for key, kind in [("max_epochs", Count), ("max_steps", int), ("log_every_n_steps", Count)]:
+        check_value(f"trainer.{key}", settings[key], kind)  # Lightning checks the others
+    accelerator, nodes = settings["accelerator"], settings["num_nodes"]
+    if nodes not in (None, ranks.nodes):
+        raise FsldepError(
+            f"trainer.num_nodes is {nodes}, but the job has {ranks.nodes} node(s). "
+            "Start it on several with torchrun or srun (see docs/scaling.md)."
+        )
+    if unknown := settings.keys() - {"_target_", *inspect.signature(Trainer).parameters}:
+        raise FsldepError(f"Lightning's Trainer has no argument {min(map(str, unknown))}.")
+    devices = _choose_devices(settings["devices"], ranks)
+    try:
+        probe = Trainer(
+            accelerator=_choose_accelerator(accelerator),
+            devices=devices,
+            plugins=[LightningEnvironment()],
+            barebones=True,
+        )
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise FsldepError(
+            f"trainer.accelerator={accelerator} with trainer.devices={devices} cannot "
+            f"run here, where PyTorch sees {torch.cuda.device_count()} GPU(s). "
+            f"{unseen_cards() or error}"
+        ) from error
+    found = getattr(probe.strategy, "parallel_devices", None) or [probe.strategy.root_device]
+    if found[0].type == "cuda" and (fault := cuda_fault([each.index for each in found])):
+        raise FsldepError(f"{fault} To do without the GPU, add trainer=cpu.")
+    if accelerator == "auto" and (unseen := unseen_cards()):
+        _warn_once(unseen)
+    return found
+
+
+def _choose_accelerator(setting: str) -> str:
+    """Resolve `auto` to CUDA or the CPU. Lightning would take a Mac's GPU, where no kernel runs."""
+    if setting != "auto":
+        return setting
+    return "cuda" if CUDAAccelerator.is_available() else "cpu"
+
+
+def _choose_devices(setting: Devices, ranks: Ranks) -> Devices:
+    """Let a launcher's number of processes on each node override a number of devices."""
+    if ranks.count == 1 or isinstance(setting, list):
+        return setting
+    return ranks.count // ranks.nodes
+
+
+def _keep_one_device(setting: Devices) -> Devices:
+    return setting[:1] if isinstance(setting, list) else 1
+
+
+def cuda_fault(indices: list[int]) -> str | None:
+    """Say why PyTorch cannot use these GPUs, if so. It counts them even with too old a driver."""
+    pytorch = f"PyTorch {torch.__version__}"
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            torch.cuda.init()
+        except (RuntimeError, AssertionError) as error:
+            cause = re.split(r"\.\s|\n", str(error))[0]
+            return f"{pytorch} cannot start CUDA ({cause}). {cuda.advise_install()}"
+        compiled = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+        for index in indices if compiled else ():  # which is empty for AMD's cards
+            card = torch.cuda.get_device_capability(index)
+            # Machine code runs within its major version, and intermediate code on any later card.
+            if not any(
+                (int(major), int(minor)) <= card and (kind == "compute" or int(major) == card[0])
+                for kind, major, minor in compiled
+            ):
+                name = torch.cuda.get_device_name(index)
+                return f"{pytorch} has no code for the {name}. {cuda.advise_install()}"
+    return None
+
+
+def unseen_cards() -> str | None:
+    """Give a warning's text if PyTorch does not see this machine's GPU, and nobody hid it."""
+    if torch.cuda.device_count() or "CUDA_VISIBLE_DEVICES" in os.environ or not cuda.list_cards():
+        return None
+    return f"PyTorch {torch.__version__} does not see this machine's GPU. {cuda.advise_install()}"
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("Running on the CPU. %s", message)
+
+
+# Callbacks
+
+
+class _SeedEachStep(Callback):
+    """Seeds PyTorch for each step and rank, so that dropout is the same in a resumed run."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_batch_start(
+        self, trainer: Trainer, model: LightningModule, batch: object, index: int
+    ) -> None:
+        key = trainer.current_epoch, index, trainer.global_rank
+        torch.manual_seed(np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1)[0])
+
+
+class _RestartTimer(Callback):
+    """Gives a resumed run all of trainer.max_time. Lightning would count earlier starts too."""
+
+    def on_load_checkpoint(
+        self, trainer: Trainer, model: LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        checkpoint["callbacks"].pop("Timer", None)
+
+
+class _TrainingBar(TQDMProgressBar):
+    """Shows a background model's loss and speed."""
+
+    def on_train_start(self, trainer: Trainer, *_: object) -> None:
+        super().on_train_start()
+        self.on_train_epoch_start(trainer)  # which an epoch that is resumed does not get
+
+    def on_exception(
+        self, trainer: Trainer, model: LightningModule, exception: BaseException
+    ) -> None:
+        if self._train_progress_bar is not None:
+            self._train_progress_bar.close()  # so that the message gets a line of its own
+
+    def get_metrics(self, trainer: Trainer, model: LightningModule) -> dict[str, Any]:
+        assert isinstance(model, EmbeddingModel)
+        latest = model.meter.latest
+        if not latest:
+            return {}
+        loss, speed = latest["train/loss"], latest["train/triples_per_second"]
+        return {"loss": f"{loss:.3f}", "triples/s": f"{speed:,.0f}"} | trainer.progress_bar_metrics
+
+
+class _FittingBar(_TrainingBar):
+    """Shows what a few-shot method or a parser logs, under a title."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title = title
+
+    def on_train_epoch_start(self, trainer: Trainer, *_: object) -> None:
+        super().on_train_epoch_start(trainer)
+        title = self.title
+        if trainer.max_epochs != 1:
+            title += f" {trainer.current_epoch + 1}/{trainer.max_epochs}"
+        self.train_progress_bar.set_description(title)
+
+    def get_metrics(self, trainer: Trainer, model: LightningModule) -> dict[str, Any]:
+        return {key.rpartition("/")[2]: v for key, v in trainer.progress_bar_metrics.items()}

@@ -1,10 +1,11 @@
 """A run of `train`: train a background space, score it and save it."""
 
 import logging.config
+import shlex
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,71 +14,104 @@ from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
-from fsldep.core.files import read_json
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.callback import BenchmarkCallback
+from fsldep.evaluation.record import describe_training
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.fit import check_enough_words
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import METHODS
+from fsldep.fewshot.registry import METHODS, choose_default_method, find_method
+from fsldep.inference.infer import infer_all
 from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
 from fsldep.models.kernel_model import steps_by_kernel
 from fsldep.models.pretrained import Pretrained
 from fsldep.parsing.interface import check_labels
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.report.scores import print_results
-from fsldep.runtime.callbacks import FreshClock, Repeatable
-from fsldep.runtime.checkpoints import Checkpoints
-from fsldep.runtime.config import build, read_settings
+from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
+from fsldep.runtime.config import build, read_settings, to_plain
 from fsldep.runtime.corpus import CorpusPlan
-from fsldep.runtime.devices import local_devices
-from fsldep.runtime.example import print_example
-from fsldep.runtime.fitting import Fitter, as_held, holds
-from fsldep.runtime.folder import PROGRESS, RESULTS, claimed, is_finished, set_aside
-from fsldep.runtime.loggers import logged_run, quieten_lightning, run_log
+from fsldep.runtime.fitting import fit_within_run
+from fsldep.runtime.folder import Identity, RunFolder, check_same_run
+from fsldep.runtime.loggers import quieten_lightning, show_messages, start_run
 from fsldep.runtime.ranks import Ranks, launch
-from fsldep.runtime.results import Objective, background_settings, changed_since, finish
-from fsldep.runtime.resume import CHECKPOINT, SavedRun, identity_of
-from fsldep.runtime.scoring import make_methods, make_suite
+from fsldep.runtime.scoring import (
+    adopt_stored_settings,
+    check_objective,
+    describe_scoring_change,
+    has_same_fit,
+    make_methods,
+    make_suite,
+    read_objective,
+    save_scores,
+)
 from fsldep.runtime.settings import TrainSettings
-from fsldep.runtime.trainer import lightning_errors, make_trainer
+from fsldep.runtime.trainer import (
+    convert_lightning_errors,
+    local_devices,
+    make_fitting_trainer,
+    make_trainer,
+)
 from fsldep.space import VectorSpace, load, save
 from fsldep.space.formats.load import open_space
+from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)
 
+_FREE_MODEL_KEYS = ("threads", "backend")  # which a resumed run may change
+# What is set aside when a run starts again, and when a finished one trains further.
+_PROGRESS = ("checkpoints", "fitting", "logs")
+_RESULTS = ("metrics.json", "intervals.json", "bootstrap.safetensors", "space", "fitting")
+
 
 def train(
-    config: DictConfig, folder: Path, log_config: dict[str, Any] | None = None, **given: Any
+    config: DictConfig,
+    folder: Path,
+    log_config: dict[str, Any] | None = None,
+    model: EmbeddingModel | None = None,
+    methods: Sequence[FewShotMethod] = (),
 ) -> float | None:
-    """Returns the objective. `given` may hold a `model` and `methods` in place of the config's,
-    and `log_config` is for the ranks that this starts."""
-    training = Training(config, folder, **given)
+    """Do a whole run, on as many ranks as the config asks for, and return its objective.
+
+    Args:
+        config: As conf/train.yaml composes it.
+        folder: The run's folder.
+        log_config: Hydra's logging config, for the ranks that this starts.
+        model: One to train in place of the config's.
+        methods: Some to score in place of the config's.
+    """
+    training = Training(config, folder, model, methods)
     if len(training.devices) > 1 and training.ranks.count == 1:
-        launch(len(training.devices), _rank, training.config, folder, log_config, given)
+        launch(len(training.devices), _train_on_rank, config, folder, log_config, model, methods)
     else:
         training.run()
-    if training.ranks.rank:
+    if training.ranks.rank > 0:
         return None
-    return training.objective.read(read_json(folder / "metrics.json"))
+    return read_objective(training.settings.objective, folder)
 
 
-def _rank(
-    tell: Any, config: DictConfig, folder: Path, log_config: Any, given: dict[str, Any]
+def _train_on_rank(
+    send_error: Callable[[str], None],
+    config: DictConfig,
+    folder: Path,
+    log_config: dict[str, Any] | None,
+    model: EmbeddingModel | None,
+    methods: Sequence[FewShotMethod],
 ) -> None:
     if log_config:
         logging.config.dictConfig(log_config)
-    with nullcontext() if log_config else run_log(folder):
-        Training(config, folder, **given).run(tell)
+    with nullcontext() if log_config else show_messages(folder):
+        Training(config, folder, model, methods).run(send_error)
 
 
-class _Orders(NamedTuple):
+class _StartingPoint(NamedTuple):
     """What the first rank tells the others, once it has prepared the corpus."""
 
     store: Path
-    saved: SavedRun | None
+    resumed: SavedRun | None
 
 
 class Training:
@@ -92,202 +126,320 @@ class Training:
     ) -> None:
         quieten_lightning()
         self.config = config
-        self.settings, self.folder, self.ranks = (
-            read_settings(config, TrainSettings),
-            folder,
-            Ranks.detect(),
-        )
+        self.settings = read_settings(config, TrainSettings)
+        self.folder = RunFolder(folder, "train", resume=self.settings.resume)
+        self.ranks = Ranks.detect()
         self.plan = CorpusPlan(self.settings.data)
+
         self.model: EmbeddingModel = model or build(config.model, EmbeddingModel)
-        self._own_model = model is None
-        if (start := self.settings.pretrained).vectors:
-            space = open_space(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
-            log.info(f"Starting from the {len(space.words):,} vectors of {start.vectors}")
-            self.model.start_from(Pretrained(space.trained, start.freeze))
-            config.model.dim = space.vectors.shape[1]
+        self._owns_model = model is None
+        self._load_pretrained_vectors()
         self.devices = local_devices(config.trainer, self.ranks)
         if isinstance(self.model, KernelModel):
             self.model.backend_on(self.devices[0])
+
         self.methods = make_methods(config, self.model.parts, self.model.name, methods)
         for method in self.methods:
             method.to(self.devices[0])
-        self.learned = [method for method in self.methods if isinstance(method, LearnedMethod)]
-        self.objective, self.suite = Objective(config, self.methods), make_suite(config)
-        self.scorer = BenchmarkCallback(
-            self.suite,
-            [method for method in self.methods if method not in self.learned],
-            self.settings.evaluation.every_n_epochs,
-        )
-        names = [method.name for method in self.methods]
-        for name in (often := self.settings.evaluation.fit_each_time):
-            check_choice("evaluation.fit_each_time", name, dict.fromkeys([*names, *METHODS]))
-        self.scorer.refitted = [method for method in self.learned if method.name in often]
-        self.scorer.unscored = {method.name for method in self.learned} - {*often}
-        self.identity = identity_of(config, self.model.pretrained)
-        self.saved: SavedRun | None = None
+        check_objective(self.settings, self.methods)
+        self.suite = make_suite(config)
+        self.scorer = self._make_scorer()
 
-    def run(self, tell: Callable[[str], None] | None = None) -> None:
-        gradients = self.devices[0].type == "cuda" and not steps_by_kernel(self.model)
-        backend = "cpu:gloo,cuda:nccl" if gradients else "gloo"
-        with self.ranks.joined(backend, tell), lightning_errors():
-            self._trainer([], [])  # to check the user's tools before any long work
+        self.identity = self._identify_settings()  # `_make_data` adds the corpus's part
+        self.resumed: SavedRun | None = None
+        self._data: TripleDataModule | None = None
+
+    def _load_pretrained_vectors(self) -> None:
+        start = self.settings.pretrained
+        if start.vectors:
+            space = open_space(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
+            log.info(f"Starting from the {len(space.words):,} vectors of {start.vectors}")
+            self.model.start_from(Pretrained(space.trained, start.freeze))
+            self.config.model.dim = space.vectors.shape[1]
+
+    def _make_scorer(self) -> BenchmarkCallback:
+        scoring = self.settings.evaluation
+        known = dict.fromkeys([*(method.name for method in self.methods), *METHODS])
+        for name in scoring.fit_each_time:
+            check_choice("evaluation.fit_each_time", name, known)
+        return BenchmarkCallback(
+            self.methods,
+            self.suite,
+            every_n_epochs=scoring.every_n_epochs,
+            fit_each_time=scoring.fit_each_time,
+            fit_at_end=False,  # the run then fits them itself, and saves them
+            seed=self.settings.seed,
+            loaders=self.settings.data.loaders,
+            make_trainer=partial(self._make_fitting_trainer, []),
+            finish_space=self._finish_space,
+        )
+
+    def _identify_settings(self) -> Identity:
+        """List the settings that decide the weights, and that are known before the corpus is."""
+        settings, pretrained = self.settings, self.model.pretrained
+        model = to_plain(self.config.model)
+        return {f"model.{key}": model[key] for key in model if key not in _FREE_MODEL_KEYS} | {
+            "pretrained.vectors": pretrained.space.fingerprint if pretrained else None,
+            "data.min_count": settings.data.min_count,
+            "data.lowercase": settings.data.lowercase,
+            "data.heldout_words": settings.data.heldout_words,
+            "pretrained.freeze": settings.pretrained.freeze,
+            "seed": settings.seed,
+        }
+
+    def run(self, send_error: Callable[[str], None] | None = None) -> None:
+        """Join the other ranks and train. `send_error` is for a rank that `launch` started."""
+        shares_gradients = self.devices[0].type == "cuda" and not steps_by_kernel(self.model)
+        backend = "cpu:gloo,cuda:nccl" if shares_gradients else "gloo"
+        with self.ranks.join(backend, send_error), convert_lightning_errors():
+            self._make_trainer([], [])  # to check the user's tools before any long work
             if self.ranks.rank == 0:
-                with claimed(self.folder, "train", resume=self.settings.resume):
+                with self.folder.claim():
                     self._lead()
             else:
                 self._follow()
 
     def _follow(self) -> None:
+        """Do the part of any rank but the first, which is only to train."""
         logging.getLogger("fsldep").setLevel(logging.WARNING)
-        if not (orders := self.ranks.from_first(None)):
+        start: _StartingPoint | None = self.ranks.broadcast(None)
+        if start is None:
             return
-        if not is_store(orders.store):
+        if not is_store(start.store):
             raise FsldepError(
-                f"Rank {self.ranks.rank} cannot see the prepared corpus in {orders.store}. Set "
+                f"Rank {self.ranks.rank} cannot see the prepared corpus in {start.store}. Set "
                 "FSLDEP_CACHE to a folder that all nodes share."
             )
-        self.saved = orders.saved
-        self._fit(self._data(Store(orders.store)), [])
+        self.resumed = start.resumed
+        self._train_model(self._make_data(Store(start.store)), [])
 
     def _lead(self) -> None:
-        """Only the first rank evaluates and writes."""
-        if not self._has_work():
-            self.ranks.from_first(None)
-            log.info("The run in %s is finished already.", self.folder)
-            if change := changed_since(self.folder, self.config, self.methods):
+        """Do the first rank's part, which is also to prepare the corpus, to score and to write."""
+        path = self.folder.path
+        if not self._open_earlier_run():
+            self.ranks.broadcast(None)
+            log.info("The run in %s is finished already.", path)
+            if change := describe_scoring_change(path, self.config, self.methods):
                 log.warning("Its scores are for other settings: %s. Run evaluate on it.", change)
             return
-        with logged_run(self.config, self.folder) as loggers:
+        with start_run(self.folder, self.identity, self.config) as loggers:
             self.suite.locate(*self.plan.parser_and_language)
             for method in self.methods:
                 method.prepare()
-            corpus = self._checked_data.corpus
-            for method in self.learned:
+            data = self._data or self._prepare_data()
+            self.folder.record(self.identity)  # which now has the corpus too
+            corpus = data.corpus
+            for method in self._learned_methods:
                 reserved = self.suite.reserved_words(corpus.heldout)
                 check_enough_words(method, corpus.vocabulary, reserved)
-            self.ranks.from_first(_Orders(corpus.store.folder.absolute(), self.saved))
-            fitter = Fitter(corpus.store, self.suite, self.config, self.folder)
-            self.scorer.fit, self.scorer.finished = fitter.passing, self._finished
-            self.scorer.score_last(self._fit(self._checked_data, loggers), self.model)
-            space, learned = self._fit_methods(self._saved_space(), fitter, loggers)
-            scores, background = self.scorer.scores | learned, background_settings(self.config)
-            finish(self.config, self.folder, scores, space, self.methods, background, loggers)
+
+            self.ranks.broadcast(_StartingPoint(corpus.store.folder.absolute(), self.resumed))
+            self._train_model(data, loggers)
+
+            space, learned_scores = self._fit_methods(self._save_space(), corpus.store, loggers)
+            scores = self.scorer.scores | learned_scores
+            background = describe_training(to_plain(self.config))
+            save_scores(self.config, path, scores, space, self.methods, background, loggers)
+        self._print_results(scores, space)
+
+    @property
+    def _learned_methods(self) -> list[LearnedMethod]:
+        return [method for method in self.methods if isinstance(method, LearnedMethod)]
+
+    def _open_earlier_run(self) -> bool:
+        """Check what the folder holds, and set aside what will be replaced.
+
+        Returns whether any work is left. A refusal comes before anything is moved.
+        """
+        folder = self.folder
+        is_trained = False
+        if not (folder.path / CHECKPOINT).exists():
+            is_trained = folder.is_finished
+            if is_trained:
+                folder.check(self.identity)
+            elif folder.resume:
+                log.info(
+                    "There is no checkpoint in %s, so the run starts from the beginning.",
+                    folder.path,
+                )
+        elif folder.resume:
+            self.resumed = SavedRun.load(folder.path / CHECKPOINT)
+            self._check_resumed(self.identity)
+            self._data = self._prepare_data()  # which refuses another corpus
+            is_trained = self._is_trained(self.resumed)
+        else:
+            folder.set_aside(_PROGRESS, "Starting again, without resume=true")
+        if not is_trained and (folder.path / "space").exists():
+            folder.set_aside(_RESULTS, "Training further")
+        return not (is_trained and folder.is_finished)
+
+    def _check_resumed(self, identity: Identity) -> None:
+        """Check against the manifest, and against the checkpoint, which may have been copied in."""
+        if self.resumed:
+            self.folder.check(identity)
+            check_same_run(self.resumed.path, self.resumed.identity, identity)
+
+    def _is_trained(self, saved: SavedRun) -> bool:
+        """Whether a checkpoint has reached the config's limits, or was stopped by a callback.
+
+        A run that a callback stopped goes on only once its callbacks are taken away.
+        """
+        trainer, place = self.config.trainer, saved.place
+        if saved.stopped_early and (self.config.callbacks or trainer.get("callbacks")):
+            return True
+        return place.epochs >= trainer.max_epochs or 0 <= trainer.max_steps <= place.steps
+
+    def _prepare_data(self) -> TripleDataModule:
+        """Prepare the corpus, and refuse it as early as can be if it is not the checkpoint's."""
+        self.plan.excluded  # noqa: B018  (which refuses a bad file before any parsing)
+        store = self.plan.store(lambda found: self._check_resumed({"the corpus": found}))
+        parser, _ = self.plan.parser_and_language
+        # spaCy's is only the default, and a corpus in another scheme has its uses without it.
+        if not isinstance(parser, SpacyParser):
+            check_labels(parser, store.labels, "the corpus")
+        data = self._make_data(store)
+        self._check_resumed(self.identity)
+        return data
+
+    def _make_data(self, store: Store) -> TripleDataModule:
+        """Make the model's data from a store, and add what that decides to the identity."""
+        settings, pretrained = self.settings.data, self.model.pretrained
+        earlier = self.resumed.identity if self.resumed else {}
+        fold = earlier.get("folded words", True)
+        frozen = pretrained.space.vocabulary if pretrained and pretrained.freeze else None
+        corpus = self.plan.for_training(store, frozen, fold=fold)
+        # The default size depends on the device, and a run may be resumed on any.
+        on_gpu = self.devices[0].type == "cuda"
+        block_tokens = (
+            settings.block_tokens
+            or earlier.get("data.block_tokens")
+            or self.model.default_block_tokens(store.token_count, self.ranks.count, on_gpu)
+        )
+        self.identity |= {
+            "the corpus": store.fingerprint,
+            "the number of ranks": self.ranks.count,
+            "the vocabulary": corpus.vocabulary.fingerprint,
+            "data.block_tokens": block_tokens,
+            "folded words": fold,
+        }
+        return TripleDataModule(
+            corpus,
+            self.model.make_feed(corpus),
+            block_tokens=block_tokens,
+            loaders=settings.loaders,
+            seed=self.settings.seed,
+        )
+
+    def _make_trainer(
+        self, loggers: list[Logger], callbacks: list[Callback], **limits: int
+    ) -> Trainer:
+        path, settings = self.folder.path, self.settings
+        if self.config.trainer.enable_checkpointing:
+            saver = Checkpoints(path / CHECKPOINT, settings.checkpoint, self.identity, self.ranks)
+            callbacks = [*callbacks, saver]
+        return make_trainer(
+            self.config,
+            self.ranks,
+            path,
+            loggers,
+            callbacks,
+            seed=settings.seed,
+            uses_kernel=steps_by_kernel(self.model),
+            **limits,
+        )
+
+    def _make_fitting_trainer(
+        self, loggers: list[Logger], checkpoints: Checkpoints | None = None
+    ) -> Trainer:
+        config, path = self.config.trainer, self.folder.path
+        return make_fitting_trainer(
+            config, path, loggers, with_tools=False, checkpoints=checkpoints
+        )
+
+    def _train_model(self, data: TripleDataModule, loggers: list[Logger]) -> None:
+        resumed, limits = self.resumed, {}
+        if resumed:
+            log.info("Resuming after %d steps: %d epoch(s) and %d more", *resumed.place)
+        if resumed and self._is_trained(resumed):  # Lightning then only loads it
+            limits = {"max_epochs": -1, "max_steps": resumed.place.steps}
+        trainer = self._make_trainer(loggers, [self.scorer], **limits)
+        torch.manual_seed(self.settings.seed)
+        with self.ranks.share_file(resumed.path.absolute() if resumed else None) as checkpoint:
+            trainer.fit(self.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+
+    def _finish_space(self, space: VectorSpace) -> VectorSpace:
+        """Add the parser's name to the model's space, and what pretrained.keep keeps."""
+        if self.settings.pretrained.keep and self.model.pretrained:
+            source = self.model.pretrained.space
+            fits = {
+                name: fit._replace(space=space.fingerprint) for name, fit in source.fits.items()
+            }
+            space = replace(space, vocabulary=source.vocabulary, fits=fits)
+        parser, _ = self.plan.parser_and_language
+        return replace(space, parser=parser.name)
+
+    def _save_space(self) -> VectorSpace:
+        """Save the trained space, or load it if the run had saved it before it was interrupted."""
+        folder = self.folder.path / "space"
+        if folder.exists():
+            return load(folder)
+        space = replace(self._finish_space(self.model.space()), folder=folder)
+        save(space, folder)
+        return space
+
+    def _fit_methods(
+        self, space: VectorSpace, store: Store, loggers: list[Logger]
+    ) -> tuple[VectorSpace, Scores]:
+        """Fit the learned methods that the space lacks. Returns it with them, and their scores."""
+        if not self._learned_methods:
+            return space, {}
+        step = self.model.global_step
+        if self._owns_model:
+            self.model.to_empty(device="meta")  # which frees its memory for fitting
+        for place, method in enumerate(self.methods):
+            if not isinstance(method, LearnedMethod):
+                continue
+            if has_same_fit(space, method, self.settings.seed):  # resumed, or pretrained.keep
+                self.methods[place] = adopt_stored_settings(space, method)
+                continue
+            fits = fit_within_run(
+                method,
+                space,
+                store,
+                reserved=self.suite.reserved_words(space.heldout),
+                run=self.folder,
+                settings=self.settings,
+                make_trainer=partial(self._make_fitting_trainer, loggers),
+                into=self.folder.path / "space",
+            )
+            for name, fitted in fits.items():
+                space = space.with_fit(name, fitted)
+        scores = self.suite.score(space, self._learned_methods)
+        for logger in loggers:
+            logger.log_metrics({k: scores[k] for k in scores.keys() - self.scorer.scores}, step)
+        return space, scores
+
+    def _print_results(self, scores: Scores, space: VectorSpace) -> None:
         print_results(scores, self.methods)
-        print(f"The space and metrics.json are in {self.folder}")
+        print(f"The space and metrics.json are in {self.folder.path}")
+        data = self.settings.data
         if self.settings.example:
-            print_example(space, self.settings.example, self.folder)
-        elif (data := self.settings.data).builtin == "sample" and not (data.path or data.dataset):
+            _print_example(space, self.settings.example, self.folder.path)
+        elif data.builtin == "sample" and not (data.path or data.dataset):
             print("That was a small sample. For a real corpus, run one of:")
             print("  python train.py model=depmatrix data=wiki38m")
             print("  python train.py model=depmatrix data=files data.path=FILE_OR_FOLDER")
 
-    def _has_work(self) -> bool:
-        """Also clears the way for it. A refused resume leaves the folder as it is."""
-        folder, finished = self.folder, is_finished(self.folder)
-        if not (folder / CHECKPOINT).exists():
-            if self.settings.resume and not finished:
-                log.info(
-                    "There is no checkpoint in %s, so the run starts from the beginning.", folder
-                )
-            trained = finished
-        elif self.settings.resume:
-            self.saved = SavedRun.load(folder / CHECKPOINT)
-            self.saved.check(self.identity)
-            self._checked_data  # noqa: B018  (which refuses another corpus)
-            trained = self.saved.is_end(self.config)
-        else:
-            set_aside(folder, PROGRESS, "Starting again, without resume=true")
-            trained = False
-        if not trained and (folder / "space").exists():
-            set_aside(folder, RESULTS, "Training further")
-        return not (trained and finished)
 
-    @cached_property
-    def _checked_data(self) -> TripleDataModule:
-        self.plan.excluded  # noqa: B018  (which refuses a bad file before any parsing)
-        check = self.saved.check if self.saved else lambda identity: None
-        store = self.plan.store(approve=lambda fingerprint: check({"the corpus": fingerprint}))
-        # spaCy's is only the default, and a corpus in another scheme has its uses without it.
-        if not isinstance(parser := self.plan.parser_and_language[0], SpacyParser):
-            check_labels(parser, store.labels, "the corpus")
-        data = self._data(store)
-        check(self.identity)
-        return data
-
-    def _data(self, store: Store) -> TripleDataModule:
-        start, settings, ranks = self.model.pretrained, self.settings.data, self.ranks.count
-        given = start.space.vocabulary if start and start.freeze else None
-        # A run of the first release goes on with the vocabulary that it began with.
-        fold = self.saved.identity.get("folded words", False) if self.saved else True
-        corpus = self.plan.for_training(store, given, fold=fold)
-        # The default depends on the device, and a run may be resumed on any.
-        earlier = self.saved.identity.get("data.block_tokens") if self.saved else None
-        usual = self.model.default_block_tokens(
-            store.token_count, ranks, self.devices[0].type == "cuda"
-        )
-        size = settings.block_tokens or earlier or usual
-        self.identity |= {"the corpus": store.fingerprint, "the number of ranks": ranks}
-        self.identity |= {
-            "the vocabulary": corpus.vocabulary.fingerprint,
-            "data.block_tokens": size,
-            "folded words": fold,
-        }
-        feed, seed = self.model.make_feed(corpus), self.settings.seed
-        return TripleDataModule(
-            corpus, feed, block_tokens=size, loaders=settings.loaders, seed=seed
-        )
-
-    def _trainer(self, loggers: list[Logger], callbacks: list[Callback], **limits: int) -> Trainer:
-        if self.config.trainer.enable_checkpointing:
-            saving = Checkpoints(self.folder, self.settings.checkpoint, self.ranks, self.identity)
-            callbacks = [*callbacks, saving]
-        kernel = steps_by_kernel(self.model)
-        callbacks += [] if kernel else [Repeatable(self.settings.seed)]
-        return make_trainer(
-            self.config, self.ranks, self.folder, loggers, callbacks, kernel=kernel, **limits
-        )
-
-    def _fit(self, data: TripleDataModule, loggers: list[Logger]) -> Trainer:
-        limits, saved = {}, self.saved
-        if saved and saved.is_end(self.config):  # Lightning then only loads it
-            limits = {"max_epochs": -1, "max_steps": saved.place.steps}
-        if saved:
-            log.info("Resuming after %d steps: %d epoch(s) and %d more", *saved.place)
-        trainer = self._trainer(loggers, [self.scorer, FreshClock()], **limits)
-        torch.manual_seed(self.settings.seed)
-        with self.ranks.shared(saved.path.absolute() if saved else None) as checkpoint:
-            trainer.fit(self.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
-        return trainer
-
-    def _saved_space(self) -> VectorSpace:
-        if (folder := self.folder / "space").exists():
-            return load(folder)
-        save(space := replace(self._finished(self.model.space()), folder=folder), folder)
-        return space
-
-    def _finished(self, space: VectorSpace) -> VectorSpace:
-        if self.settings.pretrained.keep and (start := self.model.pretrained):
-            source = start.space
-            fitted = {k: v._replace(space=space.fingerprint) for k, v in source.fits.items()}
-            space = replace(space, vocabulary=source.vocabulary, fits=fitted)
-        return replace(space, parser=self.plan.parser_and_language[0].name)
-
-    def _fit_methods(
-        self, space: VectorSpace, fitter: Fitter, loggers: list[Logger]
-    ) -> tuple[VectorSpace, Scores]:
-        if not self.learned:
-            return space, {}
-        step, folder = self.model.global_step, self.folder / "space"
-        if self._own_model:
-            self.model.to_empty(device="meta")  # which frees its memory for fitting
-        for place, method in enumerate(self.learned):
-            if holds(space, method, self.settings.seed):  # after a resume, or by pretrained.keep
-                self.methods[self.methods.index(method)] = self.learned[place] = as_held(
-                    space, method
-                )
-            else:
-                space = fitter.saved(method, space, loggers, folder)
-        scores = self.suite.score(space, self.learned)
-        for logger in loggers:
-            logger.log_metrics({k: scores[k] for k in scores.keys() - self.scorer.scores}, step)
-        return space, scores
+def _print_example(space: VectorSpace, sentence: str, folder: Path) -> None:
+    """Show the neighbours of the word in a sentence's slot, and the command that infers another."""
+    method = find_method(choose_default_method(space), space)
+    (result,) = infer_all(space, [Request(MADE_UP_NOUN, sentence)], method)
+    print(f"\nA new word: {sentence}")
+    if result.vector is None:
+        print(f"  {result.message}")
+    else:
+        print(f"  is most like: {', '.join(word for word, _ in result.neighbours(8))}")
+        print(f"  by {result.description}")
+    command = ["fsldep", "infer", str(folder), "wug", "The wug pecked at seeds and flew off."]
+    print(f"Next, try a word of your own:\n  {shlex.join(command)}")

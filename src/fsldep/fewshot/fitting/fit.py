@@ -1,4 +1,4 @@
-"""Fit one method."""
+"""Fit a learned method's network to infer a space's vectors from a corpus's sentences."""
 
 import logging
 from collections.abc import Collection, Iterable
@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.utilities import suggested_max_num_workers
+from torch.utils.data import Dataset
 
 from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import Vocabulary
@@ -17,18 +18,19 @@ from fsldep.errors import FsldepError
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import TargetSentences, mark_reserved
 from fsldep.fewshot.fitting.learners import Learner, LeastSquares
-from fsldep.fewshot.fitting.loader import EpisodeLoader
 from fsldep.fewshot.fitting.pool import Pool
 from fsldep.fewshot.learned import ALaCarte, LearnedMethod
 from fsldep.fewshot.learned.alacarte import MeanContext
+from fsldep.fewshot.learned.network import Episodes, Network
 from fsldep.fewshot.tensors import tf32
-from fsldep.models.bookmark import ENTRY
-from fsldep.models.loader import worker_options
+from fsldep.models.bookmark import read_entry
+from fsldep.models.loader import ResumableLoader
 from fsldep.space import Fit, VectorSpace
 
 log = logging.getLogger(__name__)
 
-MIN_TARGETS = 20
+MIN_TARGETS = 20  # the fewest words that a method can be fitted on
+_MAX_GPU_LOADERS = 8
 
 
 def check_enough_words(
@@ -36,12 +38,13 @@ def check_enough_words(
 ) -> None:
     """Fail before a background is trained, if the method could not be fitted after it."""
     usable = ~vocabulary.is_stop_word & ~mark_reserved(vocabulary, reserved)
-    if (count := (usable & (vocabulary.counts >= method.schedule.min_count)).sum()) < MIN_TARGETS:
+    count = (usable & (vocabulary.counts >= method.schedule.min_count)).sum()
+    if count < MIN_TARGETS:
         command = f"fsldep train fewshot={method.name} data=files data.path=MORE_TEXT"
-        raise _too_few(method, count, command)
+        raise _too_few_words_error(method, count, command)
 
 
-def _too_few(method: LearnedMethod, count: int, command: str) -> FsldepError:
+def _too_few_words_error(method: LearnedMethod, count: int, command: str) -> FsldepError:
     return FsldepError(
         f"Too few words to fit {method.name}: it needs {MIN_TARGETS} that occur "
         f"{method.schedule.min_count} times and are neither stop words nor benchmark targets, and "
@@ -62,49 +65,94 @@ def fit(
     checkpoint: Path | None = None,
     start: Fit | None = None,
 ) -> Fit:
-    """`trainer` is new. The batches hold all the schedule's epochs, so one pass is the default.
-    A `checkpoint` is one that this very fit wrote, and `start` is a fit to go on from.
-    The sentences in `unseen` are not read, nor are the space's own held-out ones."""
+    """Train the method's network, and return its weights with what they were fitted on.
+
+    Args:
+        method: The one to fit.
+        space: Has the vectors to learn to infer.
+        store: Has the sentences to learn from.
+        trainer: A new one. The batches hold all the schedule's epochs, so one pass is the default.
+        reserved: The words that must not be targets.
+        seed: For the network's start and the order of its examples.
+        unseen: Sentences that are not read. Nor are the space's own held-out ones.
+        loaders: The number of loader processes. None suits the device.
+        checkpoint: One that this very fit wrote, to resume from.
+        start: Another fit, whose weights this one starts from.
+    """
     if trainer.world_size > 1:
         raise FsldepError("A method is fitted on one device. Give its Trainer devices=1.")
     if trainer.max_epochs is None:
         trainer.fit_loop.max_epochs = 1
     unseen = [*space.heldout.sentences, *unseen]
     examples = TargetSentences(store, space.vocabulary, reserved, method.schedule, unseen)
-    if len(examples.targets) < MIN_TARGETS:
-        raise _too_few(
-            method, len(examples.targets), f"{method.command(space)} data.path=MORE_TEXT"
-        )
-    log.info(f"Fitting {method.name} on {len(examples.targets):,} words")
-    device, pool = trainer.strategy.root_device, None
+    targets = examples.targets
+    if len(targets) < MIN_TARGETS:
+        command = f"{method.command(space)} data.path=MORE_TEXT"
+        raise _too_few_words_error(method, len(targets), command)
+    log.info(f"Fitting {method.name} on {len(targets):,} words")
+
     torch.manual_seed(seed)
-    labels, targets = start.labels if start else store.labels, examples.targets
+    labels = start.labels if start else store.labels
     network = method.network(replace(space, labels=labels))
     if start:
         network.load_state_dict({k: torch.from_numpy(w) for k, w in start.weights.items()})
         targets = np.union1d(targets, start.targets)
     else:
         network.calibrate(torch.from_numpy(targets).long(), [space.words[row] for row in targets])
-    learner: LightningModule
-    if isinstance(method, ALaCarte):
-        assert isinstance(network, MeanContext)
-        learner = LeastSquares(network, method.ridge)
-    else:
-        learner = Learner(method, network, seed)
+    learner = _make_learner(method, network, seed)
+
+    pool = None
     if method.schedule.pool_words:
         pool = Pool(examples, space, method, parse=network.parse)
-    batches = EpisodeBatches(examples, space, network, seed, pool)
-    if loaders is None:  # on the CPU they would only take cores from the network
-        loaders = 0 if device.type == "cpu" else min(8, suggested_max_num_workers(1))
-    options, pinned = worker_options(loaders), device.type == "cuda"
+    device = trainer.strategy.root_device
+    loader = _make_loader(EpisodeBatches(examples, space, network, seed, pool), device, loaders)
+    if checkpoint:  # once Lightning has counted a loader's steps, it no longer restores its place
+        loader.load_state_dict(read_entry(torch.load(checkpoint, "cpu", weights_only=True)))
     with tf32(device):
-        loader = EpisodeLoader(batches, pin_memory=pinned, **options)
-        if checkpoint:  # Lightning starts the loader to count its steps, before it restores it
-            loader.load_state_dict(torch.load(checkpoint, "cpu", weights_only=True)[ENTRY])
         trainer.fit(learner, loader, ckpt_path=checkpoint, weights_only=True)
 
     weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise FsldepError(f"Fitting {method.name} diverged. Lower {method.key}.fit.rate.")
-    about = method.kind, method.settings, seed, space.fingerprint, labels
-    return Fit(*about, targets, weights, store.fingerprint)
+    return Fit(
+        method=method.kind,
+        settings=method.settings,
+        seed=seed,
+        space=space.fingerprint,
+        labels=labels,
+        targets=targets,
+        weights=weights,
+        corpus=store.fingerprint,
+    )
+
+
+def _make_learner(method: LearnedMethod, network: Network, seed: int) -> LightningModule:
+    """A la carte is solved in closed form, and all other methods by gradient descent."""
+    if isinstance(method, ALaCarte):
+        assert isinstance(network, MeanContext)
+        return LeastSquares(network, method.ridge)
+    return Learner(method, network, seed)
+
+
+def _make_loader(
+    batches: EpisodeBatches, device: torch.device, workers: int | None
+) -> ResumableLoader:
+    if workers is None and device.type == "cpu":
+        workers = 0  # they would only take cores from the network
+    elif workers is None:
+        workers = min(_MAX_GPU_LOADERS, suggested_max_num_workers(1))
+    indices = range(len(batches))
+    return ResumableLoader(
+        _SameEachEpoch(batches), indices, workers, pin_memory=device.type == "cuda"
+    )
+
+
+class _SameEachEpoch(Dataset[Episodes]):
+    """Gives a fit's batches by the loader's keys, whatever their epoch."""
+
+    def __init__(self, batches: EpisodeBatches) -> None:
+        self.batches = batches
+
+    def __getitem__(self, key: tuple[int, int]) -> Episodes:
+        _, index = key
+        return self.batches[index]

@@ -1,0 +1,172 @@
+"""All that the files of earlier releases need, so that other code knows only today's formats.
+
+"The first release" is commit d3dee66, and "the second release" is commit e04b510.
+"""
+
+import json
+import re
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from fsldep.core.files import read_arrays, read_json
+from fsldep.core.settings import flatten_settings, merge_settings
+from fsldep.errors import FsldepError
+
+# Configs
+
+
+def upgrade_target(target: str) -> str:
+    """Give today's path for a `_target_`. The learned methods were once in `fsldep.learned`."""
+    return re.sub(r"^fsldep\.learned\.", "fsldep.fewshot.learned.", target)
+
+
+# Runs with no manifest
+
+_BESIDE_CONFIG = ".fsldep", ".lock", "run.log", "checkpoints", "metrics.json", "space", "parser"
+_DISTIL_IDENTITY, _EVALUATE_IDENTITY = "treebank/.source.json", "identity.json"
+# The first of these paths that a run has tells which command wrote it.
+_COMMANDS = {
+    "checkpoints": "train",
+    "space": "train",
+    _DISTIL_IDENTITY: "distil",
+    "parser": "train-parser",
+    _EVALUATE_IDENTITY: "evaluate",
+    "metrics.json": "evaluate",
+}
+
+
+def is_run_without_manifest(folder: Path) -> bool:
+    """Whether the folder holds a run or a sweep of the first two releases, which had no run.json.
+
+    A copy of a run's config.yaml is not enough to make a folder one.
+    """
+    config = folder / "config.yaml"
+    if config.is_file():
+        return _is_our_config(config) and any((folder / name).exists() for name in _BESIDE_CONFIG)
+    sweep = folder / "multirun.yaml"
+    return (
+        (sweep.is_file() and b"fsldep." in sweep.read_bytes())
+        or (folder / "bootstrap.safetensors").is_file()
+        or (folder / _DISTIL_IDENTITY).is_file()
+        or _is_our_checkpoint(folder / "checkpoints" / "last.ckpt")
+    )
+
+
+def _is_our_config(path: Path) -> bool:
+    """Whether a YAML file begins as ours did, or else has `resume` and names one of our classes."""
+    text = path.read_bytes()
+    if re.match(rb"(out: .*\s+)?resume: (true|false)", text):
+        return True
+    return b"\nresume: " in text and b"fsldep." in text
+
+
+def _is_our_checkpoint(path: Path) -> bool:
+    """Search a checkpoint's pickle, without loading it, for our entry or our weights' names."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if name.endswith("data.pkl")]
+            pickled = b"".join(archive.read(name) for name in names)
+    except (OSError, zipfile.BadZipFile):
+        return False
+    return b"fsldep" in pickled or b"tables.targets.weight" in pickled
+
+
+def infer_manifest(folder: Path) -> dict[str, Any]:
+    """Work out the `command` and the `identity` of a run that has no manifest.
+
+    The command is None if no run has left any work in the folder. A training run's identity is
+    empty, since its checkpoint has it, and so is a parser's, which was not recorded.
+    """
+    command = next((name for path, name in _COMMANDS.items() if (folder / path).exists()), None)
+    identity = {}
+    if command == "distil":
+        identity = _read_identity(folder / _DISTIL_IDENTITY)
+    elif command == "evaluate" and (folder / _EVALUATE_IDENTITY).exists():
+        identity = _read_identity(folder / _EVALUATE_IDENTITY)
+    elif command == "evaluate" and (folder / "bootstrap.safetensors").exists():
+        identity = _read_identity_of_scores(folder / "bootstrap.safetensors")
+    return {"command": command, "identity": identity}
+
+
+def _read_identity(path: Path) -> dict[str, Any]:
+    try:
+        return flatten_settings(read_json(path))
+    except (ValueError, AttributeError) as error:
+        raise FsldepError(f"{path} is damaged ({error}). Delete it.") from None
+
+
+def _read_identity_of_scores(path: Path) -> dict[str, Any]:
+    """Tell what the first release's `evaluate` scored, which only its record of scores says."""
+    try:
+        about = json.loads(read_arrays(path)[1]["about"])
+        methods = {name: method["settings"] for name, method in about["methods"].items()}
+        groups = {name: about["settings"].get(name, {}) for name in ("evaluation", "benchmark")}
+        identity = {"the space": about["space"], "fewshot": sorted(methods)}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FsldepError(f"{path} is damaged ({error}). Choose another out.") from None
+    return identity | flatten_settings(groups | {"fewshot": methods})
+
+
+# Checkpoints
+
+
+def upgrade_checkpoint_entry(entry: Mapping[str, Any], epoch: int) -> dict[str, Any]:
+    """Fill in what fsldep's entry in a Lightning checkpoint lacks. `epoch` is Lightning's count.
+
+    A checkpoint with no entry was written at the end of that epoch. A run whose identity does not
+    say that it folded its words goes on with the first release's vocabulary.
+    """
+    defaults = {
+        "epochs": epoch + 1,
+        "batches": 0,
+        "reading": {},
+        "stopped_early": False,
+        "identity": {"folded words": False},
+    }
+    return merge_settings(defaults, entry)
+
+
+def upgrade_loader_state(state: Mapping[str, int]) -> dict[str, int]:
+    """Add the epoch, which the second release left out of a fit's checkpoint."""
+    return {"epochs": 0, **state}
+
+
+def may_hold_out_words(identity: Mapping[str, Any]) -> bool:
+    """Whether the fit that wrote a checkpoint with this identity can hold out its corpus's words.
+
+    The second release's fits held out none, so they may have learned from any that were chosen now.
+    """
+    return "the reserved words" in identity
+
+
+# Records of scores
+
+
+def upgrade_record_settings(
+    settings: Mapping[str, Any],
+    folder: Path,
+    describe_training: Callable[[dict[str, Any]], dict[str, Any]],
+) -> dict[str, Any]:
+    """Add what an earlier release left out of a record's settings, so that a report can pool it.
+
+    Args:
+        settings: As the record has them.
+        folder: The run's folder, whose config.yaml has the rest.
+        describe_training: Gives the settings that a record has today for a training run's config.
+    """
+    import yaml  # here, since whatever reads a corpus imports this module
+
+    upgraded, path = dict(settings), folder / "config.yaml"
+    if "callbacks" not in settings and path.exists():  # as in all records of the first release
+        config = yaml.safe_load(path.read_text(encoding="utf-8"))
+        if "space" not in config:
+            upgraded = merge_settings(upgraded, describe_training(config))
+        elif config["data"].get("parser"):
+            upgraded["benchmark_parser"] = config["data"]["parser"]
+    if "data" in upgraded:  # these two were left out where they had their usual values
+        min_words = 8 if upgraded["data"]["builtin"] else 1
+        usual = {"data": {"min_words": min_words}, "trainer": {"devices": 1}}
+        upgraded = merge_settings(usual, upgraded)
+    return upgraded
