@@ -114,7 +114,6 @@ def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_
     ("make", "message"),
     [
         (lambda: SkipGram(dim=True), "model.dim is True"),
-        (lambda: SkipGram(windw=2), "model.windw is not a setting"),
         (lambda: Additive(pooling="max"), "pooling is 'max'. Choose from: sum, mean"),
         (lambda: ALaCarte(fit={"epoch": 1}), "fewshot.alacarte.fit.epoch is not a setting"),
     ],
@@ -122,6 +121,11 @@ def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_
 def test_constructors_check_their_arguments(make, message):
     with pytest.raises(fsldep.FsldepError, match=message):
         make()
+
+
+def test_a_constructor_names_a_misspelt_argument():
+    with pytest.raises(TypeError, match="windw"):
+        SkipGram(windw=2)
 
 
 def test_no_two_classes_share_a_name():

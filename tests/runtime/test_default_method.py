@@ -19,7 +19,7 @@ from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte
 from fsldep.fewshot.registry import choose_default_method
 from fsldep.runtime import fitting as selection
 from fsldep.space import FitFolder, ready
-from fsldep.space import fitted as stored_fits
+from fsldep.space import fits as stored_fits
 
 GOOD = quickly("alacarte", epochs=5)
 BAD = [*quickly("alacarte", epochs=1), "fewshot.alacarte.ridge=1e9"]  # which ignores the sentences

@@ -34,7 +34,7 @@ def describe_config_error(error: Exception) -> str:
     return text
 
 
-def to_plain(node: DictConfig) -> Any:
+def to_plain(node: object) -> Any:
     """Resolve a config's interpolations, and return it as dictionaries and lists."""
     return OmegaConf.to_container(node, resolve=True)
 
@@ -62,7 +62,7 @@ def extend_import_path(config_folders: Iterable[Path]) -> None:
                 sys.path.append(place)
 
 
-def build(node: DictConfig | dict[str, Any], kind: type = object, **more: Any) -> Any:
+def build(node: DictConfig | dict[str, Any], kind: type = object, /, **more: Any) -> Any:
     """Call a node's `_target_` with its settings and any `more`. The result must be a `kind`."""
     target = str(node.get("_target_"))
     moved = {} if upgrade_target(target) == target else {"_target_": upgrade_target(target)}

@@ -147,7 +147,7 @@ class ParserTraining:
             if not (path / "parser").exists():
                 self._train(train, splits["dev"], pretrained, loggers).save(path / "parser")
             model = ParserModel.load(path / "parser")
-            scores = {}
+            scores: dict[str, float] = {}
             for name, split in splits.items():
                 for tags in ("gold", "own"):
                     found = training.scores(model, split, gold_tags=tags == "gold", subsets=subsets)

@@ -165,7 +165,7 @@ def _join_callbacks(
     return [*first, *theirs, *last]
 
 
-def _list_tools(node: object) -> list[dict[str, Any]]:
+def _list_tools(node: Any) -> list[dict[str, Any]]:
     """List the configs of callbacks or plugins. They may be in a list, in a dictionary or alone."""
     if isinstance(node, dict) and "_target_" not in node:
         node = list(node.values())
