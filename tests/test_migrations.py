@@ -14,21 +14,26 @@ Its `logs/` were left out, and the treebank's paths in distilled/config.yaml wer
 | inferred.npz      | What each method inferred for "dog", after an unbroken fit              |
 """
 
+import copy
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import toy
-from conftest import files_in, metrics, prepared, refusal, run, write
+from conftest import config, files_in, metrics, prepared, refusal, run, write
 from released import SETTINGS
 
 import fsldep
 from fsldep.core.files import read_json
+from fsldep.evaluation.record import describe_training
 from fsldep.fewshot.learned import ALaCarte
+from fsldep.migrations import upgrade_record_settings
+from fsldep.models.loader import ResumableLoader
 from fsldep.parsing.interface import find_parser
 from fsldep.report.rows import find_records, pooled_rows
-from fsldep.runtime.config import build
+from fsldep.runtime.config import build, to_plain
 
 SECOND_RELEASE = Path(__file__).parent / "formats" / "e04b510"
 FIRST_RELEASE = Path(__file__).parent / "released"
@@ -140,6 +145,21 @@ def test_a_report_pools_the_runs_of_both_releases_with_a_new_one():
     for old in (FIRST_RELEASE / "finished", Path("trained"), Path("evaluated")):
         rows = pooled_rows(find_records([old, Path("new")]))
         assert [row.seeds for row in rows if row.method == "dep_additive"] == [2], old
+
+
+def test_an_old_record_of_a_built_in_corpus_gets_the_settings_that_it_left_out():
+    now = describe_training(to_plain(config("data=sample", "out=out")))
+    then = copy.deepcopy(now)
+    del then["data"]["min_words"], then["trainer"]["devices"]
+    assert upgrade_record_settings(then, Path(), describe_training) == now
+
+
+def test_a_fits_loader_goes_on_from_the_state_in_an_old_checkpoint():
+    checkpoint = torch.load("fit_stopped/fitting/neural_alacarte.ckpt", weights_only=True)
+    (state,) = checkpoint["loops"]["fit_loop"]["state_dict"]["combined_loader"]
+    loader = ResumableLoader({(0, index): index for index in range(5)}, range(5), workers=0)
+    loader.load_state_dict(state)
+    assert list(loader) == [3, 4]
 
 
 def test_a_corpus_does_not_include_the_runs_in_its_folder():
