@@ -12,6 +12,7 @@ from hydra.utils import get_class
 from lightning import Trainer
 
 import fsldep
+from fsldep.evaluation.callback import BenchmarkCallback
 from fsldep.fewshot import Additive
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte
 from fsldep.models import SkipGram, TripleDataModule
@@ -84,6 +85,18 @@ def test_a_model_trains_under_a_plain_trainer(toy_file, model):
     assert np.mean([toy.TOPIC_OF.get(word) == 0 for word, _ in space.neighbours("dog", 5)]) > 0.7
 
 
+@pytest.mark.parametrize("every_n_epochs", [1, 0])
+def test_the_benchmark_callback_scores_under_a_plain_trainer(toy_corpus, every_n_epochs):
+    usual = BenchmarkCallback(every_n_epochs=every_n_epochs)
+    learned = BenchmarkCallback([ALaCarte(fit={"epochs": 5})], every_n_epochs=every_n_epochs)
+    trainer = Trainer(max_epochs=2, callbacks=[usual, learned], **QUIET)
+    trainer.fit(SkipGram(subsample=None, dim=20, threads=1), TripleDataModule(toy_corpus))
+    chance = usual.scores["chance_mrr"]
+    assert usual.scores["dep_additive/heldout/4/mrr"] > chance
+    assert learned.scores["alacarte/heldout/4/mrr"] > chance
+    assert ("dev/additive/heldout/4/mrr" in trainer.callback_metrics) == bool(every_n_epochs)
+
+
 def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_path):
     space = fsldep.load(runs["skipgram"])
     ours = space.fit(toy_file, DependencyALaCarte())
@@ -101,7 +114,6 @@ def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_
     ("make", "message"),
     [
         (lambda: SkipGram(dim=True), "model.dim is True"),
-        (lambda: SkipGram(windw=2), "model.windw is not a setting"),
         (lambda: Additive(pooling="max"), "pooling is 'max'. Choose from: sum, mean"),
         (lambda: ALaCarte(fit={"epoch": 1}), "fewshot.alacarte.fit.epoch is not a setting"),
     ],
@@ -109,6 +121,11 @@ def test_a_space_is_fitted_under_our_trainer_or_a_plain_one(runs, toy_file, tmp_
 def test_constructors_check_their_arguments(make, message):
     with pytest.raises(fsldep.FsldepError, match=message):
         make()
+
+
+def test_a_constructor_names_a_misspelt_argument():
+    with pytest.raises(TypeError, match="windw"):
+        SkipGram(windw=2)
 
 
 def test_no_two_classes_share_a_name():
