@@ -16,10 +16,10 @@ from domain_words import sentences_by_word
 from scipy.stats import mannwhitneyu
 
 import fsldep
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
-from fsldep.evaluation.statistics import gold_ranks
-from fsldep.inference.confidence import near_enough
+from fsldep.corpus.sources import read_corpus
+from fsldep.evaluation.statistics import rank_true_words
+from fsldep.inference.confidence import find_hit_rank
 
 EMPTY = [  # none of which is among those of the calibration
     "Click here to read more about ___.",
@@ -59,8 +59,8 @@ def print_harvests(space: fsldep.Space, corpus: Path) -> None:
         for most in (4, 32):
             results = space.harvest(copy, names.values(), max_sentences=most, workers=None)
             vectors = np.array([each.require_vector() for each in results])
-            ranks = gold_ranks(vectors, space.vocabulary.ids(words), space.vectors)
-            hits, found = ranks <= near_enough(space), np.array([r.confidence for r in results])
+            ranks = rank_true_words(vectors, space.vocabulary.ids(words), space.vectors)
+            hits, found = ranks <= find_hit_rank(space), np.array([r.confidence for r in results])
             area = mannwhitneyu(found[hits], found[~hits]).statistic / hits.sum() / (~hits).sum()
             print(
                 f"{len(words)} words harvested from up to {most} sentences: confidence "

@@ -20,7 +20,7 @@ from settings import corpus_of, settings, similarities
 
 from fsldep.apps.jobs import user_errors
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.diagnostics.quiet import quiet_trainer
+from fsldep.diagnostics.gpu_check import make_quiet_trainer
 from fsldep.models import KernelModel
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.runtime.config import build
@@ -31,7 +31,7 @@ ROUNDS = 5
 
 
 def timed_fit(model: LightningModule, data: Any, max_steps: int = -1) -> float:
-    trainer = quiet_trainer("cpu", max_epochs=1, max_steps=max_steps)
+    trainer = make_quiet_trainer("cpu", max_epochs=1, max_steps=max_steps)
     start = time.perf_counter()
     trainer.fit(model, data)
     return time.perf_counter() - start

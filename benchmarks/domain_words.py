@@ -16,11 +16,11 @@ import numpy as np
 from wordfreq import zipf_frequency
 
 import fsldep
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
-from fsldep.evaluation.statistics import gold_ranks
+from fsldep.corpus.sources import read_corpus
+from fsldep.evaluation.statistics import rank_true_words
 from fsldep.fewshot.registry import choose_default_method
-from fsldep.inference.confidence import near_enough
+from fsldep.inference.confidence import find_hit_rank
 
 WORDS, RARE = 300, 3.0  # on the Zipf scale, where 3 is once in a million words
 
@@ -57,7 +57,7 @@ def main() -> None:
         results = space.infer_many([("blicket", own[:4]) for own in hidden], method)
         vectors = np.array([each.require_vector() for each in results])
         ranks, chances = (
-            gold_ranks(vectors, gold, space.vectors),
+            rank_true_words(vectors, gold, space.vectors),
             np.array([r.confidence for r in results]),
         )
         print(f"\n{method}: median rank {np.median(ranks):.0f}")
@@ -74,7 +74,7 @@ def main() -> None:
         for name, third in zip(["lowest", "middle", "highest"], thirds, strict=True):
             print(
                 f"  {name} third: confidence {chances[third].mean():.2f}, hits "
-                f"{np.mean(ranks[third] <= near_enough(space)):.2f}, "
+                f"{np.mean(ranks[third] <= find_hit_rank(space)):.2f}, "
                 f"median rank {np.median(ranks[third]):.0f}"
             )
         for size in (4, 8):

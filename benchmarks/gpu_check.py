@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path[:0] = [str(ROOT / "src"), str(ROOT)]
-sys.modules["fsldep.conf"] = importlib.import_module("conf")  # as an install would map it
+sys.path.insert(0, str(ROOT / "src"))
 
 if __name__ == "__main__":
     sys.argv[1:1] = ["doctor", "--benchmark"]

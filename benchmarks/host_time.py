@@ -23,13 +23,13 @@ from triton.runtime import JITFunction, driver
 
 from fsldep.apps.jobs import user_errors
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.diagnostics.quiet import quiet_trainer
-from fsldep.models.datamodule import TripleDataModule, default_block_tokens
-from fsldep.models.feed.resident import ResidentCorpus
-from fsldep.models.kernels import default_batch_size, make_kernel
+from fsldep.diagnostics.gpu_check import make_quiet_trainer
+from fsldep.models.datamodule import TripleDataModule, choose_block_tokens
+from fsldep.models.feed.base import Batch
+from fsldep.models.feed.blocks import Packed, ResidentCorpus, Runs
+from fsldep.models.kernels.choice import choose_batch_size, make_kernel
 from fsldep.models.kernels.graphs import GraphedKernel
 from fsldep.models.loader import Blocks, ResidentBlocks
-from fsldep.models.triples import Batch, Packed, Runs
 from fsldep.runtime.config import build
 from fsldep.runtime.loggers import quieten_lightning
 
@@ -83,7 +83,7 @@ def lightning_step(config: Any, corpus: TrainingCorpus, steps: int = 500) -> flo
         started.append(time.perf_counter())
 
     model.on_train_start = begin
-    quiet_trainer("cpu", max_epochs=1).fit(model, datamodule=data)
+    make_quiet_trainer("cpu", max_epochs=1).fit(model, datamodule=data)
     return 1000 * (time.perf_counter() - started[0]) / steps
 
 
@@ -91,7 +91,7 @@ def epoch(config: Any, corpus: TrainingCorpus, backend: str, tuned: bool) -> np.
     """The cost of a million triples, without Lightning's, and how many blocks they fill."""
     model, tokens = build(config.model), corpus.store.token_count
     data = TripleDataModule(corpus, model.make_feed(corpus))
-    size = default_block_tokens(tokens, 1, on_gpu=True)
+    size = choose_block_tokens(tokens, 1, on_gpu=True)
     if tuned:
         data.triples.resident = ResidentCorpus(corpus.store, torch.device("cpu"))
         blocks: Blocks = ResidentBlocks(corpus, size, seed=0)
@@ -105,7 +105,7 @@ def epoch(config: Any, corpus: TrainingCorpus, backend: str, tuned: bool) -> np.
     for_block = cost(lambda: blocks[0, 1]) * [0, 0, 1] + cost(lambda: data.triples(small))
 
     # As many steps as the real batch has, each of one tile with one triple.
-    batch_size = model.batch_size or default_batch_size(tokens)
+    batch_size = model.batch_size or choose_batch_size(tokens)
     steps = -(-len(batch.starts) // (batch_size // batch.tile_size))
     ones, zeros = torch.ones(steps, dtype=torch.int32), torch.zeros(steps, dtype=torch.int32)
     tiny = Batch(zeros, zeros, zeros, ones, zeros, batch.negatives[:steps, :1] * 0, 1)

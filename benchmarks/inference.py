@@ -24,8 +24,8 @@ from gensim.models import KeyedVectors
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.sources import read_corpus
 from fsldep.fewshot import Contexts, episodes
 from fsldep.fewshot.registry import choose_default_method, find_method
 from fsldep.parsing.spacy_parser import SpacyParser

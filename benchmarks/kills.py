@@ -24,12 +24,12 @@ import fsldep
 from fsldep.core.files import read_json, verify_checksums
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.store import Store
-from fsldep.runtime.resume import CHECKPOINT, SavedRun
+from fsldep.runtime.checkpoints import CHECKPOINT, SavedRun
 
 # The real command, with shards small enough that kills fall among many of them.
 PROGRAM = """
-import fsldep.apps.cli, fsldep.corpus.writer
-fsldep.corpus.writer.SHARD_TOKENS = 200_000
+import fsldep.apps.cli, fsldep.corpus.store
+fsldep.corpus.store.SHARD_TOKENS = 200_000
 fsldep.apps.cli.main()
 """
 SAVES = ["corpora/*/*.part", str(CHECKPOINT), "space/space.json"]

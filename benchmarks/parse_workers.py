@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from watch import Job, in_turns
 
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.sources import read_corpus
 
 
 def write_text(corpus: Path, path: Path, tokens: int) -> None:

@@ -13,7 +13,7 @@ from fsldep.core.sentence import Sentences
 from fsldep.corpus.formats.recognition import recognise
 from fsldep.corpus.readers import Reader
 from fsldep.parsing.interface import find_parser
-from fsldep.parsing.neural.treebank import agreement
+from fsldep.parsing.neural.treebank import compare_parses
 
 
 def main() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
 
     theirs, ours = map(Sentences.join, parts)
     assert [w for s in theirs for w in s.words] == [w for s in ours for w in s.words]
-    tokens, same = len(ours.tokens), agreement(ours, theirs)
+    tokens, same = len(ours.tokens), compare_parses(ours, theirs)
     for name, spent in zip((arguments.spacy, arguments.parser), seconds, strict=True):
         print(f"{name}: {tokens / spent:,.0f} tokens/s")
     print(f"{seconds[0] / seconds[1]:.1f} times as fast, on {tokens:,} tokens")

@@ -15,7 +15,7 @@ from torch.nn.functional import logsigmoid
 
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.datamodule import TripleDataModule
-from fsldep.models.feed.blocks import blocks_in_order
+from fsldep.models.feed.blocks import read_blocks
 
 
 def gensim_epoch(
@@ -26,7 +26,7 @@ def gensim_epoch(
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "corpus.txt"
         with path.open("w", encoding="utf-8") as file:
-            for block in blocks_in_order(corpus):
+            for block in read_blocks(corpus):
                 for rows in np.split(block.words.numpy(), np.flatnonzero(block.first)[1:]):
                     print(*words[rows[rows >= 0]], file=file)
         peer = Word2Vec(

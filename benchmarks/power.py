@@ -14,7 +14,7 @@ import pandas as pd
 
 import fsldep
 from fsldep.corpus.download import fetch
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.opening import read_numbered_lines
 
 PAIRS, USES = 80, 25  # in each group
 SWAPPED = (0, 8)
@@ -27,7 +27,7 @@ def table(swapped: int) -> pd.DataFrame:
         first, second = (
             [
                 (line.split().index(f.stem), line.split())
-                for _, line in text_lines(f)
+                for _, line in read_numbered_lines(f)
                 if f.stem in line.split()
             ]
             for f in pair

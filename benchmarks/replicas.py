@@ -15,9 +15,9 @@ from settings import corpus_of, settings, similarities
 
 from fsldep.apps.jobs import user_errors
 from fsldep.corpus.training import TrainingCorpus
-from fsldep.models.datamodule import TripleDataModule, default_block_tokens
-from fsldep.models.kernels import default_batch_size, make_kernel
-from fsldep.models.replicas import Pending, orient
+from fsldep.models.datamodule import TripleDataModule, choose_block_tokens
+from fsldep.models.kernels.choice import choose_batch_size, make_kernel
+from fsldep.models.replicas import PendingMerge, lower_scores
 from fsldep.runtime.config import build
 
 
@@ -25,17 +25,17 @@ from fsldep.runtime.config import build
 def simulate(config: DictConfig, corpus: TrainingCorpus, ranks: int) -> dict[str, Any]:
     torch.manual_seed(config.seed)
     model, tokens = build(config.model), corpus.store.token_count
-    batch_size = model.batch_size or default_batch_size(tokens)
+    batch_size = model.batch_size or choose_batch_size(tokens)
     backend = model.backend.replace("auto", "torch")
     kernel = make_kernel(backend, threads=torch.get_num_threads(), batch_size=batch_size)
-    size = config.data.block_tokens or default_block_tokens(tokens, ranks, on_gpu=True)
+    size = config.data.block_tokens or choose_block_tokens(tokens, ranks, on_gpu=True)
     feed = model.make_feed(corpus)
     data = TripleDataModule(corpus, feed, block_tokens=size, loaders=0, seed=config.seed)
     first = model.make_tables(corpus, feed)
     if ranks > 1:
-        orient(first)
+        lower_scores(first)
     replicas = [copy.deepcopy(first) for _ in range(ranks)]
-    merges = [[*map(Pending, each.distinct())] for each in replicas]
+    merges = [[*map(PendingMerge, each.distinct())] for each in replicas]
     by_table = list(zip(*merges, strict=True)) if ranks > 1 else []
     loaders = [data.loader(rank, ranks) for rank in range(ranks)]
     for epoch in range(config.trainer.max_epochs):

@@ -15,12 +15,18 @@ import fsldep
 from fsldep.core.files import write_json
 from fsldep.core.sentence import Sentence
 from fsldep.core.text import is_alphabetic
-from fsldep.corpus.heldout import hold_out, sample_sentences
 from fsldep.corpus.store import Store
+from fsldep.corpus.training import hold_out, sample_sentences
 from fsldep.fewshot.registry import find_method
-from fsldep.inference.calibration import Outcomes, fit_calibration, infer_trials, score_trials
-from fsldep.inference.confidence import Calibration, Features, kind_of
-from fsldep.inference.trials import MAX_SENTENCES, TrialMaker
+from fsldep.inference.calibration import (
+    MAX_SENTENCES,
+    Outcomes,
+    TrialMaker,
+    fit_calibration,
+    infer_trials,
+    score_trials,
+)
+from fsldep.inference.confidence import Calibration, Features, classify_method
 from fsldep.parsing.interface import find_parser
 from fsldep.space import FitFolder, ready
 
@@ -46,7 +52,7 @@ def choose_examples(space: fsldep.Space, store: Store) -> dict[str, list[Sentenc
 def fit_afresh(parts: list[Outcomes]) -> list[float]:
     start = Calibration(*np.zeros((2, len(Features._fields))))
     outcomes = Outcomes(*map(np.concatenate, zip(*parts, strict=True)))
-    return fit_calibration(outcomes, start, pull=2).to_list()
+    return fit_calibration(outcomes, start, penalty=2).to_list()
 
 
 def main(run: str) -> None:
@@ -64,7 +70,7 @@ def main(run: str) -> None:
             rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
             trials = [trial for _ in range(rounds) for trial in maker]
             outcomes = score_trials(infer_trials(space, method, trials), trials)
-            pooled.setdefault(kind_of(method), []).append(outcomes)
+            pooled.setdefault(classify_method(method), []).append(outcomes)
             print(
                 f"{model}, {method.name}: {outcomes.hits.mean():.0%} hits in {len(trials):,} trials"
             )

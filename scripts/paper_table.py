@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fsldep.report.paper import COLUMNS, PAPER
+from fsldep.report.runs import PAPER, PAPER_COLUMNS
 
 AS_WRITTEN = (
     "evaluation.disguise=false"  # so that the parser sees each target, as docs/paper.md says
@@ -59,7 +59,9 @@ def tables(tuned: dict[str, Scores], printed: dict[str, Scores]) -> str:
     for (model, method), published in PAPER.items():
         rows.append([f"`{model}`", f"`{method}`", "paper", *published.split()])
         for source, scores in [("printed", printed[model]), ("**tuned**", tuned[model])]:
-            rows.append(["", "", source, *(cell(scores, f"{method}/{key}") for key in COLUMNS)])
+            rows.append(
+                ["", "", source, *(cell(scores, f"{method}/{key}") for key in PAPER_COLUMNS)]
+            )
     keys = ["similarity/simlex", "similarity/men"]
     keys += [f"{method}/heldout/4/mrr" for method in ("dep_additive", "dm_additive")]
     spaces = [
@@ -72,7 +74,7 @@ def tables(tuned: dict[str, Scores], printed: dict[str, Scores]) -> str:
     covered = [f"{first.get(f'coverage/{key}', 0):.0%} of {name}" for key, name in names.items()]
     return "\n\n".join(
         [
-            table(["Background", "Method", "Source", *COLUMNS.values()], rows),
+            table(["Background", "Method", "Source", *PAPER_COLUMNS.values()], rows),
             table(["Background", *headings], spaces),
             f"The {first['vocabulary_size']:,} words cover {', '.join(covered)}.",
         ]

@@ -15,8 +15,8 @@ from lightning import Trainer
 
 import fsldep
 from fsldep.core.text import is_alphabetic
-from fsldep.corpus.heldout import hold_out
-from fsldep.evaluation.suite import reserved_words
+from fsldep.corpus.training import hold_out
+from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting.fit import fit
 from fsldep.fewshot.learned import DependencyALaCarte
 from fsldep.space import FitFolder, ready
@@ -35,9 +35,13 @@ def main(models: list[str]) -> None:
         space = replace(space, heldout=heldout)
         method = DependencyALaCarte(temperature=0.1, fit=SCHEDULE | {"min_steps": STEPS})
         trainer = Trainer(devices=1, logger=False, enable_checkpointing=False)
-        fitted = fit(method, space, store, trainer, reserved=reserved_words(heldout, "en"), seed=0)
+        fitted = fit(
+            method, space, store, trainer, reserved=list_reserved_words(heldout, "en"), seed=0
+        )
         halved = {name: array.astype(np.float16) for name, array in fitted.weights.items()}
-        fitted = fitted._replace(weights=halved, origin=ready.ORIGIN, space=ready.head_of(space))
+        fitted = fitted._replace(
+            weights=halved, origin=ready.ORIGIN, space=ready.fingerprint_first_rows(space)
+        )
         FitFolder(ready.FOLDER).save(model, fitted)
 
 

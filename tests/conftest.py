@@ -1,7 +1,6 @@
 import copy
 import dataclasses
 import functools
-import importlib
 import json
 import os
 import sys
@@ -19,6 +18,7 @@ from hydra import compose, initialize_config_module
 from omegaconf._utils import get_yaml_loader
 
 from fsldep.apps import cli
+from fsldep.apps.jobs import run_app
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import prepare
 from fsldep.corpus.readers import Reader
@@ -112,7 +112,7 @@ def run(app, *overrides):
     """Run an app in this process, through Hydra's real command line."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sys, "argv", [f"{app}.py", *map(str, overrides)])
-        importlib.import_module(f"fsldep.apps.{app}").main()
+        run_app(app)
 
 
 def command(*arguments):

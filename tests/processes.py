@@ -10,9 +10,7 @@ import sys
 import psutil
 
 SERVER = multiprocessing.get_context("forkserver")
-SERVER.set_forkserver_preload(
-    ["fsldep.apps.train", "fsldep.apps.evaluate", "spacy", "wandb", "torch._dynamo", "processes"]
-)
+SERVER.set_forkserver_preload(["fsldep.apps.jobs", "spacy", "wandb", "torch._dynamo", "processes"])
 
 
 def _main(arguments, environment, folder, log):

@@ -32,7 +32,7 @@ from fsldep.fewshot.learned import ALaCarte
 from fsldep.migrations import upgrade_record_settings
 from fsldep.models.loader import ResumableLoader
 from fsldep.parsing.interface import find_parser
-from fsldep.report.rows import find_records, pooled_rows
+from fsldep.report.rows import find_records, pool_rows
 from fsldep.runtime.config import build, to_plain
 
 SECOND_RELEASE = Path(__file__).parent / "formats" / "e04b510"
@@ -143,7 +143,7 @@ def test_a_distillation_goes_on_from_its_treebank_and_then_keeps_its_parsers_set
 def test_a_report_pools_the_runs_of_both_releases_with_a_new_one():
     run(*TRAIN, "fewshot=dep_additive", "seed=1", "out=new")
     for old in (FIRST_RELEASE / "finished", Path("trained"), Path("evaluated")):
-        rows = pooled_rows(find_records([old, Path("new")]))
+        rows = pool_rows(find_records([old, Path("new")]))
         assert [row.seeds for row in rows if row.method == "dep_additive"] == [2], old
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fsldep import FsldepError
 from fsldep.core.sentence import Sentence
-from fsldep.corpus.formats import conllu, gml
+from fsldep.corpus.formats import conllu, wiki
 from fsldep.space.formats import word2vec
 
 letters = st.characters(categories=["L", "N", "P", "S"], exclude_characters="⌊⌋¦")
@@ -33,7 +33,7 @@ def test_conllu_gives_back_any_trees_however_it_is_cut(trees, ending, size):
     file = io.StringIO(toy.to_conllu(trees).replace("\n", ending), newline=None)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(conllu, "_PIECE_CHARACTERS", size)
-        pieces = list(conllu.pieces(file, "name"))
+        pieces = list(conllu.read_pieces(file, "name"))
     assert [parse for text, line in pieces for parse in conllu.read(text, "name", line)] == trees
 
 
@@ -70,13 +70,13 @@ markups = st.recursive(
 
 @given(st.lists(markups, max_size=3))
 def test_gml_shows_the_text_and_nothing_else(pairs):
-    assert gml.shown("".join(markup for markup, _ in pairs)) == "".join(t for _, t in pairs)
+    assert wiki.strip_gml("".join(markup for markup, _ in pairs)) == "".join(t for _, t in pairs)
 
 
 @given(st.text("⌊⌋¦λ=> a", max_size=20))
 def test_broken_gml_invents_nothing(markup):
     rest = iter(markup)
-    assert all(character in rest for character in gml.shown(markup))
+    assert all(character in rest for character in wiki.strip_gml(markup))
 
 
 numbers = st.floats(allow_nan=False, allow_infinity=False, width=32)

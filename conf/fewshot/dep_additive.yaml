@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/fewshot/dep_additive.py.
+# Its settings are explained in src/fsldep/fewshot/additive.py.
 defaults:
   - /from_class/DependencyAdditive@dep_additive
   - _self_

@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/fewshot/language/joint.py.
+# Its settings are explained in src/fsldep/fewshot/language/dep_alacarte_lm.py.
 defaults:
   - /from_class/LanguageALaCarte@dep_alacarte_lm
   - _self_

@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/fewshot/dm_additive.py.
+# Its settings are explained in src/fsldep/fewshot/additive.py.
 defaults:
   - /from_class/MatrixAdditive@dm_additive
   - _self_

@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/fewshot/learned/form_context.py.
+# Its settings are explained in src/fsldep/fewshot/learned/alacarte.py.
 defaults:
   - /from_class/FormContext@form_context
   - _self_

@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/fewshot/learned/neural_alacarte.py.
+# Its settings are explained in src/fsldep/fewshot/learned/alacarte.py.
 defaults:
   - /from_class/NeuralALaCarte@neural_alacarte
   - _self_

@@ -1,4 +1,4 @@
-# Its settings are explained in src/fsldep/models/joint.py and kernel_model.py.
+# Its settings are explained in src/fsldep/models/skipgram.py and kernel_model.py.
 defaults:
   - /from_class/Joint@_here_
   - _self_

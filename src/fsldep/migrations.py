@@ -4,15 +4,21 @@
 """
 
 import json
+import logging
 import re
+import shutil
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fsldep.core.files import read_arrays, read_json
+from fsldep.core.locations import cache_key
 from fsldep.core.settings import flatten_settings, merge_settings
+from fsldep.core.vocabulary import WORD_RULES, WordRules, normalise_without_folding
 from fsldep.errors import FsldepError
+
+log = logging.getLogger(__name__)
 
 # Configs
 
@@ -128,6 +134,13 @@ def upgrade_checkpoint_entry(entry: Mapping[str, Any], epoch: int) -> dict[str, 
     return merge_settings(defaults, entry)
 
 
+def choose_word_rules(identity: Mapping[str, Any]) -> WordRules:
+    """Give the rules that made the vocabulary of the run with this identity."""
+    if identity.get("folded words", True):
+        return WORD_RULES
+    return WordRules(normalise_without_folding, can_hold_out=str.isalpha, can_exclude=False)
+
+
 def upgrade_loader_state(state: Mapping[str, int]) -> dict[str, int]:
     """Add the epoch, which the second release left out of a fit's checkpoint."""
     return {"epochs": 0, **state}
@@ -170,3 +183,68 @@ def upgrade_record_settings(
         usual = {"data": {"min_words": min_words}, "trainer": {"devices": 1}}
         upgraded = merge_settings(usual, upgraded)
     return upgraded
+
+
+# Settings, at the values that the first release had without naming them.
+_ADDED_LATER = [
+    ("pretrained.keep", False),
+    ("fit.min_steps", 0),
+    ("fit.pool_words", 0),
+    ("fit.pool_share", 0.3),
+    ("fit.renaming", 0),
+    ("wary", False),
+    ("anchor", 0),
+    ("near_rivals", 0),
+]
+
+
+def drop_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the flat settings in which a run is like one of the first release's."""
+    return {key: value for key, value in settings.items() if (key, value) not in _ADDED_LATER}
+
+
+# Converted vectors in the cache, to which no pointer file leads
+
+
+def find_earlier_copy(unclaimed: list[Path], stamp_key: list[object]) -> Path | None:
+    """Find an earlier release's copy of a vector file, which was named by the file's stamp.
+
+    Args:
+        unclaimed: The copies in the cache to which no pointer file leads.
+        stamp_key: The file's stamp, and the settings of its conversion.
+    """
+    by_name = {path.name: path for path in unclaimed}
+    first = by_name.get(cache_key(stamp_key))
+    if first and _has_fits(first):  # whose weights go with the counts that it estimated
+        log.info(
+            "Using an earlier release's copy, for its fits. A new one would have better counts, "
+            "so delete %s once you can do without them.",
+            first,
+        )
+        return first
+    return by_name.get(cache_key([*stamp_key, "counts 2"]))
+
+
+def take_over_earlier_fits(copy: Path, unclaimed: list[Path]) -> None:
+    """Give a copy with no fits those of an earlier release's copy of the same vectors.
+
+    That one is not found by its name if the vector file was touched after it was made.
+    """
+    twins = [path for path in unclaimed if _has_fits(path) and _have_same_manifest(path, copy)]
+    if twins and not _has_fits(copy):
+        fits = [path / "methods" for path in twins]
+        newest = max(fits, key=lambda path: path.stat().st_mtime_ns)
+        log.info("Taking over the fits in %s, which are for the same vectors.", newest)
+        shutil.copytree(newest, copy / "methods", dirs_exist_ok=True)
+
+
+def _has_fits(space: Path) -> bool:
+    return any(space.glob("methods/[!.]*.safetensors"))
+
+
+def _have_same_manifest(first: Path, second: Path) -> bool:
+    """Whether two folders hold the same space. A manifest has the checksums of its files."""
+    try:
+        return bool(read_json(first / "space.json") == read_json(second / "space.json"))
+    except (OSError, ValueError):
+        return False

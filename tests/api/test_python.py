@@ -124,7 +124,7 @@ def test_constructors_check_their_arguments(make, message):
 
 
 def test_a_constructor_names_a_misspelt_argument():
-    with pytest.raises(TypeError, match="windw"):
+    with pytest.raises(fsldep.FsldepError, match="windw"):
         SkipGram(windw=2)
 
 

@@ -62,7 +62,7 @@ def folder(tmp_path, monkeypatch):
     ],
 )
 def test_a_command_refuses_to_replace_an_input_before_any_work(line, folder, monkeypatch):
-    monkeypatch.setattr(loading, "reader_for", lambda *_: pytest.fail("began to load"))
+    monkeypatch.setattr(loading, "choose_reader", lambda *_: pytest.fail("began to load"))
     before = files_in(folder)
     with Path("wug.conllu").open() as redirected:
         monkeypatch.setattr(sys, "stdin", redirected)

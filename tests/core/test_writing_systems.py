@@ -19,6 +19,7 @@ from fsldep.corpus.readers import Reader
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.sources import read_corpus
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.migrations import choose_word_rules
 from fsldep.parsing.languages import guess_language, list_stop_words
 from fsldep.runtime.config import read_settings
 from fsldep.runtime.corpus import CorpusPlan
@@ -73,7 +74,8 @@ def test_a_vocabulary_merges_typeset_forms_but_for_a_run_of_the_first_release(tm
         [("\u0640", 1), ("a", 1)], min_count=1, lowercase=True, stop_words=[]
     ).words == ["a"]
     assert (corpus.vocabulary.counts.tolist(), corpus.rows.tolist()) == ([3], [0, 0])
-    old = TrainingCorpus(corpus.store, min_count=2, lowercase=True, heldout_words=0, fold=False)
+    rules = choose_word_rules({"folded words": False})
+    old = TrainingCorpus(corpus.store, min_count=2, lowercase=True, heldout_words=0, rules=rules)
     assert (old.vocabulary.counts.tolist(), old.rows.tolist()) == ([2], [0, -1])
 
 

@@ -17,8 +17,8 @@ from fsldep import FsldepError
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence
 from fsldep.corpus import opening
 from fsldep.corpus.formats import conllu, wiki
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.sources import read_corpus
 from fsldep.parsing import spacy_parser
 from fsldep.parsing.interface import split_paragraphs
 from fsldep.parsing.spacy_parser import SpacyParser

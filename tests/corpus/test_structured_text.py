@@ -11,8 +11,8 @@ from conftest import command, prepared, write
 import fsldep
 from fsldep import FsldepError
 from fsldep.core.sentence import Sentence
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.sources import read_corpus
 from fsldep.uses.files import read_requests, read_words
 
 FIRST, SECOND = 'The wug, a bird, said "no"; it left.', "It came back."

@@ -5,7 +5,7 @@ import pytest
 from conftest import space_of
 
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.training import Heldout
 from fsldep.evaluation.benchmarks import HeldoutWords, Split
 from fsldep.evaluation.benchmarks.heldout import rank_heldout
 from fsldep.fewshot import Additive

@@ -12,14 +12,14 @@ from conftest import SMALL_CRW, command, config, metrics, quickly, refusal, run,
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.core.vocabulary import UNKNOWN
-from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.training import Heldout
 from fsldep.evaluation.benchmarks import Split
 from fsldep.fewshot import Contexts
 from fsldep.fewshot.fitting import fit as fitting
 from fsldep.fewshot.fitting.examples import TargetSentences, mark_reserved
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte
 from fsldep.parsing.interface import find_parser
-from fsldep.report.rows import find_records, pooled_rows
+from fsldep.report.rows import find_records, pool_rows
 
 QUICK = quickly("alacarte", epochs=1)
 
@@ -121,7 +121,7 @@ def test_another_corpus_gets_its_own_fit(bare, toy_file, tmp_path):
     for out, corpus in {"first": toy_file, "other": other, "same": toy_file}.items():
         evaluate(bare, tmp_path / out, *QUICK, "benchmark=dn", f"data.path={corpus}")
         assert (tmp_path / out / "methods").exists() == (out != "same")
-    assert [row.seeds for row in pooled_rows(find_records([tmp_path]))] == [1, 1]
+    assert [row.seeds for row in pool_rows(find_records([tmp_path]))] == [1, 1]
 
 
 @pytest.mark.parametrize("recorded", [True, False])
@@ -129,7 +129,7 @@ def test_evaluate_resumes_only_its_own_run(runs, tmp_path, recorded):
     own = [f"space={runs['skipgram']}", "fewshot=additive", "benchmark=dn", f"out={tmp_path}"]
     run("evaluate", *own)
     if not recorded:  # as in the first release
-        (tmp_path / "identity.json").unlink(missing_ok=True)
+        (tmp_path / "run.json").unlink()
     run("evaluate", *own, "resume=true")
     for change, key in [
         (f"space={runs['joint']}", "the space"),
@@ -159,7 +159,7 @@ def test_a_report_keeps_unlike_runs_apart(small, tmp_path, change):
     shared = [*small, "model=skipgram", "fewshot=additive", "benchmark=dn", "trainer.max_epochs=1"]
     run("train", *shared, f"out={tmp_path / 'a'}")
     run("train", *shared, change, "seed=1", f"out={tmp_path / 'b'}")
-    rows = pooled_rows(find_records([tmp_path]))
+    rows = pool_rows(find_records([tmp_path]))
     assert [row.seeds for row in rows] == [1, 1]
     assert any(change.lstrip("+").partition("=")[0] in row.label for row in rows)
 
@@ -168,7 +168,7 @@ def test_a_report_keeps_unlike_runs_apart(small, tmp_path, change):
 def test_a_report_keeps_apart_scores_from_another_parser(runs, tmp_path):
     for out, more in {"a": [], "b": ["data.parser=en_core_web_md"]}.items():
         evaluate(runs["skipgram"], tmp_path / out, "fewshot=dep_additive", "benchmark=dn", *more)
-    assert len(pooled_rows(find_records([tmp_path]))) == 2
+    assert len(pool_rows(find_records([tmp_path]))) == 2
 
 
 def test_there_is_no_mean_when_a_download_fails(runs, environment, tmp_path, monkeypatch):
@@ -201,7 +201,7 @@ def test_a_report_averages_over_backgrounds_and_not_over_their_fits(small, tmp_p
     for seed in (0, 1):
         run("train", *small, *shared, f"seed={seed}", f"out={tmp_path / str(seed)}")
     evaluate(tmp_path / "0", tmp_path / "2", *QUICK, "benchmark=dn", "seed=5")
-    (row,) = pooled_rows(find_records([tmp_path]))
+    (row,) = pool_rows(find_records([tmp_path]))
     scores = [metrics(tmp_path / name)["alacarte/dn/mrr"] for name in "012"]
     assert (row.seeds, row.backgrounds) == (3, 2)
     assert row.scores["dn/mrr"] == pytest.approx(np.average(scores, weights=[1, 2, 1]))

@@ -6,7 +6,7 @@ from conftest import LEARNED, METHODS, config, poison, space_of
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.core.vocabulary import noise_distribution
+from fsldep.core.vocabulary import compute_noise_distribution
 from fsldep.fewshot import Additive, Contexts, DependencyAdditive, MatrixAdditive, episodes
 from fsldep.fewshot.additive import compute_window_weights
 from fsldep.runtime.config import build
@@ -50,7 +50,9 @@ def test_equation_4():
 
 
 def test_equation_5():
-    assert noise_distribution(SPACE.vocabulary.counts) == pytest.approx([27 / 36, 8 / 36, 1 / 36])
+    assert compute_noise_distribution(SPACE.vocabulary.counts) == pytest.approx(
+        [27 / 36, 8 / 36, 1 / 36]
+    )
 
 
 def test_equations_6_and_7():

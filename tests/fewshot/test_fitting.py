@@ -14,8 +14,7 @@ from omegaconf import OmegaConf
 
 import fsldep
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.prepare import store_folder
-from fsldep.corpus.store import Store
+from fsldep.corpus.store import Store, store_folder
 from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting.episodes import EpisodeBatches, mark_episodes
 from fsldep.fewshot.fitting.examples import TargetSentences, mark_reserved

@@ -12,10 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fsldep
-from fsldep.core.sentence import Sentence, Sentences, directed_labels
+from fsldep.core.sentence import Sentence, Sentences, list_directed_labels
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.prepare import store_folder
-from fsldep.corpus.store import Store
+from fsldep.corpus.store import Store, store_folder
 from fsldep.fewshot import Contexts, episodes
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import TargetSentences
@@ -47,7 +46,7 @@ def test_what_a_network_sees_by_hand():
     assert tokens.real[0].tolist() == [True] * 5 + [False]
     assert tokens.offsets[0, :5].tolist() == [0, -1, 1, 2, 3]
     assert tokens.depths[0, :5].tolist() == [0, 1, 1, 3, 2]
-    arcs = ["", *directed_labels(LABELS)]
+    arcs = ["", *list_directed_labels(LABELS)]
     assert [arcs[i] for i in tokens.arcs[0, 3]] == ["nsubj^-1", "dobj", "amod"]
     assert [arcs[i] for i in tokens.arcs[0, 1]] == ["amod", "", "amod"]
     assert tokens.links[0, 3].tolist() == [2, 4, 2]

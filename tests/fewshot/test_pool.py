@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import fsldep
-from fsldep.corpus.prepare import store_folder
-from fsldep.corpus.store import Store
+from fsldep.corpus.store import Store, store_folder
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import Pool, TargetSentences
 from fsldep.fewshot.learned import DependencyALaCarte

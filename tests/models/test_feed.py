@@ -9,8 +9,8 @@ from conftest import MODELS, config, corpus_of
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fsldep.core.sentence import Sentence, directed_labels
-from fsldep.core.vocabulary import noise_distribution
+from fsldep.core.sentence import Sentence, list_directed_labels
+from fsldep.core.vocabulary import compute_noise_distribution
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.arcs import ArcFeed, make_two_arc_triples
 from fsldep.models.feed.base import NegativeSampler
@@ -46,7 +46,7 @@ def read_whole(corpus):
 def test_each_arc_gives_two_triples_but_root_and_punctuation_none(tmp_path):
     odd = Sentence(["Go", "x"], [0, 0], ["root", "punct"])
     corpus = corpus_of(tmp_path, [SPACY, odd])
-    words, labels = corpus.vocabulary.words, directed_labels(corpus.store.labels)
+    words, labels = corpus.vocabulary.words, list_directed_labels(corpus.store.labels)
     found = list_triples(ArcFeed(corpus, **PLAIN)(read_whole(corpus)))
     assert sorted(f"{words[t]} {labels[d]} {words[c]}" for t, c, d in found) == [
         "at pobj night",
@@ -91,7 +91,9 @@ def test_the_alias_table_is_exactly_equation_5(counts):
     sampler = NegativeSampler(np.array(counts))
     kept = sampler.probabilities.clamp(max=1).numpy()
     shares = kept + np.bincount(sampler.aliases, 1 - kept, len(counts))
-    assert shares / len(counts) == pytest.approx(noise_distribution(np.array(counts)), abs=1e-6)
+    assert shares / len(counts) == pytest.approx(
+        compute_noise_distribution(np.array(counts)), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize("parse", [SPACY, UD])

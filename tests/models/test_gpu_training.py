@@ -13,7 +13,6 @@ from steps import SHAPES, TILE, assert_same, make_batch, make_tables
 
 import fsldep
 from fsldep import FsldepError
-from fsldep.corpus import writer
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models import Joint, KernelModel, TripleDataModule, kernel_model
 from fsldep.models.feed import labelled
@@ -134,7 +133,7 @@ def test_a_trial_that_kills_the_process_counts_as_failed_but_ctrl_c_does_not(
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_corpus_on_the_device_gives_the_batches_of_a_streamed_one(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "SHARD_TOKENS", 1)
+    monkeypatch.setattr("fsldep.corpus.store.SHARD_TOKENS", 1)
     for count in (300, 900):
         (tmp_path / f"{count}.conllu").write_text(toy.to_conllu(toy.corpus(count)))
     corpus = TrainingCorpus(prepared(tmp_path), min_count=2, lowercase=True, heldout_words=10)

@@ -173,7 +173,7 @@ def test_a_distilled_parser_agrees_with_its_teacher(tmp_path):
         find_parser(name).parse_text(texts[400:]) for name in (str(tmp_path), PARSER)
     )
     assert np.mean(student.heads == teacher.heads) > 0.85
-    assert "other settings" in refusal(
+    assert "tokens has changed" in refusal(
         "distil", *corpus, "tokens=9", "resume=true", f"out={tmp_path}"
     )
 

@@ -8,7 +8,7 @@ import pytest
 from conftest import SMALL_CRW, command, metrics, quickly, run
 from scipy import stats
 
-from fsldep.evaluation import bootstrap
+from fsldep.evaluation import statistics
 from fsldep.report.rows import find_records, pool_rows
 from fsldep.report.runs import ReportTable
 
@@ -23,9 +23,9 @@ def spearman(x, y):
 @pytest.mark.parametrize(
     ("ours", "theirs", "data"),
     [
-        (bootstrap.mean, np.mean, [X]),
-        (bootstrap.median, np.median, [X]),
-        (bootstrap.correlation, spearman, [X, Y]),
+        (statistics.estimate_mean, np.mean, [X]),
+        (statistics.estimate_median, np.median, [X]),
+        (statistics.estimate_spearman, spearman, [X, Y]),
     ],
 )
 def test_intervals_are_scipys(ours, theirs, data):
@@ -36,17 +36,17 @@ def test_intervals_are_scipys(ours, theirs, data):
 
 
 def test_copies_of_an_item_do_not_narrow_an_interval():
-    repeated = bootstrap.mean(np.repeat(X, 4), np.repeat(ITEMS, 4))
-    assert repeated.interval == pytest.approx(bootstrap.mean(X, ITEMS).interval)
+    repeated = statistics.estimate_mean(np.repeat(X, 4), np.repeat(ITEMS, 4))
+    assert repeated.interval == pytest.approx(statistics.estimate_mean(X, ITEMS).interval)
 
 
 def test_a_paired_test_finds_a_small_steady_lead_but_not_noise():
     first, steady, noisy = (
-        bootstrap.mean(v, ITEMS) for v in (X, X + 0.01, Y - Y.mean() + X.mean())
+        statistics.estimate_mean(v, ITEMS) for v in (X, X + 0.01, Y - Y.mean() + X.mean())
     )
-    assert bootstrap.paired_p(first, steady) < 0.01
-    assert bootstrap.paired_p(first, noisy) > 0.5
-    assert bootstrap.paired_p(first, first) == 1
+    assert statistics.compute_paired_p(first, steady) < 0.01
+    assert statistics.compute_paired_p(first, noisy) > 0.5
+    assert statistics.compute_paired_p(first, first) == 1
 
 
 def test_every_score_has_an_interval(learned_run):

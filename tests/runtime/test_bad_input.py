@@ -6,7 +6,6 @@ import pytest
 import torch
 from conftest import metrics, refusal
 
-from fsldep.models import memory
 from fsldep.parsing.spacy_parser import SpacyParser
 
 
@@ -75,7 +74,9 @@ def test_a_gpu_that_is_not_there(tmp_path, monkeypatch, override):
 
 
 def test_tables_that_cannot_fit(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "os", SimpleNamespace(sysconf=lambda name: 100_000))
+    monkeypatch.setattr(
+        "fsldep.models.kernels.base.os", SimpleNamespace(sysconf=lambda name: 100_000)
+    )
     message = refusal("train", *small, "model.dim=20000", f"out={tmp_path}")
     assert "24 x 20,000 x 20,000) need 153.6 GB, and there is 10.0 GB" in message
 

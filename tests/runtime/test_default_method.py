@@ -11,9 +11,8 @@ from test_fit_checkpoints import interrupting
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
-from fsldep.corpus.heldout import Heldout
-from fsldep.corpus.training import TrainingCorpus
-from fsldep.evaluation.suite import reserved_words
+from fsldep.corpus.training import Heldout, TrainingCorpus
+from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting import fit as fitting
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte
 from fsldep.fewshot.registry import choose_default_method
@@ -174,7 +173,7 @@ def test_a_run_holds_out_only_the_spaces_own_words(space, tmp_path, fits_read):
 
 def chosen_words(space, call):
     """The words that a fit, as `fits_read` recorded it, held out of its corpus."""
-    return call[0] - reserved_words(space.heldout, "en")
+    return call[0] - list_reserved_words(space.heldout, "en")
 
 
 def with_targets(space, name, words, **changes):

@@ -14,8 +14,7 @@ from conftest import ROOT, metrics, prepared
 from spies import assert_equal_ranks, spy
 
 import fsldep
-from fsldep.corpus import writer
-from fsldep.models.replicas import merge, weigh
+from fsldep.models.replicas import merge_changes, unscale_changes
 
 
 def free_port():
@@ -43,9 +42,9 @@ def wait_for(path):
 def merged(changes, old, gains):
     """`changes` is (ranks, dim) and `gains` (ranks,), for one row."""
     old, gains = torch.tensor([[old]]), torch.tensor(gains)[:, None]
-    weighed = weigh(torch.tensor(changes), old, old + gains)
+    weighed = unscale_changes(torch.tensor(changes), old, old + gains)
     energies = weighed.square().sum()[None]
-    return merge(weighed.sum(0, keepdim=True), energies, old, old + gains.sum())[0].tolist()
+    return merge_changes(weighed.sum(0, keepdim=True), energies, old, old + gains.sum())[0].tolist()
 
 
 def test_a_row_that_one_rank_changed_keeps_that_change():
@@ -80,7 +79,7 @@ def test_two_local_ranks_sweep_save_on_sigterm_and_resume_exactly(start, small, 
 
 @pytest.mark.slow
 def test_two_torchrun_nodes_with_uneven_shards(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(writer, "SHARD_TOKENS", 1)
+    monkeypatch.setattr("fsldep.corpus.store.SHARD_TOKENS", 1)
     (tmp_path / "in").mkdir()
     for count in (1, 50):
         (tmp_path / "in" / f"{count}.conllu").write_text(toy.to_conllu(toy.sentences(count)))

@@ -9,7 +9,7 @@ import spacy
 from conftest import write
 
 import fsldep
-from fsldep.corpus.locations import cache_folder, cache_key
+from fsldep.core.locations import cache_folder, cache_key
 from fsldep.space import Fit, FitFolder
 from fsldep.space.formats import copies
 

@@ -27,7 +27,7 @@ from fsldep.analysis.study import (
     skip_word,
 )
 from fsldep.analysis.texts import Concordance
-from fsldep.corpus.formats.tables import as_text
+from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 from fsldep.evaluation.change import measure_period_distances
 from fsldep.space import unit

@@ -22,7 +22,7 @@ from fsldep.analysis.design import (
     name_terms,
     split_into_groups,
 )
-from fsldep.analysis.embedding import ByMatrix
+from fsldep.analysis.embedding import MatrixEmbedder
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.study import (
     Study,
@@ -100,7 +100,7 @@ def _test_word(
             )
             for each in clusterings
         ]
-        effects = [each.effects(sandwich=isinstance(study.embed, ByMatrix)) for each in fits]
+        effects = [each.effects(sandwich=isinstance(study.embed, MatrixEmbedder)) for each in fits]
         draws = study.permutations, study.seed
         statistics = [each.permute([[at] for at in terms], *draws) for each in fits]
         counts, as_large = controls.rank(uses, design, fits[0], clusterings[0])

@@ -10,7 +10,7 @@ from formulaic.transforms import TRANSFORMS
 
 from fsldep.analysis.regression import Regression
 from fsldep.analysis.table import TextTable
-from fsldep.corpus.formats.tables import as_text
+from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 
 MAX_COEFFICIENTS = 64  # since each cluster has a matrix with a row and a column for each

@@ -5,6 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 from typing import Protocol
 
@@ -121,7 +122,7 @@ class MatrixEmbedder:
 
     name = "matrix"
 
-    def __init__(self, space: VectorSpace, matrix: ArrayLike | Path, window: int) -> None:
+    def __init__(self, space: VectorSpace, matrix: ArrayLike | PathLike[str], window: int) -> None:
         self.space, self.window = space.trained, window
         self.matrix = _load_matrix(matrix, space.vectors.shape[1])
 
@@ -162,11 +163,11 @@ class MatrixEmbedder:
         return vectors
 
 
-def _load_matrix(source: ArrayLike | Path, dim: int) -> np.ndarray:
+def _load_matrix(source: ArrayLike | PathLike[str], dim: int) -> np.ndarray:
     """Return a user's square matrix, which is an array, or the path of a .npy file or a table."""
     name = "The matrix"
     try:
-        if isinstance(source, str | Path):
+        if isinstance(source, str | PathLike):
             path = Path(source).expanduser()
             name = str(path)
             source = np.load(path) if path.suffix.lower() == ".npy" else _read_cells(path, dim)

@@ -12,7 +12,7 @@ from fsldep.analysis import change as changes
 from fsldep.analysis import compare as comparisons
 from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
 from fsldep.analysis.design import Model
-from fsldep.analysis.embedding import ByMatrix, ByMethod, Embedder
+from fsldep.analysis.embedding import Embedder, MatrixEmbedder, MethodEmbedder
 from fsldep.analysis.regression import LEVEL
 from fsldep.analysis.settings import (
     MATRIX_WINDOW,
@@ -22,9 +22,9 @@ from fsldep.analysis.settings import (
     list_options,
 )
 from fsldep.analysis.study import Study
-from fsldep.analysis.table import TextTable, complete
-from fsldep.analysis.texts import Texts, listed
-from fsldep.core.files import check_apart, check_new
+from fsldep.analysis.table import TextTable, find_complete_rows
+from fsldep.analysis.texts import Texts, list_distinct_words
+from fsldep.core.locations import check_apart, check_new
 from fsldep.core.settings import Count, Flag, Name, Natural, check_value
 from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import choose_default_method, prepare_method
@@ -57,7 +57,7 @@ def compare(
     """Do what `Space.compare` describes."""
     options = _complete_options(given, CompareOptions)
     _check_study(space, source, options)
-    words = listed(words)
+    words = list_distinct_words(words)
     table = TextTable(source, options["encoding"])
     model = Model(formula, table)
     usual = _choose_method_for_words(space) if words else "dep_additive"  # a network needs a slot
@@ -78,11 +78,11 @@ def change(
     """Do what `Space.change` describes."""
     options = _complete_options(given, ChangeOptions)
     _check_study(space, source, options)
-    words = listed(words)
+    words = list_distinct_words(words)
     table = TextTable(source, options["encoding"])
     values = table.covariate(by)
     study = _make_study(space, table, {str(by): values}, options, "dep_additive")
-    names, periods = changes.periods_of(values, str(by))
+    names, periods = changes.index_periods(values, str(by))
     if not words and not study.texts.marked:
         min_count = options["min_count"]
         words = [*study.texts.frequent(space.vocabulary, min_count)]
@@ -149,7 +149,7 @@ def _make_study(
     named = {}
     if isinstance(options["cluster"], str) and options["cluster"]:
         named[options["cluster"]] = table.labels(options["cluster"])
-    kept = complete(covariates | named, len(table))
+    kept = find_complete_rows(covariates | named, len(table))
     texts = Texts(table, options["text"], kept, tokenised=options["tokenised"])
     if named:
         by_column = Clustering.by(*named.popitem())
@@ -164,9 +164,9 @@ def _make_study(
     embed: Embedder
     if options["matrix"] is None:
         method = prepare_method(space, options["method"] or usual)
-        embed = ByMethod(space, method, options["window"], options["workers"])
+        embed = MethodEmbedder(space, method, options["window"], options["workers"])
     else:
-        embed = ByMatrix(space, options["matrix"], options["window"] or MATRIX_WINDOW)
+        embed = MatrixEmbedder(space, options["matrix"], options["window"] or MATRIX_WINDOW)
     return Study(space, texts, embed, dependence, options["permutations"], options["seed"])
 
 

@@ -14,7 +14,7 @@ from fsldep.analysis.embedding import Embedder
 from fsldep.analysis.regression import LEVEL, compute_p_values, correct_p_values
 from fsldep.analysis.texts import Concordance, Texts
 from fsldep.core.text import find_sentence
-from fsldep.corpus.formats.tables import as_text
+from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.inflections import drop_part_of_speech, stem

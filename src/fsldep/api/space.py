@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
 import numpy as np
 
 from fsldep.analysis.settings import ChangeOptions, CompareOptions, document_options
-from fsldep.core.sentence import Sentence, directed_labels
+from fsldep.core.sentence import Sentence, list_directed_labels
 from fsldep.core.settings import Count, Natural, check_value
-from fsldep.corpus.readers import parsed_sentences
+from fsldep.corpus.readers import read_parsed_sentences
 from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.registry import prepare_method
@@ -181,10 +181,10 @@ class Space(VectorSpace):
             format: As for `harvest`.
             column: As for `harvest`.
         """
-        from fsldep.runtime import short_fit  # only now, as inference needs no Lightning
+        from fsldep.runtime import fitting  # only now, as inference needs no Lightning
 
         reading = {"encoding": encoding, "format": format, "column": str(column)}
-        return short_fit.fit_method(
+        return fitting.fit_method(
             self, corpus, method, trainer, check_value("seed", seed, Natural), reading
         )
 
@@ -271,7 +271,7 @@ class Space(VectorSpace):
         prepare_method(self, "dm_additive")  # which refuses a space without matrices
         assert self.matrices is not None
         vector = self.vectors[self.row(word)]
-        labels = directed_labels(self.labels)
+        labels = list_directed_labels(self.labels)
         matrix = self.matrices[labels.index(check_choice("label", label, labels))]
         trained = self.trained
         contexts = trained.vectors if trained.context_vectors is None else trained.context_vectors
@@ -312,4 +312,4 @@ def load(
 
 def read_conllu(path: AnyPath) -> list[Sentence]:
     """Read the parsed sentences in a CoNLL-U file, to pass to `Space.infer`."""
-    return list(parsed_sentences(Path(path).expanduser(), "utf-8"))
+    return list(read_parsed_sentences(Path(path).expanduser(), "utf-8"))

@@ -78,7 +78,7 @@ def infer(
       fsldep infer glove.txt --input words.tsv --json
       fsldep infer runs/best --json -- -ish "The ending -ish makes an adjective."
     """
-    from fsldep.core.files import check_apart, check_new
+    from fsldep.core.locations import check_apart, check_new
     from fsldep.core.settings import Count, check_value
     from fsldep.report.explanation import Explanation
     from fsldep.report.words import WordMap, print_word, print_words, print_words_as_json
@@ -160,7 +160,7 @@ def harvest(
       fsldep harvest spacy:en_core_web_md notes.txt --words drugs.txt --out extended
     """
     from fsldep.api.space import check_new_folder
-    from fsldep.core.files import check_apart, check_new
+    from fsldep.core.locations import check_apart, check_new
     from fsldep.core.settings import Probability, check_value
     from fsldep.core.vocabulary import UNKNOWN
     from fsldep.report.words import WordMap, print_harvest, summarise_harvest
@@ -313,9 +313,10 @@ def parse(
       fsldep parse french/parser text.txt > text.conllu
       fsldep parse french/parser tokens.conllu --out parsed.conllu
     """
-    from fsldep.core.files import atomic, check_apart, check_new
+    from fsldep.core.files import atomic
+    from fsldep.core.locations import check_apart, check_new
     from fsldep.core.settings import Count, Natural, check_value
-    from fsldep.corpus.annotate import conllu_jobs
+    from fsldep.corpus.annotate import make_conllu_jobs
     from fsldep.corpus.readers import Reader
     from fsldep.corpus.workers import run_jobs
     from fsldep.parsing.interface import find_parser
@@ -337,7 +338,7 @@ def parse(
             input = Path(spool, "stdin")
             with input.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer, file)
-        jobs = conllu_jobs(parser, input, Reader(encoding, column=column), format, keep_tags)
+        jobs = make_conllu_jobs(parser, input, Reader(encoding, column=column), format, keep_tags)
         if out:
             with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as text:
                 text.writelines(run_jobs(jobs, workers, gpus))
@@ -422,7 +423,7 @@ def _describe_machine() -> None:
 
 def _benchmark_gpu(out: Path, store: Path | None, overwrite: bool, interpret: bool) -> None:
     """Check and time the GPU's kernels, and write the figures to `out`."""
-    from fsldep.core.files import check_apart, check_new
+    from fsldep.core.locations import check_apart, check_new
     from fsldep.diagnostics.gpu_check import check_gpu
 
     check_apart([out], [store])

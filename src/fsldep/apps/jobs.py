@@ -15,7 +15,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from fsldep.corpus.settings import DataSettings
-from fsldep.corpus.statistics import describe_store
+from fsldep.corpus.store import describe_store
 from fsldep.errors import FsldepError
 from fsldep.runtime.config import (
     CONFIG_ERRORS,

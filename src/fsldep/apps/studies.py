@@ -148,8 +148,8 @@ def _list_words(
     Unless `any_file` is set, it must then have a folder or a known suffix, so that a word is not
     taken for a file that happens to have its name.
     """
-    from fsldep.core.files import check_apart
-    from fsldep.corpus.formats.tables import table_format
+    from fsldep.core.locations import check_apart
+    from fsldep.corpus.formats.rows import table_format
     from fsldep.uses.files import read_words
 
     if not given:
@@ -167,7 +167,7 @@ def _check_study_outputs(
     source: str, parser: str | None, table: Path, out: Path | None, options: dict[str, Any]
 ) -> None:
     """Refuse an output that would replace a file, before the space takes its time to load."""
-    from fsldep.core.files import check_apart, check_new
+    from fsldep.core.locations import check_apart, check_new
     from fsldep.space.formats.load import list_inputs
 
     check_new(out, [".csv"], overwrite=options["overwrite"])

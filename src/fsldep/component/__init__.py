@@ -59,13 +59,13 @@ class Component:
     def space(self) -> "Space":
         """The space that `source` names, or else the pipeline's vectors, opened on first use."""
         from fsldep.api import Space, load
-        from fsldep.space.formats.libraries import spacy_space
+        from fsldep.space.formats.libraries import convert_pipeline
         from fsldep.space.ready import with_ready_fit
 
         if self.source:
             return load(self.source)
         name = "{lang}_{name}".format_map(self.nlp.meta)
-        return Space.of(with_ready_fit(spacy_space(self.nlp, name, None)))
+        return Space.of(with_ready_fit(convert_pipeline(self.nlp, name, None)))
 
     def __call__(self, doc: Doc) -> Doc:
         space = self.space

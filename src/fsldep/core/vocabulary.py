@@ -1,15 +1,15 @@
 """The words that have vectors, and their counts."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fsldep.core.files import make_fingerprint
-from fsldep.core.text import fold_text, to_nfc
+from fsldep.core.text import fold_text, is_alphabetic, to_nfc
 from fsldep.errors import FsldepError
 
 UNKNOWN = -1  # the row of a word that is not in the vocabulary
@@ -21,8 +21,19 @@ def normalise(word: str, lowercase: bool) -> str:
 
 
 def normalise_without_folding(word: str, lowercase: bool) -> str:
-    """Normalise as the first release did, which left curly apostrophes and ligatures alone."""
+    """Compose a word's accents, but leave its curly apostrophes and ligatures alone."""
     return to_nfc(word.lower() if lowercase else word)
+
+
+class WordRules(NamedTuple):
+    """How a corpus's tokens become the words of a vocabulary."""
+
+    to_key: Callable[[str, bool], str] = normalise  # from a token, and whether to lower its case
+    can_hold_out: Callable[[str], bool] = is_alphabetic  # whether a word suits the heldout test
+    can_exclude: bool = True  # whether data.exclude_words applies
+
+
+WORD_RULES = WordRules()
 
 
 def is_punctuation(word: str) -> bool:
@@ -55,14 +66,12 @@ class Vocabulary:
         min_count: int,
         lowercase: bool,
         stop_words: Iterable[str],
-        fold: bool = True,
+        to_key: Callable[[str, bool], str] = normalise,
     ) -> Self:
         """Make a vocabulary from a corpus's tokens and their counts.
 
-        Punctuation is left out, as are words that occur fewer than `min_count` times. Without
-        `fold`, the result is the vocabulary that the first release made.
+        Punctuation is left out, as are words that occur fewer than `min_count` times.
         """
-        to_key = normalise if fold else normalise_without_folding
         totals = Counter[str]()
         for word, count in counted:
             key = to_key(word, lowercase)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.formats import conllu
-from fsldep.corpus.formats.treebanks import tag_of, tagged, to_conllu, with_parses
+from fsldep.corpus.formats.treebanks import list_tagged, read_tag, replace_parses, to_conllu
 from fsldep.corpus.opening import open_text
 from fsldep.corpus.readers import Piece, Reader
 from fsldep.corpus.sources import list_sources
@@ -37,7 +37,9 @@ def make_conllu_jobs(
 def _cut_conllu(path: Path, encoding: str) -> Iterator[tuple[str, int]]:
     """Yield a file's pieces with their first lines' numbers. The last ends in a blank line."""
     with open_text(path, encoding) as file:
-        for (text, line), (_, next_line) in pairwise(chain(conllu.pieces(file, path), [("", 0)])):
+        for (text, line), (_, next_line) in pairwise(
+            chain(conllu.read_pieces(file, path), [("", 0)])
+        ):
             is_last = next_line == 0
             if is_last and text.strip():
                 text = text.rstrip() + "\n\n"
@@ -48,8 +50,8 @@ def _annotate_piece(parser: TransitionParser, piece: Piece) -> str:
     """Parse a piece of any format but CoNLL-U. A piece that came parsed keeps only its tokens."""
     content = piece()
     if isinstance(content, Sentences):
-        return to_conllu(tagged(parser.analyse_tokens([parse.words for parse in content])))
-    return to_conllu(tagged(parser.analyse_text(content)))
+        return to_conllu(list_tagged(parser.analyse_tokens([parse.words for parse in content])))
+    return to_conllu(list_tagged(parser.analyse_text(content)))
 
 
 def _annotate_conllu(
@@ -58,11 +60,11 @@ def _annotate_conllu(
     """Put new tags and trees into some CoNLL-U, and keep its tokens and its other lines."""
     sentences: list[list[str]] = []
     tags = []
-    for line, position, fields in conllu.rows(text, name, first_line):
+    for line, position, fields in conllu.read_rows(text, name, first_line):
         if position == 1:
             sentences.append([])
         sentences[-1].append(fields[1])
         if keep_tags:
-            tags.append(tag_of(fields, name, line))
+            tags.append(read_tag(fields, name, line))
     treebank = parser.analyse_tokens(sentences, tags if keep_tags else None)
-    return with_parses(text, tagged(treebank), keep_tags)
+    return replace_parses(text, list_tagged(treebank), keep_tags)

@@ -8,6 +8,7 @@ from pathlib import Path
 from fsldep.core.locations import cache_folder
 from fsldep.core.ownership import MARK, is_hidden, is_ours
 from fsldep.errors import FsldepError
+from fsldep.migrations import is_run_without_manifest
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +30,7 @@ def find_files(path: Path, remedy: str = SET_PATH) -> list[Path]:
         raise FsldepError(f"{path} does not exist. {remedy} a file or a folder of files.")
     if not path.is_dir():
         return [path]
-    if is_ours(path):
+    if is_ours(path) or is_run_without_manifest(path):
         raise FsldepError(f"{path} is a run, a space or a parser. {remedy} a corpus.")
     reasons = dict(_walk(path))
     files = sorted(file for file, reason in reasons.items() if not reason)
@@ -55,7 +56,12 @@ def _walk(folder: Path) -> Iterator[tuple[Path, str]]:
     parsed = {each.name.partition(".conllu")[0] for each in entries if ".conllu" in each.name}
     for entry in entries:
         if entry.is_dir():
-            if is_ours(entry) or (entry / MARK).exists() or _is_cache(entry):
+            if (
+                is_ours(entry)
+                or is_run_without_manifest(entry)
+                or (entry / MARK).exists()
+                or _is_cache(entry)
+            ):
                 yield entry, "fsldep wrote it"
             elif entry.is_symlink():
                 yield entry, "a link to a folder"

@@ -20,7 +20,7 @@ from fsldep.core.locations import cache_folder, cache_key, is_offline
 from fsldep.core.sentence import Sentence
 from fsldep.corpus.download import UnavailableError, fetch
 from fsldep.corpus.folders import SET_PATH, find_files
-from fsldep.corpus.formats.recognition import FORMATS, TABLES, named_format, recognise
+from fsldep.corpus.formats.recognition import FORMATS, TABLES, recognise, recognise_by_name
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError, check_choice, require_extra
@@ -231,7 +231,7 @@ def _to_list(value: object) -> list[Any]:
 def _guess_format(name: str) -> str:
     """Tell a Hub file's format from its name, or return "" if it holds no data that we read."""
     path = PurePosixPath(name)
-    return "" if name[0] == "." or any(map(path.match, _NOT_DATA)) else named_format(path)
+    return "" if name[0] == "." or any(map(path.match, _NOT_DATA)) else recognise_by_name(path)
 
 
 def _has_right_checksum(path: Path, file: _HubFile) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from fsldep.core.files import make_fingerprint
 from fsldep.core.sentence import Sentence, Sentences, concatenate_ranges
 from fsldep.core.text import is_alphabetic
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise, normalise_without_folding
+from fsldep.core.vocabulary import UNKNOWN, WORD_RULES, Vocabulary, WordRules, normalise
 from fsldep.corpus.store import Store
 
 SENTENCES_PER_WORD = 4  # that are held out
@@ -32,7 +32,7 @@ class TrainingCorpus:
         lowercase: Whether the vocabulary merges letter cases.
         heldout_words: The most words for which sentences are held out.
         given: A vocabulary to use whole, with the corpus's counts, instead of building one.
-        fold: False gives the first release's vocabulary, with which its checkpoints resume.
+        rules: How tokens become words.
         excluded: Words that count as unknown, in any letter case.
     """
 
@@ -44,13 +44,14 @@ class TrainingCorpus:
         lowercase: bool,
         heldout_words: int,
         given: Vocabulary | None = None,
-        fold: bool = True,
+        rules: WordRules = WORD_RULES,
         excluded: Collection[str] = (),
     ) -> None:
         self.store = store
         is_excluded = _mark_excluded(store.words, excluded)
         if given:
             self.vocabulary = given.with_counts(store.words, store.counts)
+            rows = self.vocabulary.ids(store.words).tolist()
         else:
             counted = zip(store.words, store.counts.tolist(), strict=True)
             self.vocabulary = Vocabulary.build(
@@ -58,16 +59,14 @@ class TrainingCorpus:
                 min_count=min_count,
                 lowercase=lowercase,
                 stop_words=store.stop_words,
-                fold=fold,
+                to_key=rules.to_key,
             )
-        self.rows = self.vocabulary.ids(store.words)  # for each of the store's words
+            keys = self.vocabulary.keys
+            rows = [keys.get(rules.to_key(word, lowercase), UNKNOWN) for word in store.words]
+        self.rows = np.array(rows, np.int32)  # for each of the store's words
         self.rows[is_excluded] = UNKNOWN
-        if not (fold or given):  # as in the first release, whose checkpoints must resume exactly
-            forms = (normalise_without_folding(word, lowercase) for word in store.words)
-            self.rows[[form not in self.vocabulary.keys for form in forms]] = UNKNOWN
-        is_word = is_alphabetic if fold else str.isalpha
         self.heldout, self._left_out = hold_out(
-            store, self.vocabulary, self.rows, heldout_words, is_word
+            store, self.vocabulary, self.rows, heldout_words, rules.can_hold_out
         )
 
     @cached_property

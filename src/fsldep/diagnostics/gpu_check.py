@@ -24,7 +24,7 @@ from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.diagnostics.synthetic import FINGERPRINT, make_synthetic_store, measure_purity
 from fsldep.errors import FsldepError
-from fsldep.evaluation.statistics import gold_ranks
+from fsldep.evaluation.statistics import rank_true_words
 from fsldep.fewshot import Additive, Contexts, MatrixAdditive
 from fsldep.models import DependencyMatrix, DependencySkipGram, KernelModel, SkipGram
 from fsldep.models.datamodule import TripleDataModule
@@ -38,7 +38,7 @@ from fsldep.models.kernels.choice import (
 )
 from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
 from fsldep.models.loader import Blocks
-from fsldep.parsing.neural.training import new_model
+from fsldep.parsing.neural.training import build_parser_model
 from fsldep.parsing.neural.treebank import Treebank
 
 MODELS: dict[str, Any] = {m.name: m for m in (SkipGram, DependencySkipGram, DependencyMatrix)}
@@ -140,7 +140,7 @@ class GpuCheck:
                 method = kind().to(device)
                 start = time.perf_counter()
                 vectors = method.decode(method.encode(self.space, contexts))
-                ranks.append(gold_ranks(vectors, gold, self.space.vectors, device))
+                ranks.append(rank_true_words(vectors, gold, self.space.vectors, device))
                 report[f"{kind.name}_{device}_seconds"] = time.perf_counter() - start
             report[f"{kind.name}_same_ranks"] = float(
                 np.isclose(ranks[0], ranks[1], rtol=0.01).mean()
@@ -219,7 +219,7 @@ def _compare_parser_decoding(corpus: TrainingCorpus) -> dict[str, Any]:
     tags = [(label, "_") for label in text.labels]
     sizes: dict[str, Any] = {"tagger": {"hidden": 200, "window": 2, "combine": "concatenate"}}
     sizes |= {"dim": 50, "parser": {"hidden": 200}}
-    model = new_model(Treebank(text, text.tokens["label"], tags), "xx", sizes, None)
+    model = build_parser_model(Treebank(text, text.tokens["label"], tags), "xx", sizes, None)
     report, heads = {}, []
     for device in ("cpu", "cuda"):
         work = partial(model.to(device).analyse, text.tokens["word"], text.words, text.starts)

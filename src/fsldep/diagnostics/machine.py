@@ -11,8 +11,8 @@ import torch
 
 from fsldep.core import cuda
 from fsldep.core.files import read_json
+from fsldep.core.locations import cache_folder, find_supplied, is_offline
 from fsldep.core.settings import list_defaults
-from fsldep.corpus.locations import cache_folder, find_supplied, is_offline
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.models import KernelModel
@@ -23,7 +23,7 @@ from fsldep.models.kernels.choice import (
     locate_verdicts,
 )
 from fsldep.parsing.interface import find_parser
-from fsldep.runtime.devices import cuda_fault, unseen_cards
+from fsldep.runtime.trainer import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
 _DATA_SETS = "wiki38m", "dn", "chimera", "crw", "crw-dev", "similarity"

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from fsldep.core.sentence import TOKEN, Sentences
-from fsldep.corpus.store import Store
-from fsldep.corpus.writer import Writer
+from fsldep.corpus.store import Store, Writer
 from fsldep.space import VectorSpace, unit
 
 FINGERPRINT = "synthetic"

@@ -12,8 +12,7 @@ from fsldep.core.files import read_arrays, read_json, write_arrays, write_json
 from fsldep.core.settings import list_defaults
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
-from fsldep.evaluation.bootstrap import Estimate
-from fsldep.evaluation.statistics import Scores
+from fsldep.evaluation.statistics import Estimate, Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.migrations import upgrade_record_settings

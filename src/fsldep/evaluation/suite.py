@@ -9,7 +9,7 @@ import numpy as np
 
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.download import UnavailableError
-from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks import (
     Benchmark,

@@ -12,9 +12,9 @@ from typing import Literal, Self
 
 import numpy as np
 
-from fsldep.core.sentence import directed_labels
+from fsldep.core.sentence import list_directed_labels
 from fsldep.core.settings import Count, Flag, NonNegative, Positive
-from fsldep.core.vocabulary import UNKNOWN, noise_distribution
+from fsldep.core.vocabulary import UNKNOWN, compute_noise_distribution
 from fsldep.fewshot.arrays import Array, NumpyArrays
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
@@ -36,7 +36,7 @@ def compute_noise_means(table: np.ndarray, counts: np.ndarray, targets: np.ndarr
     A target counts as outside the vocabulary. Its term is never added, rather than taken away
     again, so that not even a rounding error depends on its stored vector.
     """
-    probabilities = noise_distribution(counts)
+    probabilities = compute_noise_distribution(counts)
     weights = probabilities.astype(table.dtype)
     target_rows = np.sort(targets[targets != UNKNOWN]).tolist()
     gaps = [slice(a + 1, b) for a, b in pairwise([-1, *target_rows, len(table)])]
@@ -224,8 +224,8 @@ class MatrixAdditive(Additive):
         arrays = self.arrays
         sums = np.zeros_like(shifts)
         table, shifts, stored = map(arrays.put, (self.table(space), shifts, space.matrices))
-        known = {label: index for index, label in enumerate(directed_labels(space.labels))}
-        arcs = enumerate(directed_labels(contexts.labels))
+        known = {label: index for index, label in enumerate(list_directed_labels(space.labels))}
+        arcs = enumerate(list_directed_labels(contexts.labels))
         matrices = {arc: stored[known[label]] for arc, label in arcs if label in known}
         used = np.flatnonzero(weights)
         for start in range(0, len(used), arrays.chunk):

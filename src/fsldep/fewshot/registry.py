@@ -8,7 +8,7 @@ from typing import Any
 from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.space import VectorSpace
-from fsldep.space.fits import LOST, damaged, not_fitted, read_priorities
+from fsldep.space.fits import LOST, make_damaged_fit_error, make_not_fitted_error, read_priorities
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def restore_method(space: VectorSpace, name: str) -> FewShotMethod:
     try:
         return kind(name=name, **fitted.settings)
     except (FsldepError, TypeError) as error:
-        raise damaged(name, space.folder, error) from None
+        raise make_damaged_fit_error(name, space.folder, error) from None
 
 
 class UnknownKindError(FsldepError):
@@ -132,7 +132,7 @@ def find_method(name: str, space: VectorSpace) -> FewShotMethod:
     if name in space.fits:
         return restore_method(space, name)
     if getattr(_find_class(name), "learned", False):
-        raise not_fitted(name, space.folder, has_corpus=bool(space.corpus))
+        raise make_not_fitted_error(name, space.folder, has_corpus=bool(space.corpus))
     check_choice("method", name, dict.fromkeys([*METHODS, *FewShotMethod.kinds, *space.fits]))
     return make_method(name)
 

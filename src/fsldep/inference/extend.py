@@ -24,7 +24,7 @@ def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -
     """
     placed: dict[str, Result] = {}
     for each in results:
-        if each._space.fingerprint != space.fingerprint:
+        if each.space.fingerprint != space.fingerprint:
             raise FsldepError(f"{each.word!r} was inferred in another space.")
         if each.vector is not None:
             placed.setdefault(space.vocabulary.normalise(each.word), each)

@@ -16,8 +16,8 @@ from tqdm import tqdm
 from fsldep.core.sentence import Sentence
 from fsldep.core.settings import Count, Probability, check_value
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.corpus.prepare import read_corpus
 from fsldep.corpus.readers import Reader
+from fsldep.corpus.sources import read_corpus
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.calibration import mark_fair_words

@@ -11,7 +11,7 @@ from fsldep.inference.confidence import Inferences
 from fsldep.inference.explanation import explain
 from fsldep.report.explanation import Explanation
 from fsldep.space import VectorSpace
-from fsldep.space.search import Neighbours
+from fsldep.space.vector_space import Neighbours
 
 # The values of `Result.status`. Only the first two come with a vector.
 OK = "ok"

@@ -10,7 +10,7 @@ from fsldep.core.settings import Count, Natural, check_value
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.feed.base import Batch, Feed
 from fsldep.models.feed.blocks import Packed, ResidentCorpus, Runs, unpack
-from fsldep.models.loader import BlockLoader, Blocks, ResidentBlocks
+from fsldep.models.loader import Blocks, ResidentBlocks, ResumableLoader
 
 _SMALLEST_BLOCK = 2**12  # tokens
 
@@ -101,7 +101,7 @@ class TripleDataModule(LightningDataModule):
             self.triples = TripleMaker(self.corpus, self.feed)
         self._default_block_tokens = model.default_block_tokens
 
-    def train_dataloader(self) -> BlockLoader:
+    def train_dataloader(self) -> ResumableLoader:
         """Make this rank's loader. On a GPU, first move the feed there, and a corpus that fits."""
         assert self.trainer is not None
         device = self.trainer.strategy.root_device
@@ -119,7 +119,7 @@ class TripleDataModule(LightningDataModule):
         self._stream = None
         self.triples.cpu()
 
-    def loader(self, rank: int = 0, ranks: int = 1) -> BlockLoader:
+    def loader(self, rank: int = 0, ranks: int = 1) -> ResumableLoader:
         """Make one rank's loader, which gives batches on the CPU and blocks for a GPU."""
         on_gpu = self._stream is not None
         tokens = self.corpus.store.token_count
@@ -127,7 +127,7 @@ class TripleDataModule(LightningDataModule):
         resident = self.triples.resident is not None
         blocks = (ResidentBlocks if resident else Blocks)(self.corpus, size, self.seed, ranks)
         default_loaders = 0 if resident else _choose_loader_count(on_gpu)
-        return BlockLoader(
+        return ResumableLoader(
             blocks,
             range(rank, blocks.count, ranks),
             default_loaders if self.loaders is None else self.loaders,

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from fsldep.core.settings import Count, Positive, check_arguments
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary, noise_distribution
+from fsldep.core.vocabulary import UNKNOWN, Vocabulary, compute_noise_distribution
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.models.datamodule import choose_block_tokens
@@ -269,7 +269,7 @@ def _copy_pretrained(pretrained: Pretrained, table: Table, vocabulary: Vocabular
         raise FsldepError("The corpus has none of the words in pretrained.vectors. Check both.")
     log.info(f"{len(found):,} of {len(rows):,} words start from pretrained vectors")
     chunks = np.array_split(found, math.ceil(len(found) / _PRETRAINED_CHUNK))
-    weights = noise_distribution(vocabulary.counts) * (rows != UNKNOWN)
+    weights = compute_noise_distribution(vocabulary.counts) * (rows != UNKNOWN)
     centre = sum(weights[chunk] @ vectors[rows[chunk]] for chunk in chunks) / weights.sum()
     for chunk in chunks:
         scaled = _PRETRAINED_LENGTH * unit(vectors[rows[chunk]] - centre)

@@ -13,8 +13,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.migrations import upgrade_loader_state
-from fsldep.models.feed.blocks import read_packed
-from fsldep.models.triples import Packed, Runs
+from fsldep.models.feed.blocks import Packed, Runs, read_packed
 
 _PASSAGES_PER_BLOCK = 128  # so that each block mixes text from all over the corpus
 _WORKER_GRACE = 60  # seconds for which a loader process outlives SIGTERM

@@ -10,7 +10,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fsldep.core.cuda import cupy_package
+from fsldep.core.cuda import choose_cupy_package
 from fsldep.core.files import read_json
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.errors import FsldepError
@@ -130,7 +130,7 @@ def _load_pipeline(parser: SpacyParser) -> "Language":
     name = parser.name
     if parser.gpu and not spacy.prefer_gpu():
         raise FsldepError(
-            f"spaCy finds no GPU. Run `pip install {cupy_package()}`, or set data.gpus=0."
+            f"spaCy finds no GPU. Run `pip install {choose_cupy_package()}`, or set data.gpus=0."
         )
     try:
         # Given a string, spaCy would import any package of that name.

@@ -17,7 +17,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fsldep.core.files import atomic, check_apart, check_new
+from fsldep.core.files import atomic
+from fsldep.core.locations import check_apart, check_new
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

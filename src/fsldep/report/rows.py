@@ -11,22 +11,10 @@ import numpy as np
 
 from fsldep.core.settings import flatten_settings
 from fsldep.errors import FsldepError
-from fsldep.evaluation.bootstrap import Estimate, average
 from fsldep.evaluation.record import Record
-from fsldep.evaluation.statistics import Scores
+from fsldep.evaluation.statistics import Estimate, Scores, average_scores
 from fsldep.evaluation.suite import DEV
-
-# Settings, at the values that the first release had without naming them.
-_ADDED_LATER = [
-    ("pretrained.keep", False),
-    ("fit.min_steps", 0),
-    ("fit.pool_words", 0),
-    ("fit.pool_share", 0.3),
-    ("fit.renaming", 0),
-    ("wary", False),
-    ("anchor", 0),
-    ("near_rivals", 0),
-]
+from fsldep.migrations import drop_later_settings
 
 
 class Tier(NamedTuple):
@@ -105,8 +93,7 @@ def pool_rows(records: Sequence[Record], prefix: str = "") -> list[Row]:
             scores = select_scores(record.scores, f"{prefix}{name}/")
             if not scores:
                 continue
-            settings = flatten_settings(record.settings | about["settings"])
-            settings = {k: v for k, v in settings.items() if (k, v) not in _ADDED_LATER}
+            settings = drop_later_settings(flatten_settings(record.settings | about["settings"]))
             settings["benchmarks"] = _name_benchmarks(scores, of_space)
             as_json = json.dumps(settings, sort_keys=True)
             setup = _Setup(record.model, name, as_json, record.vocabulary)
@@ -172,7 +159,7 @@ def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> 
 def _average_runs(runs: Sequence[Scores]) -> Scores:
     """Average each score that all the runs have."""
     shared = [key for key in runs[0] if all(key in run for run in runs)]
-    return {key: average([run[key] for run in runs]) for key in shared}
+    return {key: average_scores([run[key] for run in runs]) for key in shared}
 
 
 def _measure_merit(row: Row) -> tuple[float, float]:

@@ -13,10 +13,9 @@ from PIL import Image
 
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.heldout import SIZES
-from fsldep.evaluation.bootstrap import Estimate, paired_p
 from fsldep.evaluation.record import Record
-from fsldep.evaluation.statistics import Scores
-from fsldep.evaluation.suite import DEV, is_shipped
+from fsldep.evaluation.statistics import Estimate, Scores, compute_paired_p
+from fsldep.evaluation.suite import DEV, is_builtin_score
 from fsldep.report.output import render_png, write_output
 from fsldep.report.rows import TIERS, Row, Tier, pool_rows
 from fsldep.report.scores import SIMILARITY_TITLES
@@ -146,7 +145,7 @@ def _make_tables(rows: Sequence[Row], paper: Scores) -> list[ReportTable]:
     columns = {
         k: heading for k, heading in (PAPER_COLUMNS | _HELDOUT_COLUMNS).items() if k in present
     }
-    columns |= {key: key for key in sorted(present) if not is_shipped(key)}
+    columns |= {key: key for key in sorted(present) if not is_builtin_score(key)}
     tables = []
     for tier in TIERS.values():
         if own := [row for row in rows if row.tier == tier]:
@@ -242,7 +241,7 @@ def _format_lead(best: Row, other: Row, key: str) -> str:
     if not isinstance(ours, Estimate) or not isinstance(theirs, Estimate):
         return ""
     lead = _format_number(ours - theirs, key, sign="+")
-    return f"{lead} (p {_format_number(paired_p(ours, theirs))})"
+    return f"{lead} (p {_format_number(compute_paired_p(ours, theirs))})"
 
 
 def _escape_markdown(text: str) -> str:

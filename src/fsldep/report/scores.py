@@ -6,9 +6,8 @@ from rich.console import Console
 
 from fsldep.evaluation.benchmarks.chimera import LENGTHS
 from fsldep.evaluation.benchmarks.heldout import SIZES
-from fsldep.evaluation.bootstrap import Estimate
-from fsldep.evaluation.statistics import Scores
-from fsldep.evaluation.suite import DEV, is_shipped
+from fsldep.evaluation.statistics import Estimate, Scores
+from fsldep.evaluation.suite import DEV, is_builtin_score
 from fsldep.fewshot import FewShotMethod
 from fsldep.report.output import escape_controls, print_table
 from fsldep.report.rows import TIERS, select_scores
@@ -58,7 +57,7 @@ def print_results(scores: Scores, methods: Sequence[FewShotMethod]) -> None:
 
 def _print_methods(scores: Scores, title: str, methods: Sequence[str]) -> None:
     """Print a table with a column for each method, if they have any scores."""
-    own_keys = [key for key in select_scores(scores, f"{methods[0]}/") if not is_shipped(key)]
+    own_keys = [key for key in select_scores(scores, f"{methods[0]}/") if not is_builtin_score(key)]
     own_rows = [(key, key, key.partition("/")[0]) for key in own_keys]  # of users' benchmarks
     rows = []
     for heading, key, coverage_key in [*_ROWS, *own_rows]:

@@ -23,7 +23,7 @@ from fsldep.report.output import (
 )
 from fsldep.space import VectorSpace, unit
 from fsldep.space.formats.load import list_space_inputs
-from fsldep.space.search import Neighbours
+from fsldep.space.vector_space import Neighbours
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,18 +5,17 @@ from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from fsldep.core.vocabulary import Vocabulary
+from fsldep.core.vocabulary import WORD_RULES, Vocabulary, WordRules
 from fsldep.corpus.download import UnavailableError
-from fsldep.corpus.hub import HubDataset
 from fsldep.corpus.prepare import prepare
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.settings import DataSettings
-from fsldep.corpus.sources import builtin_corpus
+from fsldep.corpus.sources import HubDataset, find_builtin_corpus
 from fsldep.corpus.store import Store, is_store, read_parser_and_language
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, find_parser
-from fsldep.parsing.languages import wikipedia_code
+from fsldep.parsing.languages import to_wikipedia_code
 from fsldep.runtime.config import require_path
 from fsldep.uses.files import read_words
 
@@ -49,10 +48,10 @@ class CorpusPlan:
         if not isinstance(words, str):
             return words or []
         if words.lower() == "crw" and not Path(words).is_file():
-            from fsldep.evaluation.benchmarks.crw import rare_words  # which imports PyTorch
+            from fsldep.evaluation.benchmarks.crw import list_rare_words
 
             try:
-                return rare_words() if self.parser_and_language[1] == "en" else []
+                return list_rare_words() if self.parser_and_language[1] == "en" else []
             except UnavailableError as error:
                 log.warning("CRW's words stay in the vocabulary. %s", error)
                 return []
@@ -68,17 +67,20 @@ class CorpusPlan:
         data = self.data
         if data.dataset and data.path is None:
             code = self.parser_and_language[1]
-            code = wikipedia_code(code) if "wikipedia" in data.dataset.lower() else code
+            code = to_wikipedia_code(code) if "wikipedia" in data.dataset.lower() else code
             subset = data.subset and data.subset.replace("{language}", code)
             return HubDataset(data.dataset, subset, data.split, data.revision)
         if data.builtin and data.path is None:
-            return builtin_corpus(data.builtin)
+            return find_builtin_corpus(data.builtin)
         return require_path(data.path, "data.path", "FILE_OR_FOLDER")
 
-    def store(self, approve: Callable[[str], None] = lambda fingerprint: None) -> Store:
+    def store(
+        self, approve: Callable[[str], None] = lambda fingerprint: None, *, prefer: str = ""
+    ) -> Store:
         """Find the prepared corpus in the cache, or prepare it now.
 
         `approve` gets the store's fingerprint before any parsing, and may raise to refuse it.
+        `prefer` is the fingerprint of a cached store to take even if older text rules read it.
         """
         parser, language = self.parser_and_language
         data = self.data
@@ -88,6 +90,7 @@ class CorpusPlan:
             parser=parser.name,
             language=language,
             approve=approve,
+            prefer=prefer,
             format=data.format,
             workers=data.workers,
             max_tokens=data.max_tokens,
@@ -96,17 +99,17 @@ class CorpusPlan:
         )
 
     def for_training(
-        self, store: Store, given: Vocabulary | None = None, *, fold: bool = True
+        self, store: Store, given: Vocabulary | None = None, rules: WordRules = WORD_RULES
     ) -> TrainingCorpus:
         """Choose a store's vocabulary and held-out words.
 
         Args:
             store: The prepared corpus.
             given: The vocabulary of frozen vectors, to use in place of the corpus's own.
-            fold: False gives the first release's vocabulary, which also excluded no word.
+            rules: A resumed run keeps those that it began with.
         """
         if excluded := self.excluded:
-            if not fold:
+            if not rules.can_exclude:
                 log.warning("data.exclude_words is not used, as this run began without it.")
             elif given:
                 log.warning("data.exclude_words are not trained on, but keep their frozen vectors.")
@@ -115,8 +118,8 @@ class CorpusPlan:
         corpus = TrainingCorpus(
             store,
             given=given,
-            fold=fold,
-            excluded=excluded if fold else (),
+            rules=rules,
+            excluded=excluded if rules.can_exclude else (),
             min_count=self.data.min_count,
             lowercase=self.data.lowercase,
             heldout_words=self.data.heldout_words,

@@ -10,8 +10,7 @@ from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
 from fsldep.core.settings import flatten_settings
-from fsldep.corpus.prepare import store_folder
-from fsldep.corpus.store import Store, is_store
+from fsldep.corpus.store import Store, is_store, store_folder
 from fsldep.errors import FsldepError
 from fsldep.evaluation.callback import log_results
 from fsldep.fewshot import FewShotMethod
@@ -207,7 +206,9 @@ class Evaluation:
         """The config's corpus, by default with the space's parser and language."""
         data, space = self.settings.data, self.space
         parser, language = data.parser or space.parser, data.language or space.language
-        return CorpusPlan(replace(data, parser=parser, language=language)).store()
+        return CorpusPlan(replace(data, parser=parser, language=language)).store(
+            prefer=space.corpus
+        )
 
     def _find_store(self, method: LearnedMethod) -> Store:
         """Find the corpus to fit on: the config's, or else the one that trained the space."""

@@ -8,7 +8,6 @@ import hashlib
 import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar
@@ -19,15 +18,18 @@ from scipy.stats import t as student_t
 
 from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout, hold_out_for_fit, sample_sentences
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.store import Store
-from fsldep.corpus.training import TrainingCorpus
+from fsldep.corpus.training import (
+    Heldout,
+    TrainingCorpus,
+    hold_out_for_fit,
+    sample_sentences,
+)
 from fsldep.errors import FsldepError
-from fsldep.evaluation.benchmarks.heldout import SIZES
-from fsldep.evaluation.statistics import gold_ranks
-from fsldep.evaluation.suite import reserved_words
-from fsldep.fewshot import Contexts, FewShotMethod, episodes
+from fsldep.evaluation.benchmarks.heldout import SIZES, Ranks, rank_heldout
+from fsldep.evaluation.suite import list_reserved_words
+from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import MIN_TARGETS, fit
 from fsldep.fewshot.learned import DependencyALaCarte, LearnedMethod
@@ -38,8 +40,7 @@ from fsldep.fewshot.registry import (
     find_method,
     make_method,
 )
-from fsldep.inference.calibration import calibrate
-from fsldep.inference.trials import MAX_SENTENCES
+from fsldep.inference.calibration import MAX_SENTENCES, calibrate
 from fsldep.migrations import may_hold_out_words
 from fsldep.runtime.checkpoints import Checkpoints, SavedRun
 from fsldep.runtime.config import compose_config
@@ -55,7 +56,6 @@ from fsldep.space.ready import is_ready
 log = logging.getLogger(__name__)
 
 AnySpace = TypeVar("AnySpace", bound=VectorSpace)
-HeldoutRanks = dict[int, np.ndarray]  # for each number of sentences: (words, episodes)
 
 _MIN_WORDS = 10  # held-out words, for a comparison
 _MAX_OWN_WORDS = 400  # of the space's held-out words; more would only cost time
@@ -231,14 +231,15 @@ def fit_method(
             store, corpus_name = corpus.store, "a prepared corpus"
         else:
             source = {"path": str(corpus), "parser": space.parser, "language": space.language}
-            store = CorpusPlan(check_value("data", source | reading, DataSettings)).store()
+            plan = CorpusPlan(check_value("data", source | reading, DataSettings))
+            store = plan.store(prefer=space.corpus)
             corpus_name = Path(corpus).name
         fits = fit_and_select(
             method,
             space.trained,
             store,
             trainer,
-            reserved=reserved_words(space.heldout, space.language),
+            reserved=list_reserved_words(space.heldout, space.language),
             seed=seed,
             prefer_store=store.fingerprint != space.corpus,  # the user wants this corpus's words
             start=start,
@@ -360,23 +361,7 @@ def _compare_with_default(
     return False, figures
 
 
-def rank_heldout(space: VectorSpace, method: FewShotMethod, heldout: Heldout) -> HeldoutRanks:
-    """Infer each word from one, two and four of its sentences, and rank its true vector.
-
-    Every method gets the same episodes, and has the last rank where it gives no vector. One that
-    reads spelling sees the words, as it sees a user's, but gets no episode without a sentence.
-    """
-    targets = np.repeat(heldout.words, SENTENCES_PER_WORD).tolist()
-    contexts = Contexts.build(heldout.sentences, targets, space.vocabulary)
-    groups = [np.arange(len(targets)).reshape(-1, size) for size in SIZES]
-    words = [targets[group[0]] for group in chain(*groups)]
-    vectors = method(space, contexts, episodes(chain(*groups), len(targets)), words)
-    ranks = gold_ranks(vectors, space.vocabulary.ids(words), method.table(space), method.device)
-    sizes = np.array([len(group) for group in chain(*groups)])
-    return {size: ranks[sizes == size].reshape(len(heldout.words), -1) for size in SIZES}
-
-
-def _average_log_ranks(ranks: HeldoutRanks) -> np.ndarray:
+def _average_log_ranks(ranks: Ranks) -> np.ndarray:
     """Average each word's log ranks, so that each number of sentences counts the same."""
     return np.mean([np.log(each).mean(1) for each in ranks.values()], axis=0)
 

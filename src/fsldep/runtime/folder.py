@@ -14,8 +14,7 @@ from filelock import FileLock, Timeout
 
 from fsldep.core.files import open_manifest, remove_scratch, write_json
 from fsldep.core.ownership import MARK, RUN_MANIFEST, is_hidden, is_run
-from fsldep.corpus.prepare import store_folder
-from fsldep.corpus.store import is_store
+from fsldep.corpus.store import is_store, store_folder
 from fsldep.errors import FsldepError
 from fsldep.migrations import infer_manifest, is_run_without_manifest
 

@@ -22,18 +22,18 @@ from fsldep.core.files import atomic, read_json, write_json
 from fsldep.core.sentence import Sentence
 from fsldep.core.settings import check_value, flatten_settings
 from fsldep.corpus.formats.treebanks import MAX_TREE, read_treebank, to_conllu
-from fsldep.corpus.prepare import read_corpus
-from fsldep.corpus.readers import batches
+from fsldep.corpus.readers import cut_batches
 from fsldep.corpus.settings import DataSettings, TokenCount
+from fsldep.corpus.sources import read_corpus
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import find_method
 from fsldep.inference.extend import extend_space
 from fsldep.inference.infer import infer_all
+from fsldep.parsing.languages import Splitter, guess_language
 from fsldep.parsing.neural import training
-from fsldep.parsing.neural.lexicon import form
 from fsldep.parsing.neural.model import ParserModel
-from fsldep.parsing.neural.splitter import Splitter, language_of
+from fsldep.parsing.neural.networks import to_lexicon_form
 from fsldep.parsing.neural.training import MAX_TAGS
 from fsldep.parsing.neural.treebank import Treebank
 from fsldep.parsing.spacy_parser import SpacyParser, from_span
@@ -98,7 +98,7 @@ class ParserTraining:
         self.settings = settings = read_settings(config, ParserSettings)
         self.folder = RunFolder(folder, command, resume=settings.resume)
         local_devices(config.trainer, Ranks.detect())
-        named = language_of(Path(str(settings.treebank.train)))
+        named = guess_language(Path(str(settings.treebank.train)))
         self.language = str(settings.language or named).lower()
         log.info("The parser's language is %s", self.language)
         Splitter(self.language).pipeline()  # which refuses an unknown language
@@ -132,12 +132,12 @@ class ParserTraining:
         splits = self._read_splits()
         train = splits.pop("train")
         # The words that are not in such a set also get scores of their own, under its name.
-        subsets = {"unknown": {*map(form, train.sentences.words)}}
+        subsets = {"unknown": {*map(to_lexicon_form, train.sentences.words)}}
         start, pretrained = settings.pretrained, None
         if start.vectors:
             space = open_space(start.vectors, limit=start.limit, allow_pickle=start.allow_pickle)
             space = space.trained
-            subsets["novel"] = subsets["unknown"] | {*map(form, space.vocabulary.keys)}
+            subsets["novel"] = subsets["unknown"] | {*map(to_lexicon_form, space.vocabulary.keys)}
             if start.fewshot:
                 space = _infer_missing_words(space, [train, *splits.values()], start.fewshot)
             keys = space.vocabulary.keys
@@ -150,7 +150,9 @@ class ParserTraining:
             scores: dict[str, float] = {}
             for name, split in splits.items():
                 for tags in ("gold", "own"):
-                    found = training.scores(model, split, gold_tags=tags == "gold", subsets=subsets)
+                    found = training.score_parser(
+                        model, split, gold_tags=tags == "gold", subsets=subsets
+                    )
                     scores |= {f"{name}/{tags}_tags/{key}": found[key] for key in found}
             for logger in loggers:
                 logger.log_metrics(scores)
@@ -176,7 +178,7 @@ class ParserTraining:
         sizes = {key: asdict(settings)[key] for key in ("dim", "tagger", "parser")}
         del sizes["tagger"]["fit"], sizes["parser"]["fit"]
         torch.manual_seed(settings.seed)
-        model = training.new_model(train, self.language, sizes, pretrained)
+        model = training.build_parser_model(train, self.language, sizes, pretrained)
         schedules = settings.tagger.fit, settings.parser.fit
         make_trainer = partial(make_fitting_trainer, self.config.trainer, self.folder.path, loggers)
         training.fit(model, train, dev, schedules, make_trainer, settings.seed)
@@ -204,7 +206,7 @@ def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, fold
     workers, gpus = plan.data.workers, plan.data.gpus
     parser = SpacyParser(teacher, gpu=gpus > 0, tags=True)
     texts = read_corpus(plan.source(), plan.reader, plan.data.format)
-    jobs = (partial(_parse_to_conllu, parser, batch) for batch in batches(texts))
+    jobs = (partial(_parse_to_conllu, parser, batch) for batch in cut_batches(texts))
     with (
         closing(run_jobs(jobs, workers, gpus)) as done,
         (folder / "train.conllu").open("w", encoding="utf-8") as train,

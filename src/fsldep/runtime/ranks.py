@@ -25,7 +25,7 @@ from lightning.pytorch.plugins.environments import (
 from lightning.pytorch.utilities import rank_zero_only
 
 from fsldep.errors import FsldepError
-from fsldep.models.replicas import PATIENCE
+from fsldep.models.replicas import RANK_TIMEOUT
 from fsldep.runtime.signals import Interrupted, Signals
 
 _SILENCE = timedelta(seconds=40)  # after which a rank counts as dead
@@ -102,7 +102,9 @@ class Ranks:
             return
         os.environ["MASTER_ADDR"] = self.environment.main_address
         os.environ["MASTER_PORT"] = str(self.environment.main_port)
-        dist.init_process_group(backend, rank=self.rank, world_size=self.count, timeout=PATIENCE)
+        dist.init_process_group(
+            backend, rank=self.rank, world_size=self.count, timeout=RANK_TIMEOUT
+        )
         heartbeat, outcome = _Heartbeat(self), _FAILED
         heartbeat.start()
         try:

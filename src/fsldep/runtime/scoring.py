@@ -215,6 +215,6 @@ def save_scores(
     record.save(folder)
     for logger in loggers:
         if isinstance(logger, WandbLogger):
-            from fsldep.report.publish import log_report, make_report  # which import Matplotlib
+            from fsldep.report.runs import log_report, make_report
 
             log_report(logger.experiment, make_report([record], dev=not config.evaluation.test))

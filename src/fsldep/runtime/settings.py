@@ -19,7 +19,7 @@ from fsldep.errors import FsldepError
 from fsldep.evaluation import benchmarks
 from fsldep.fewshot.learned.method import Schedule
 from fsldep.fewshot.registry import METHODS
-from fsldep.parsing.neural.schedule import ParserSchedule
+from fsldep.parsing.neural.treebank import ParserSchedule
 
 _CRW = list_defaults(benchmarks.ContextualRareWords)
 

@@ -14,6 +14,7 @@ from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
 
+from fsldep.core.vocabulary import WORD_RULES
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.callback import BenchmarkCallback
@@ -24,9 +25,10 @@ from fsldep.fewshot.fitting.fit import check_enough_words
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import METHODS, choose_default_method, find_method
 from fsldep.inference.infer import infer_all
+from fsldep.migrations import choose_word_rules
 from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
-from fsldep.models.kernel_model import steps_by_kernel
-from fsldep.models.pretrained import Pretrained
+from fsldep.models.embedding_model import Pretrained
+from fsldep.models.kernel_model import is_trained_by_kernel
 from fsldep.parsing.interface import check_labels
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.report.scores import print_results
@@ -189,7 +191,7 @@ class Training:
 
     def run(self, send_error: Callable[[str], None] | None = None) -> None:
         """Join the other ranks and train. `send_error` is for a rank that `launch` started."""
-        shares_gradients = self.devices[0].type == "cuda" and not steps_by_kernel(self.model)
+        shares_gradients = self.devices[0].type == "cuda" and not is_trained_by_kernel(self.model)
         backend = "cpu:gloo,cuda:nccl" if shares_gradients else "gloo"
         with self.ranks.join(backend, send_error), convert_lightning_errors():
             self._make_trainer([], [])  # to check the user's tools before any long work
@@ -305,9 +307,9 @@ class Training:
         """Make the model's data from a store, and add what that decides to the identity."""
         settings, pretrained = self.settings.data, self.model.pretrained
         earlier = self.resumed.identity if self.resumed else {}
-        fold = earlier.get("folded words", True)
+        rules = choose_word_rules(earlier)
         frozen = pretrained.space.vocabulary if pretrained and pretrained.freeze else None
-        corpus = self.plan.for_training(store, frozen, fold=fold)
+        corpus = self.plan.for_training(store, frozen, rules)
         # The default size depends on the device, and a run may be resumed on any.
         on_gpu = self.devices[0].type == "cuda"
         block_tokens = (
@@ -320,7 +322,7 @@ class Training:
             "the number of ranks": self.ranks.count,
             "the vocabulary": corpus.vocabulary.fingerprint,
             "data.block_tokens": block_tokens,
-            "folded words": fold,
+            "folded words": rules == WORD_RULES,
         }
         return TripleDataModule(
             corpus,
@@ -344,7 +346,7 @@ class Training:
             loggers,
             callbacks,
             seed=settings.seed,
-            uses_kernel=steps_by_kernel(self.model),
+            uses_kernel=is_trained_by_kernel(self.model),
             **limits,
         )
 

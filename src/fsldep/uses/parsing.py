@@ -13,9 +13,9 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
+from fsldep.core.locations import cache_folder
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import fold_text
-from fsldep.corpus.locations import cache_folder
 from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, split_paragraphs

@@ -8,7 +8,7 @@ from pathlib import Path
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS
 from fsldep.core.text import fold_text
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.heldout import Heldout
+from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import Contexts, FewShotMethod

@@ -8,7 +8,7 @@ import numpy as np
 
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.opening import read_numbered_lines
 from fsldep.evaluation.benchmarks.base import Benchmark, Split, bad_line
 from fsldep.evaluation.statistics import Scores, cosines, estimate_mean, spearman
 from fsldep.fewshot import FewShotMethod, episodes
@@ -29,7 +29,7 @@ class Trial(NamedTuple):
 def read_trials(path: Path) -> list[Trial]:
     """Read one of the published files, which has a trial on each line."""
     trials = []
-    for number, line in text_lines(path):
+    for number, line in read_numbered_lines(path):
         try:
             _, passage, probes, ratings = line.strip().split("\t")
             rated = list(zip(probes.split(","), map(float, ratings.split(",")), strict=True))

@@ -7,9 +7,9 @@ import numpy as np
 from torch.nn.functional import normalize
 
 from fsldep.core.settings import Count, check_arguments
-from fsldep.core.vocabulary import UNKNOWN, noise_distribution
+from fsldep.core.vocabulary import UNKNOWN, compute_noise_distribution
 from fsldep.corpus.download import fetch, find_local
-from fsldep.corpus.opening import text_lines
+from fsldep.corpus.opening import read_numbered_lines
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
 from fsldep.evaluation.benchmarks.pairs import read_pairs
@@ -121,7 +121,9 @@ class ContextualRareWords(Benchmark):
         """
         if len(self.ratings) < 2:
             return {}
-        constant = -noise_distribution(space.vocabulary.counts).astype(np.float32) @ space.vectors
+        constant = (
+            -compute_noise_distribution(space.vocabulary.counts).astype(np.float32) @ space.vectors
+        )
         predicted = cosines(space.vectors[self.frequent], constant)
         return {
             "constant_crw": estimate_spearman(predicted, self.ratings, self.rare),
@@ -131,7 +133,7 @@ class ContextualRareWords(Benchmark):
 
 def _read_pool(path: Path, size: int) -> list[str]:
     """Read a fixed random sample of one rare word's sentences."""
-    sentences = [line for _, line in text_lines(path)]
+    sentences = [line for _, line in read_numbered_lines(path)]
     if len(sentences) < size:
         raise FsldepError(
             f"{path} has {len(sentences)} sentences, not {size}. "

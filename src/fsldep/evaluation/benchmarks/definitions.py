@@ -13,7 +13,7 @@ from fsldep.corpus.opening import read_numbered_lines
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
-from fsldep.evaluation.statistics import Scores, gold_ranks, rank_scores
+from fsldep.evaluation.statistics import Scores, rank_true_words, score_ranks
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.space import VectorSpace
 
@@ -72,8 +72,8 @@ class Definitions(OwnFiles):
         alone = episodes(self.covered[:, None], len(self.contexts))
         vectors = method(space, self.contexts, alone, self.words)
         gold = self.contexts.targets[self.covered]
-        ranks = gold_ranks(vectors, gold, method.table(space), method.device)
-        return rank_scores(self.name, ranks, gold, method.device)
+        ranks = rank_true_words(vectors, gold, method.table(space), method.device)
+        return score_ranks(self.name, ranks, gold, method.device)
 
 
 class DefinitionalNonce(Definitions):

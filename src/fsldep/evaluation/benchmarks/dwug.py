@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from fsldep.core.locations import find_supplied
 from fsldep.core.settings import Name
 from fsldep.corpus.formats.rows import Layout
-from fsldep.corpus.locations import find_supplied
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
-from fsldep.evaluation.bootstrap import correlation
-from fsldep.evaluation.change import centred, distances, period_means
-from fsldep.evaluation.statistics import Scores
+from fsldep.evaluation.change import centre_periods, compute_period_means, measure_period_distances
+from fsldep.evaluation.statistics import Scores, estimate_spearman
 from fsldep.fewshot import FewShotMethod
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.contexts import Contexts
@@ -93,9 +92,16 @@ class WordUsageGraphs(Benchmark):
         vectors = unit(method.decode(codes, [""] * len(codes)))
         known = vectors.any(1)
         words, periods, vectors = self.words[known], self.periods[known], vectors[known]
-        vectors = centred(vectors, periods, period_means(vectors, periods, 2))
+        vectors = centre_periods(vectors, periods, compute_period_means(vectors, periods, 2))
         if len(names := np.unique(words)) < 2:
             return {}
-        found = [distances(vectors[words == w], periods[words == w], 2)[0, 1] for w in names]
+        found = [
+            measure_period_distances(vectors[words == w], periods[words == w], 2)[0, 1]
+            for w in names
+        ]
         grades = np.array([self.grades[word] for word in names])
-        return {f"{self.name}/spearman": correlation(np.array(found), grades, names, method.device)}
+        return {
+            f"{self.name}/spearman": estimate_spearman(
+                np.array(found), grades, names, method.device
+            )
+        }

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from fsldep.core.vocabulary import Vocabulary
-from fsldep.corpus.heldout import SENTENCES_PER_WORD, Heldout
+from fsldep.corpus.training import SENTENCES_PER_WORD, Heldout
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
 from fsldep.evaluation.statistics import Scores, rank_true_words, score_ranks
 from fsldep.fewshot import Contexts, FewShotMethod, episodes

@@ -13,8 +13,7 @@ from fsldep.corpus.formats.rows import Cell, Layout
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
-from fsldep.evaluation.bootstrap import correlation
-from fsldep.evaluation.statistics import Scores, cosines
+from fsldep.evaluation.statistics import Scores, cosines, estimate_spearman
 from fsldep.space import VectorSpace
 
 Pairs = tuple[list[str], list[str], np.ndarray]  # the first words, the second, and the ratings
@@ -89,7 +88,7 @@ class WordPairs(OwnFiles):
 
     def score_space(self, space: VectorSpace) -> Scores:
         return {
-            key: correlation(cosines(*space.vectors[rows]), ratings, np.arange(len(ratings)))
+            key: estimate_spearman(cosines(*space.vectors[rows]), ratings, np.arange(len(ratings)))
             for key, (rows, ratings) in self.rated.items()
             if len(ratings) >= 2
         }

@@ -16,13 +16,12 @@ from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.store import Store
 from fsldep.errors import FsldepError
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
-from fsldep.fewshot.fitting.examples import TargetSentences, mark_reserved
+from fsldep.fewshot.fitting.examples import Pool, TargetSentences, mark_reserved
 from fsldep.fewshot.fitting.learners import Learner, LeastSquares
-from fsldep.fewshot.fitting.pool import Pool
 from fsldep.fewshot.learned import ALaCarte, LearnedMethod
 from fsldep.fewshot.learned.alacarte import MeanContext
-from fsldep.fewshot.learned.network import Episodes, Network
-from fsldep.fewshot.tensors import tf32
+from fsldep.fewshot.learned.method import Episodes, Network
+from fsldep.fewshot.tensors import use_tf32
 from fsldep.models.bookmark import read_entry
 from fsldep.models.loader import ResumableLoader
 from fsldep.space import Fit, VectorSpace
@@ -108,7 +107,7 @@ def fit(
     loader = _make_loader(EpisodeBatches(examples, space, network, seed, pool), device, loaders)
     if checkpoint:  # once Lightning has counted a loader's steps, it no longer restores its place
         loader.load_state_dict(read_entry(torch.load(checkpoint, "cpu", weights_only=True)))
-    with tf32(device):
+    with use_tf32(device):
         trainer.fit(learner, loader, ckpt_path=checkpoint, weights_only=True)
 
     weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}

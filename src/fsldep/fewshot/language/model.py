@@ -17,7 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from fsldep.corpus.locations import cache_key, is_offline
+from fsldep.core.locations import cache_key, is_offline
 from fsldep.errors import FsldepError, require_extra
 from fsldep.fewshot.tensors import has_bfloat16
 

@@ -14,10 +14,10 @@ import numpy as np
 from tqdm import tqdm
 
 from fsldep.core.files import read_arrays, write_arrays
+from fsldep.core.locations import cache_folder, cache_key
 from fsldep.core.sentence import intern
 from fsldep.core.settings import Count, Name
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
-from fsldep.corpus.locations import cache_folder, cache_key
 from fsldep.errors import FsldepError
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.fewshot.language.model import (

@@ -32,7 +32,7 @@ from fsldep.errors import FsldepError
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.fewshot.learned.tokens import Tokens, take_nearest_tokens
 from fsldep.space import Fit, VectorSpace
-from fsldep.space.fits import damaged, fit_command, not_fitted
+from fsldep.space.fits import make_damaged_fit_error, make_not_fitted_error, suggest_fit_command
 from fsldep.uses.contexts import Contexts
 
 # Sentences or episodes that a network gets at once. A CPU's work should stay in its cache.
@@ -241,12 +241,12 @@ class LearnedMethod(FewShotMethod):
 
     def command(self, space: VectorSpace) -> str:
         """Give the command line that fits this method to the space, for messages."""
-        return fit_command(self.name, space.folder, has_corpus=True)
+        return suggest_fit_command(self.name, space.folder, has_corpus=True)
 
     def get_fit(self, space: VectorSpace) -> Fit:
         """Give this method's fit from the space. Fail if it has none, or one for other vectors."""
         if self.name not in space.fits:
-            raise not_fitted(self.name, space.folder, has_corpus=bool(space.corpus))
+            raise make_not_fitted_error(self.name, space.folder, has_corpus=bool(space.corpus))
         fitted = space.fits[self.name]
         if fitted.space != space.fingerprint:
             raise FsldepError(
@@ -290,6 +290,6 @@ class LearnedMethod(FewShotMethod):
             try:
                 network.load_state_dict({k: torch.from_numpy(w) for k, w in fitted.weights.items()})
             except RuntimeError as error:
-                raise damaged(self.name, space.folder, error) from None
+                raise make_damaged_fit_error(self.name, space.folder, error) from None
             self._loaded = space, network.eval()
         return self._loaded[1].to(self.device)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Generator, Tensor, nn
 
-from fsldep.core.vocabulary import Vocabulary, noise_distribution
+from fsldep.core.vocabulary import Vocabulary, compute_noise_distribution
 from fsldep.models.feed.blocks import Block, find_starts, pick
 
 
@@ -144,7 +144,9 @@ class NegativeSampler(nn.Module):
 
     def __init__(self, counts: np.ndarray) -> None:
         super().__init__()
-        probabilities = (noise_distribution(counts) * len(counts)).tolist()  # their mean is 1
+        probabilities = (
+            compute_noise_distribution(counts) * len(counts)
+        ).tolist()  # their mean is 1
         aliases = list(range(len(counts)))
         rare = [i for i, probability in enumerate(probabilities) if probability < 1]
         frequent = [i for i, probability in enumerate(probabilities) if probability >= 1]

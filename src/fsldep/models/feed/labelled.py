@@ -13,8 +13,8 @@ from filelock import FileLock
 from torch import Generator, Tensor, nn
 
 from fsldep.core.files import atomic
+from fsldep.core.locations import cache_folder, cache_key
 from fsldep.core.vocabulary import UNKNOWN
-from fsldep.corpus.locations import cache_folder, cache_key
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
 from fsldep.models.feed.arcs import make_arc_triples, make_two_arc_triples, mark_arc_labels

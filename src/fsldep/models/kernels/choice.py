@@ -14,7 +14,7 @@ import torch
 from filelock import FileLock
 
 from fsldep.core.files import read_json, write_json
-from fsldep.corpus.locations import cache_folder, cache_key
+from fsldep.core.locations import cache_folder, cache_key
 from fsldep.errors import FsldepError
 from fsldep.models.feed.base import Batch
 from fsldep.models.feed.blocks import find_starts

@@ -15,7 +15,7 @@ import numpy as np
 from fsldep.core.text import to_nfc
 from fsldep.core.vocabulary import Vocabulary, is_punctuation
 from fsldep.errors import FsldepError
-from fsldep.parsing.languages import stop_words
+from fsldep.parsing.languages import list_stop_words
 from fsldep.space import VectorSpace
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class VectorTable:
         if not counts.all():
             counts = estimate_counts_by_rank(len(words))
         lowercase = all(key == key.lower() for key in [*words, *self.aliases])
-        ignored = frozenset([*stop_words(language), *filter(is_punctuation, words)])
+        ignored = frozenset([*list_stop_words(language), *filter(is_punctuation, words)])
         return VectorSpace(
             vocabulary=Vocabulary(words, counts, lowercase, ignored, self.aliases, not lowercase),
             vectors=np.frombuffer(self._data, np.float32).reshape(len(words), -1),

@@ -1,7 +1,6 @@
 """Keep converted copies of other tools' vectors in the cache, with the fits made for them."""
 
 import logging
-import shutil
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +8,10 @@ from pathlib import Path
 from filelock import FileLock
 
 from fsldep import space as spaces
-from fsldep.core.files import read_json, write_json
-from fsldep.corpus.locations import cache_folder, cache_key
-from fsldep.corpus.sources import sha256
-from fsldep.space import FitFolder, VectorSpace
+from fsldep.core.files import hash_file, read_json, write_json
+from fsldep.core.locations import cache_folder, cache_key
+from fsldep.migrations import find_earlier_copy, take_over_earlier_fits
+from fsldep.space import VectorSpace
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +46,7 @@ def open_copy(
     by_stamp = root / f"{cache_key(['stamps', stamps, settings])}.json"
     folder = _follow_pointer(by_stamp)
     if folder is None:
-        contents = [[str(file.resolve()), sha256(file)] for file in files]
+        contents = [[str(file.resolve()), hash_file(file)] for file in files]
         by_content = root / f"{cache_key(['contents', contents, settings])}.json"
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(by_content.with_suffix(".lock")):
@@ -70,36 +69,12 @@ def _follow_pointer(pointer: Path) -> Path | None:
 def _make_copy(root: Path, old_key: list[object], convert: Callable[[], VectorSpace]) -> Path:
     """Return the folder of a new copy in `root`, or of one that an earlier release left there."""
     in_use = {_follow_pointer(pointer) for pointer in root.glob("*.json")}
-    unused = [path for path in sorted(root.glob("[!.]*")) if path.is_dir() and path not in in_use]
-    with_fits = [path for path in unused if len(FitFolder(path))]
-    first_release = root / cache_key(old_key)
-    if first_release in with_fits:  # whose weights go with the counts that it estimated
-        log.info(
-            "Using an earlier release's copy, for its fits. A new one would have better counts, "
-            "so delete %s once you can do without them.",
-            first_release,
-        )
-        return first_release
-    folder = root / cache_key([*old_key, "counts 2"])
-    if folder in with_fits:
-        return folder
-    if folder not in unused:
+    copies = [path for path in sorted(root.glob("[!.]*")) if path.is_dir()]
+    unclaimed = [path for path in copies if path not in in_use]
+    folder = find_earlier_copy(unclaimed, old_key)
+    if folder is None:
         folder = root / uuid.uuid4().hex[:20]
         log.info("Converting the vectors, once, into %s", folder)
         spaces.save(convert(), folder, portable=False)
-    # If the files were touched after an earlier release fitted to them, `old_key` has changed.
-    twins = [path for path in with_fits if _have_same_manifest(path, folder)]
-    if twins:
-        fits = [FitFolder(path).folder for path in twins]
-        newest = max(fits, key=lambda path: path.stat().st_mtime_ns)
-        log.info("Taking over the fits in %s, which are for the same vectors.", newest)
-        shutil.copytree(newest, FitFolder(folder).folder, dirs_exist_ok=True)
+    take_over_earlier_fits(folder, unclaimed)
     return folder
-
-
-def _have_same_manifest(first: Path, second: Path) -> bool:
-    """Whether two folders hold the same space. A manifest has the checksums of its files."""
-    try:
-        return bool(read_json(first / "space.json") == read_json(second / "space.json"))
-    except (OSError, ValueError):
-        return False

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from xopen import xopen
 
-from fsldep.core.files import atomic, check_apart, check_new
+from fsldep.core.files import atomic
+from fsldep.core.locations import check_apart, check_new
 from fsldep.errors import FsldepError, check_choice
-from fsldep.parsing.installed import is_installed
-from fsldep.parsing.languages import spacy_code
+from fsldep.parsing.languages import to_spacy_code
+from fsldep.parsing.locations import is_installed
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.space import VectorSpace
 from fsldep.space.formats import word2vec
@@ -111,7 +112,7 @@ def _write_pipeline(space: VectorSpace, path: Path, base: str | None = None) -> 
     if base:
         nlp = _load_pipeline(base)
     else:
-        nlp = _load_source_pipeline(space) or spacy.blank(spacy_code(space.language))
+        nlp = _load_source_pipeline(space) or spacy.blank(to_spacy_code(space.language))
     had_vectors = bool(nlp.vocab.vectors.size)
     if had_vectors and not _have_same_vectors(nlp, space):
         raise FsldepError(

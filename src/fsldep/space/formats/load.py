@@ -14,17 +14,16 @@ from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 from fsldep import space as spaces
+from fsldep.core.locations import cache_folder, cache_key
 from fsldep.core.ownership import is_hidden
 from fsldep.core.settings import Count, check_value
 from fsldep.corpus.folders import is_about_a_corpus
 from fsldep.corpus.formats.refused import refuse_by_name
 from fsldep.corpus.formats.rows import table_format
-from fsldep.corpus.locations import cache_folder, cache_key
 from fsldep.corpus.opening import number_lines, open_bytes, open_text, suffix
 from fsldep.errors import FsldepError, check_choice
-from fsldep.parsing.installed import is_installed
 from fsldep.parsing.interface import check_labels, find_parser
-from fsldep.parsing.neural.manifest import parser_folder
+from fsldep.parsing.locations import find_parser_folder, is_installed
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.space import VectorSpace
 from fsldep.space.formats import libraries, word2vec
@@ -99,7 +98,7 @@ def _locate_parser(name: str) -> Path:
     """Return the folder of a spaCy pipeline, installed or not, or of a trained parser."""
     if is_installed(name):
         return Path(str(importlib.metadata.distribution(name).locate_file(name)))
-    return parser_folder(name) or Path(name).expanduser().absolute()
+    return find_parser_folder(name) or Path(name).expanduser().absolute()
 
 
 def _list_gensim_arrays(path: Path) -> list[Path]:
