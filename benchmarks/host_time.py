@@ -26,10 +26,9 @@ from fsldep.corpus.training import TrainingCorpus
 from fsldep.diagnostics.gpu_check import make_quiet_trainer
 from fsldep.models.datamodule import TripleDataModule, choose_block_tokens
 from fsldep.models.feed.base import Batch
-from fsldep.models.feed.blocks import Packed, ResidentCorpus, Runs
+from fsldep.models.feed.blocks import Blocks, Packed, ResidentBlocks, ResidentCorpus, Runs
 from fsldep.models.kernels.choice import choose_batch_size, make_kernel
 from fsldep.models.kernels.graphs import GraphedKernel
-from fsldep.models.loader import Blocks, ResidentBlocks
 from fsldep.runtime.config import build
 from fsldep.runtime.loggers import quieten_lightning
 

@@ -3,7 +3,7 @@
 import torch
 
 from fsldep.models.feed.base import Batch
-from fsldep.models.kernels import Table, Tables
+from fsldep.models.kernels.base import Table, Tables
 
 SHAPES = [
     "two vectors",

@@ -30,7 +30,7 @@ from fsldep.core.files import read_json
 from fsldep.evaluation.record import describe_training
 from fsldep.fewshot.learned import ALaCarte
 from fsldep.migrations import upgrade_record_settings
-from fsldep.models.loader import ResumableLoader
+from fsldep.models.resuming import ResumableLoader
 from fsldep.parsing.interface import find_parser
 from fsldep.report.rows import find_records, pool_rows
 from fsldep.runtime.config import build, to_plain

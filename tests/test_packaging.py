@@ -71,7 +71,9 @@ def test_the_manual_shows_the_examples_as_they_are():
 
 def test_the_gpu_check_runs_without_spacy_and_hydra(tmp_path):
     pytest.importorskip("triton")
-    absent = "spacy hydra omegaconf gensim wandb safetensors pooch loky xopen psutil"
+    absent = (
+        "spacy hydra typer click pandas omegaconf gensim wandb safetensors pooch loky xopen psutil"
+    )
     code = f"""
 import runpy, sys
 sys.modules.update(dict.fromkeys({absent.split()}))

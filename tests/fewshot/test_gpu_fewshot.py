@@ -17,7 +17,7 @@ from fsldep.evaluation.statistics import rank_true_words
 from fsldep.fewshot import Contexts
 from fsldep.fewshot.fitting.episodes import EpisodeBatches
 from fsldep.fewshot.fitting.examples import TargetSentences
-from fsldep.fewshot.fitting.learners import Learner, LeastSquares
+from fsldep.fewshot.fitting.fit import Learner, LeastSquares
 from fsldep.fewshot.learned import ALaCarte
 from fsldep.fewshot.learned.method import move_to
 from fsldep.fewshot.tensors import use_tf32

@@ -16,7 +16,7 @@ from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot import Contexts
 from fsldep.fewshot.language import LanguageALaCarte, Substitutes
 from fsldep.fewshot.language.model import LanguageModel, load_language_model
-from fsldep.fewshot.language.reader import SlotReader, read_slots
+from fsldep.fewshot.language.substitutes import SlotReader, read_slots
 from fsldep.space import unit
 
 pytestmark = pytest.mark.slow

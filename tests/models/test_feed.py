@@ -14,10 +14,9 @@ from fsldep.core.vocabulary import compute_noise_distribution
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.arcs import ArcFeed, make_two_arc_triples
 from fsldep.models.feed.base import NegativeSampler
-from fsldep.models.feed.blocks import read_blocks, read_packed, unpack
+from fsldep.models.feed.blocks import Blocks, read_blocks, read_packed, unpack
 from fsldep.models.feed.labelled import LabelledContextFeed, PrepositionFolder
 from fsldep.models.feed.windows import JointFeed, WindowFeed
-from fsldep.models.loader import Blocks
 from fsldep.runtime.config import build
 
 PLAIN = {"subsample": None, "tile_size": 4, "shared_negatives": 3}

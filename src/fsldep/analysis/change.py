@@ -16,21 +16,22 @@ from scipy.spatial.distance import pdist
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.design import UntestableError
 from fsldep.analysis.regression import LEVEL, Regression
+from fsldep.analysis.settings import ChangeOptions
 from fsldep.analysis.study import (
     Study,
-    add_caveats,
     add_p_values,
+    check_options,
     count_ordinary_words,
     describe_groups,
-    make_frame,
     require_results,
     skip_word,
 )
-from fsldep.analysis.texts import Concordance
+from fsldep.analysis.table import TableSource, TextTable
+from fsldep.analysis.texts import Concordance, list_distinct_words
 from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 from fsldep.evaluation.change import measure_period_distances
-from fsldep.space import unit
+from fsldep.space import VectorSpace, unit
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,78 @@ _USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most, in the sample that meas
 _MANY_WORDS = 20  # so many tested words may be in the sample, as no one of them has much weight
 
 
-def index_periods(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
+def change(
+    space: VectorSpace,
+    source: TableSource,
+    listed: str | Sequence[str] | None,
+    by: str,
+    given: ChangeOptions,
+) -> pd.DataFrame:
+    """Test and rank some words. `Space.change` explains the arguments."""
+    options = check_options(given, ChangeOptions, space, source)
+    listed = list_distinct_words(listed)
+    table = TextTable(source, options["encoding"])
+    values = table.covariate(by)
+    study = Study(space, table, {str(by): values}, options, "dep_additive")
+    names, periods = _index_periods(values, str(by))
+    if not listed and not study.texts.marked:
+        min_count = options["min_count"]
+        listed = [*study.texts.frequent(space.vocabulary, min_count)]
+        if not listed:
+            raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
+    return _rank_words(study, study.find_uses(listed), names, periods, options["max_uses"])
+
+
+def _rank_words(
+    study: Study, words: Sequence[Concordance], names: list[str], periods: np.ndarray, max_uses: int
+) -> pd.DataFrame:
+    """Make the results. `periods` has an index into `names` for each row of the table."""
+    sample = _draw_style_sample(study, [uses.word for uses in words], periods)
+    clusterings = study.dependence.select(study.dependence.clusterings)
+    styles = {each: _Styles(sample, periods, each) for each in clusterings}
+    samples = [uses.among(uses.sample(periods[uses.rows], max_uses, study.seed)) for uses in words]
+    rows = []
+    skipped: dict[str, str] = {}
+    many = len(words) > _DESCRIBED
+    for uses, vectors in study.embed_uses(samples):
+        try:
+            kept = _keep_full_periods(uses, periods[uses.rows], clusterings)
+        except UntestableError as cause:
+            skip_word(skipped, uses.word, cause, quietly=many or len(words) == 1)
+        else:
+            rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles))
+    require_results(rows, skipped)
+    if skipped and many:
+        log.warning(f"Left out {len(skipped):,} words with too few uses in two periods.")
+
+    add_p_values(rows)
+    rows.sort(key=lambda row: (row["p"] >= LEVEL, -row["shift"]))
+    tested = {period for row in rows for period in row["course"]}
+    lacking = sorted(tested - styles[clusterings[0]].centres.keys())
+    warnings = []
+    if lacking:
+        warnings.append(
+            f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
+            "change may be one that all words share."
+        )
+    groups = [
+        {"word": row["word"]} | each | {"differs": bool(row["p"] < LEVEL)}
+        for row in rows[:_DESCRIBED]
+        for each in _describe_periods(study, row["kept"], row["centred"], names, periods)
+    ]
+    return study.conclude(
+        rows,
+        COLUMNS,
+        [_state_finding(rows)],
+        warnings,
+        groups=groups,
+        courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
+        periods=names,
+        skipped=skipped,
+    )
+
+
+def _index_periods(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
     """Give the periods' names in order, and each row's index among them."""
     levels = values.dropna().drop_duplicates().sort_values().tolist()
     if values.dtype == "category" and not values.cat.ordered:  # so that wave 2 precedes wave 10
@@ -128,84 +200,37 @@ class _Styles:
         """
         centred = self.centre(vectors, periods)
         result, lengths = unit(centred), np.linalg.norm(centred, axis=1)
-        _, of, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+        _, cluster_of, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
         for period in self.means.keys() & {*periods.tolist()}:
             here, means = periods == period, self.means[period]
             labels, members = np.unique(clusters[here], return_inverse=True)
+            # Each of the sample's clusters goes to that cluster of the word, or to each in turn.
             owners = pd.Index(labels).get_indexer(means.index)
             owners[owners < 0] = np.arange((owners < 0).sum()) % len(labels)
             parts = np.zeros((len(labels), vectors.shape[1]))
             np.add.at(parts, owners, (means.to_numpy() - self.centres[period]) / len(means))
-            weights = np.bincount(members, 1 / sizes[of[here]])  # those of the regression
+            weights = np.bincount(members, 1 / sizes[cluster_of[here]])  # those of the regression
             parts *= (weights.sum() / weights)[:, None] / max(lengths[here].mean(), 1e-30)
             result[here] -= self.residues[period] + parts[members]
         return result
-
-
-def change(
-    study: Study, words: Sequence[Concordance], names: list[str], periods: np.ndarray, max_uses: int
-) -> pd.DataFrame:
-    """Test and rank some words. `periods` has an index into `names` for each row of the table."""
-    sample = _draw_style_sample(study, [uses.word for uses in words], periods)
-    clusterings = study.dependence.select(study.dependence.clusterings)
-    styles = {each: _Styles(sample, periods, each) for each in clusterings}
-    samples = [uses.among(uses.sample(periods[uses.rows], max_uses, study.seed)) for uses in words]
-    rows = []
-    skipped: dict[str, str] = {}
-    many = len(words) > _DESCRIBED
-    for uses, vectors in study.embed_uses(samples):
-        try:
-            kept = _keep_full_periods(uses, periods[uses.rows], clusterings)
-        except UntestableError as cause:
-            skip_word(skipped, uses.word, cause, quietly=many or len(words) == 1)
-        else:
-            rows.append(_test_word(study, uses.among(kept), vectors[kept], periods, styles))
-    require_results(rows, skipped)
-    if skipped and many:
-        log.warning(f"Left out {len(skipped):,} words with too few uses in two periods.")
-
-    add_p_values(rows)
-    rows.sort(key=lambda row: (row["p"] >= LEVEL, -row["shift"]))
-    tested = {period for row in rows for period in row["course"]}
-    lacking = sorted(tested - styles[clusterings[0]].centres.keys())
-    warnings = []
-    if lacking:
-        warnings.append(
-            f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
-            "change may be one that all words share."
-        )
-    groups = [
-        {"word": row["word"]} | each | {"differs": bool(row["p"] < LEVEL)}
-        for row in rows[:_DESCRIBED]
-        for each in _describe_periods(study, row["kept"], row["centred"], names, periods)
-    ]
-    return make_frame(
-        rows,
-        COLUMNS,
-        findings=add_caveats([_state_finding(rows)], study, rows, warnings),
-        design=study.describe_design(len(rows)),
-        groups=groups,
-        courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
-        periods=names,
-        skipped=skipped,
-        method=study.embed.name,
-    )
 
 
 def _keep_full_periods(
     uses: Concordance, periods: np.ndarray, clusterings: Sequence[Clustering]
 ) -> np.ndarray:
     """Mark the uses in those periods that have enough of them to be tested."""
-    kept = pd.Series(uses.rows).groupby(periods).transform("nunique").to_numpy() >= MIN_TEXTS
+
+    def count_in_period(labels: np.ndarray) -> np.ndarray:
+        """For each use, count the distinct labels in its period."""
+        return pd.Series(labels).groupby(periods).transform("nunique").to_numpy()
+
+    kept = count_in_period(uses.rows) >= MIN_TEXTS
     if len(np.unique(periods[kept])) < 2:
         raise UntestableError(
             f"it has too few uses: two periods must each have it in {MIN_TEXTS} texts"
         )
     for clustering in clusterings:
-        kept &= (
-            pd.Series(clustering.label_uses(uses)).groupby(periods).transform("nunique").to_numpy()
-            > 1
-        )
+        kept &= count_in_period(clustering.label_uses(uses)) > 1
         if len(np.unique(periods[kept])) < 2:
             raise UntestableError(
                 "it has too few clusters: two periods must each have it in two, and each "
@@ -250,6 +275,7 @@ def _test_word(
         "change": float(apart[np.triu_indices(len(present), 1)].max()),
         "course": dict(zip(present.tolist(), shifts[0].course, strict=True)),
         "statistics": [each.permute([term], *draws)[0] for each in fits],
+        # This does not depend on the vectors, so one fit for each clustering will do.
         "least_p": max(each.find_least_p(term, *draws) for each in fits[::2]),
         "kept": uses,
         "centred": centred,

@@ -24,37 +24,52 @@ from fsldep.analysis.design import (
 )
 from fsldep.analysis.embedding import MatrixEmbedder
 from fsldep.analysis.regression import LEVEL, Regression
+from fsldep.analysis.settings import CompareOptions
 from fsldep.analysis.study import (
     Study,
-    add_caveats,
     add_p_values,
+    check_options,
     count_ordinary_words,
     describe_groups,
-    make_frame,
     require_results,
     skip_word,
 )
-from fsldep.analysis.texts import ALL_TEXT, Concordance
+from fsldep.analysis.table import TableSource, TextTable
+from fsldep.analysis.texts import ALL_TEXT, Concordance, list_distinct_words
+from fsldep.fewshot.registry import choose_default_method
+from fsldep.space import VectorSpace
+from fsldep.space.fits import LOST, read_priorities
 
 MIN_USES = 5  # of a tested word
 _MIN_CONTROLS = round(1 / LEVEL) - 1  # with fewer, `p_controls` cannot be a finding
 COLUMNS = ["word", "term", "comparison", "uses", "clusters", "effect", "debiased", "low", "high"]
 COLUMNS += ["p", "p_uncorrected", "p_controls"]
 
+# A *cell* is a combination of the covariates' groups, such as women of one party.
 _MIN_CONTROL_USES = 5
-_MAX_CONTROL_USES = (
-    100  # that are embedded for a control word, shared among the cells of the design
-)
+_MAX_CONTROL_USES = 100  # that are embedded for a control word, shared among the cells
 _MIN_IN_CELL = 10  # however many cells there are
-_CANDIDATES = 4  # for each control word that is wanted
+_CANDIDATES = 4  # words that are considered for each control word that is wanted
 _ENOUGH = 0.75  # a candidate with this share of the uses that are wanted is as good as any
 
 
 def compare(
-    study: Study, words: Sequence[Concordance], model: Model, control_count: int
+    space: VectorSpace,
+    source: TableSource,
+    listed: str | Sequence[str] | None,
+    formula: str,
+    given: CompareOptions,
 ) -> pd.DataFrame:
-    """Test each term of the model for each word, beside so many control words."""
-    controls = Controls(study, words, model, control_count)
+    """Test each term of the formula for each word. `Space.compare` explains the arguments."""
+    options = check_options(given, CompareOptions, space, source)
+    listed = list_distinct_words(listed)
+    table = TextTable(source, options["encoding"])
+    model = Model(formula, table)
+    method = _choose_method_for_words(space) if listed else "dep_additive"  # a network needs a slot
+    study = Study(space, table, model.columns, options, method, whole=not listed)
+    words = study.find_uses(listed)
+
+    controls = Controls(study, words, model, options["controls"])
     rows, groups = [], []
     skipped: dict[str, str] = {}
     for uses, vectors in study.embed_uses(words):
@@ -69,22 +84,31 @@ def compare(
     found = {(row["word"], name) for row in rows if row["p"] < LEVEL for name in row["sources"]}
     for group in groups:
         group["differs"] = (group["word"], group["column"]) in found
-    return make_frame(
-        rows,
-        COLUMNS,
-        findings=add_caveats(_state_findings(rows), study, rows),
-        design=study.describe_design(len(rows)),
-        groups=groups,
-        skipped=skipped,
-        method=study.embed.name,
-        formula=model.text,
+    findings = _state_findings(rows)
+    return study.conclude(
+        rows, COLUMNS, findings, groups=groups, skipped=skipped, formula=model.text
     )
+
+
+def _choose_method_for_words(space: VectorSpace) -> str:
+    """Choose dep_alacarte if the space holds it, as it has the most power in benchmarks/power.py.
+
+    A fit of it that lost to the space's default gives way to that.
+    """
+    priority = read_priorities(space.fits).get("dep_alacarte")
+    if priority is None:
+        return "dep_additive"
+    return choose_default_method(space) if priority == LOST else "dep_alacarte"
 
 
 def _test_word(
     study: Study, uses: Concordance, vectors: np.ndarray, model: Model, controls: "Controls"
 ) -> list[dict[str, Any]]:
-    """Make a word's row for each term, with the permutations' `statistics` in place of p."""
+    """Make a word's row for each term, with the permutations' `statistics` in place of p.
+
+    A term may be tested under several clusterings. Its effect is from the first, and its interval
+    spans those of all.
+    """
     if len(vectors) < MIN_USES:
         raise UntestableError(
             f"it has too few uses beside known words: {len(vectors)}, of {MIN_USES} needed"
@@ -309,7 +333,10 @@ def _measure_noise(fitted: Regression) -> np.ndarray:
 def _fit_what_is_possible(
     matrix: np.ndarray, vectors: np.ndarray, clusters: np.ndarray
 ) -> tuple[np.ndarray, Regression] | None:
-    """A control may lack a small group. Fit it without such groups, and mark the columns left."""
+    """Fit a control word without the groups in which it has fewer than two clusters.
+
+    Returns a mask of the columns that are left, with the fit, or None if no fit is possible.
+    """
     columns = np.array([len(np.unique(clusters[column != 0])) > 1 for column in matrix.T])
     rows = ~matrix[:, ~columns].any(1)
     matrix, vectors, clusters = matrix[rows][:, columns], vectors[rows], clusters[rows]

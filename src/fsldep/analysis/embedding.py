@@ -1,4 +1,8 @@
-"""Give each use of a word a vector. A use with no known word around it gets zeros."""
+"""Give each use of a word a vector, by a few-shot method or by a user's matrix.
+
+Calling either embedder gives (uses, dim), with the uses of one word after another. A use with no
+known word around it gets zeros.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -7,7 +11,6 @@ from functools import lru_cache, partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,15 +35,6 @@ from fsldep.uses.parsing import parse_texts, parse_uses
 
 _JOB_USES = 2000  # that one worker parses at a time
 _CHUNK_USES = 50_000  # whose contexts are in memory at a time
-
-
-class Embedder(Protocol):
-    """A way to turn uses into vectors."""
-
-    name: str
-
-    def __call__(self, texts: Texts, words: Sequence[Concordance]) -> np.ndarray:
-        """Return a vector for each use of each word, in that order: (uses, dim)."""
 
 
 class MethodEmbedder:
@@ -116,9 +110,11 @@ def _parse_whole(parser: Parser, texts: list[str], tokenised: bool) -> tuple[Sen
 
 
 class MatrixEmbedder:
-    """Multiplies a matrix by the mean vector of the known tokens within `window` places of a use
-    (Rodriguez, Spirling and Stewart 2023). Unknown tokens keep their places, and the word's other
-    uses are context like any other token."""
+    """Multiplies a matrix by the mean vector of the known tokens within `window` places of a use.
+
+    As in Rodriguez, Spirling and Stewart 2023, unknown tokens keep their places, and the word's
+    other uses are context like any other token.
+    """
 
     name = "matrix"
 

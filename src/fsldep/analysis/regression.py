@@ -1,7 +1,8 @@
 """Regress uses' vectors on covariates (Rodriguez, Spirling and Stewart 2023; Green et al. 2025).
 
-There are n uses in G clusters, k coefficients and D dimensions. A use weighs 1 / (the
-size of its cluster).
+There are n uses, k coefficients and D dimensions. X is the design, Y has the vectors, and W has the
+weights. A *cluster* is a set of uses that are not independent, such as one speaker's. A use weighs
+1 / (the size of its cluster). X'WX is called the *Gram matrix*, and X'WY the *moments*.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,8 @@ from scipy.sparse import csr_array
 LEVEL = 0.05  # a p below this is a finding
 _ENOUGH_CLUSTERS = 12  # for permutations to give a small p, whatever the design
 _ROUNDING = 1e-5  # statistics that differ by less than this share are tied
-_CELLS = 2**22  # numbers in a chunk of clusters
+_CELLS = 2**22  # numbers that are in memory for one chunk of clusters
+_FULL_LEVERAGE = 1 - 1e-7  # which is 1, but for rounding
 # The plain sandwich estimator misses about 1 / g of the variance of a group of g clusters. This
 # is the leverage of one cluster in a group of ten, with room for rounding.
 _SANDWICH_LEVERAGE = 0.101
@@ -54,6 +56,7 @@ class Regression:
         self.n, self.k = design.shape
         self.gram = self.design.T @ (self.design * self.weights[:, None])
         self.inverse = np.linalg.inv(self.gram)
+        # The coefficients of the scaled design, as (k, D).
         self.betas = self.inverse @ sum(moments.sum(0) for _, _, moments in self._sum_clusters())
 
     @property
@@ -86,11 +89,14 @@ class Regression:
         return np.add.reduceat(of_uses[self.order], self.bounds[:-1])
 
     def find_lone_cluster(self) -> int | None:
-        """Find a use whose cluster alone decides some coefficient, which so has no error."""
-        for at in np.flatnonzero(self.leverages > 1 - 1e-7):
+        """Find a cluster that alone decides some coefficient, and return one of its uses.
+
+        The error of such a coefficient cannot be estimated.
+        """
+        for at in np.flatnonzero(self.leverages > _FULL_LEVERAGE):
             uses = self.order[self.bounds[at] : self.bounds[at + 1]]
             gram = self.design[uses].T @ self.design[uses] / len(uses)
-            if np.linalg.eigvals(self.inverse @ gram).real.max() > 1 - 1e-7:
+            if np.linalg.eigvals(self.inverse @ gram).real.max() > _FULL_LEVERAGE:
                 return int(uses[0])
         return None
 
@@ -109,10 +115,11 @@ class Regression:
                 instead, as the R package conText does.
         """
         contrasts = (np.eye(self.k)[:, None] if contrasts is None else contrasts) / self.scales
+        # C'C of each contrast C, flattened: (k * k, contrasts).
         forms = (contrasts.mT @ contrasts).reshape(len(contrasts), -1).T
 
         def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-            """Multiply each contrast of `left` by that of `right`, as (clusters, contrasts)."""
+            """Give the inner product of C @ left and C @ right, as (clusters, contrasts)."""
             return (left @ right.mT).reshape(-1, self.k**2) @ forms
 
         count = len(self.sizes)
@@ -121,9 +128,9 @@ class Regression:
         sandwich = sandwich and self.leverages.max() <= _SANDWICH_LEVERAGE
         correction = count / (count - 1) * (self.n - 1) / (self.n - self.k)
         for _, grams, moments in self._sum_clusters():
-            scores = moments - grams @ self.betas
-            shares = self.inverse @ scores
-            lost = np.linalg.inv(self.gram - grams) @ scores
+            scores = moments - grams @ self.betas  # X'W times the residuals: (clusters, k, D)
+            shares = self.inverse @ scores  # each cluster's part of the coefficients' error
+            lost = np.linalg.inv(self.gram - grams) @ scores  # what they lose without it
             variance += products(shares, correction * shares if sandwich else lost).sum(0)
             changes.append(products(2 * self.betas - lost - shares, lost))
         (effect,) = products(self.betas, self.betas)
@@ -134,15 +141,15 @@ class Regression:
     def permute(self, terms: list[list[int]], permutations: int, seed: int) -> np.ndarray:
         """Test that some coefficients are all 0, for each of `terms`.
 
-        Returns (terms, 1 + permutations): the statistic as observed, and then with the signs of
-        whole clusters' residuals flipped at random. The residuals are those of the other
-        covariates alone. Each statistic is standardised, for what those covariates take of the
-        flipped term (De Santis et al. 2025).
+        A term is a list of the design's columns. Returns (terms, 1 + permutations): the statistic
+        as observed, and then with the signs of whole clusters' residuals flipped at random. The
+        residuals are those of the *null model*, which lacks the term. Each statistic is divided by
+        how much of the flipped term that model leaves unexplained (De Santis et al. 2025).
         """
         dim = self.vectors.shape[1]
         columns = [(term, column) for term in terms for column in term]
         contrasts, nulls = zip(*(self._partial_out(*each) for each in columns), strict=True)
-        width = dim + self.k
+        width = dim + self.k  # for each column: its scores, and its overlaps with all columns
         sums = np.zeros((1 + permutations, len(columns) * width), np.float32)
         for labels, grams, moments in self._sum_clusters():
             parts = []
@@ -161,9 +168,9 @@ class Regression:
         ):
             scores, overlaps = part[:, :dim], part[:, dim:]
             whole = contrast @ self.gram @ contrast
-            left = whole - ((overlaps @ null) * overlaps).sum(1)
+            unexplained = whole - ((overlaps @ null) * overlaps).sum(1)
             # Where the other covariates take all of the flipped term, only rounding is left.
-            statistics[owner] += (scores**2).sum(1) / left.clip(1e-4 * whole)
+            statistics[owner] += (scores**2).sum(1) / unexplained.clip(1e-4 * whole)
         return statistics
 
     def find_least_p(self, term: list[int], permutations: int, seed: int) -> float:
@@ -177,8 +184,8 @@ class Regression:
     def _partial_out(self, term: list[int], column: int) -> tuple[np.ndarray, np.ndarray]:
         """Take from a column what the covariates outside its term explain.
 
-        Returns the rest as a combination of columns, and the inverse of those covariates' X'WX
-        among zeros.
+        Returns the rest as a combination of the k columns, and the inverse of the null model's Gram
+        matrix, which is padded to (k, k) with zeros in the term's rows and columns.
         """
         others = np.ix_(*[[at for at in range(self.k) if at not in term]] * 2)
         null = np.zeros_like(self.gram)
@@ -201,9 +208,10 @@ def draw_signs(labels: np.ndarray, permutations: int, seed: int) -> np.ndarray:
 
 
 def compute_p_values(statistics: np.ndarray, reference: np.ndarray | None = None) -> np.ndarray:
-    """Give the share of each row of `reference` that reaches the observed statistic.
+    """Give each test's p: the share of its permutations that reach its observed statistic.
 
-    That is the first of its row in `statistics`. It counts among the permutations, so no p is 0.
+    `statistics` is what `Regression.permute` gave. The observed one counts among the permutations,
+    so no p is 0. A `reference` takes the place of the permutations.
     """
     reference = statistics if reference is None else reference
     observed = statistics[:, :1]
@@ -218,4 +226,5 @@ def correct_p_values(statistics: np.ndarray) -> np.ndarray:
     spread = statistics.std(1, keepdims=True).clip(1e-12)
     standard = (statistics - statistics.mean(1, keepdims=True)) / spread
     corrected = compute_p_values(standard, standard.max(0, keepdims=True))
-    return np.maximum(corrected, compute_p_values(statistics))  # whose ties are rounded differently
+    # Ties are rounded differently in the two, and a correction must never lower p.
+    return np.maximum(corrected, compute_p_values(statistics))

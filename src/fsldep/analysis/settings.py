@@ -1,11 +1,12 @@
 """The options of `compare` and `change`, each with its type, default and explanation.
 
-A type checker reads them here. So do the docstrings of `Space.compare` and `Space.change`, and the
-commands' `--help`, which is why this module imports nothing slow.
+A type checker reads them here. So do `study.check_options`, the signatures and docstrings of
+`Space.compare` and `Space.change`, and the commands' `--help`, which is why this module imports
+nothing slow.
 """
 
 from collections.abc import Callable
-from inspect import cleandoc
+from inspect import Parameter, cleandoc, signature
 from os import PathLike
 from textwrap import TextWrapper
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypedDict, TypeVar
@@ -122,17 +123,29 @@ def list_options(options: type) -> list[tuple[str, Any, Option]]:
     ]
 
 
+def spell_out_options(function: Callable[..., object], parameters: list[Parameter]) -> None:
+    """Show these parameters in place of `**options` to whatever reads a function's signature."""
+    own = signature(function)
+    *named, _ = own.parameters.values()
+    vars(function)["__signature__"] = own.replace(parameters=named + parameters)
+
+
 def document_options(options: type) -> Callable[[_Function], _Function]:
-    """Make a decorator that adds the options to a method's docstring, which ends in its Args."""
+    """Make a decorator that adds the options to a method's signature and its docstring's Args."""
 
     def decorate(method: _Function) -> _Function:
         lines = [cleandoc(method.__doc__ or "")]
-        for name, _, option in list_options(options):
+        parameters = []
+        for name, kind, option in list_options(options):
             text = f"{name}: {option.explanation}"
             if option.default is not None:
                 text += f" The default is {option.default!r}."
             lines.append(_WRAPPER.fill(text))
+            parameters.append(
+                Parameter(name, Parameter.KEYWORD_ONLY, default=option.default, annotation=kind)
+            )
         method.__doc__ = "\n".join(lines)
+        spell_out_options(method, parameters)
         return method
 
     return decorate

@@ -1,28 +1,47 @@
-"""What `compare` and `change` share: the texts, the table of results, and groups in words."""
+"""What `compare` and `change` share: setting up a study, its results, and groups in words."""
 
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
-from fsldep.analysis.clusters import Clustering, Dependence
-from fsldep.analysis.embedding import Embedder
+from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
+from fsldep.analysis.embedding import MatrixEmbedder, MethodEmbedder
 from fsldep.analysis.regression import LEVEL, compute_p_values, correct_p_values
+from fsldep.analysis.settings import MATRIX_WINDOW, StudyOptions, list_options
+from fsldep.analysis.table import TableSource, TextTable, find_complete_rows
 from fsldep.analysis.texts import Concordance, Texts
+from fsldep.core.locations import check_apart, check_new
+from fsldep.core.settings import Count, Flag, Name, Natural, check_value
 from fsldep.core.text import find_sentence
 from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
+from fsldep.fewshot.registry import prepare_method
 from fsldep.space import VectorSpace, unit
-from fsldep.uses.inflections import drop_part_of_speech, stem
+from fsldep.space.formats.load import list_space_inputs
+from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
 
-_TOGETHER = 100_000  # uses that are embedded at once, if they are of several words
+_Options = TypeVar("_Options", bound=StudyOptions)
 
+# How an option of each type is checked. A method or a matrix is checked where it is used.
+_CHECKED_TYPES: dict[object, object] = {
+    bool: Flag,
+    str: Name,
+    int: Count,
+    int | None: Count | None,
+    str | bool | None: Annotated[Flag | Name, Field(union_mode="left_to_right")] | None,
+    str | PathLike[str] | None: Path | None,
+}
+
+_TOGETHER = 100_000  # uses that are embedded at once, if they are of several words
 _SHOWN_CAUSES = 3  # of words that were left out, if there is no result at all
 _CAPITALISED_NOUNS = ("de", "lb")  # languages in which a capital does not mark a name
 
@@ -35,23 +54,82 @@ _OWN_WEIGHT = 0.25  # in a typical use, of being like its group, beside being un
 _REACH = 1000  # characters that are quoted on each side of a word, at most
 
 
-@dataclass(frozen=True)
-class Study:
-    """The texts of one comparison, with how their uses are embedded, clustered and permuted."""
+def check_options(
+    given: _Options, kind: type[_Options], space: VectorSpace, source: TableSource
+) -> _Options:
+    """Check the options that a user gave, before any slow work, and fill in the defaults."""
+    options = {}
+    for name, annotation, option in list_options(kind):
+        checked_type = Natural if option.may_be_zero else _CHECKED_TYPES.get(annotation, Any)
+        options[name] = check_value(name, given.get(name, option.default), checked_type)
+        if option.maximum and options[name] > option.maximum:
+            raise FsldepError(f"{name} is past the limit of {option.maximum:,}.")
+    if unknown := sorted(given.keys() - options.keys()):
+        raise FsldepError(f"{unknown[0]} is not a setting. Check its spelling.")
+    if options["matrix"] is not None and options["method"] is not None:
+        raise FsldepError("A matrix is a method of its own. Give one or the other.")
+    if options["report"]:
+        report = options["report"].expanduser()
+        check_new(report, [".html"], overwrite=options["overwrite"])
+        files = [each for each in (source, options["matrix"]) if isinstance(each, str | PathLike)]
+        inputs = [*list_space_inputs(space), *(Path(file).expanduser() for file in files)]
+        check_apart([report], inputs)
+    if options["inflections"]:
+        check_lemmas(space.language)
+    return cast(_Options, options)
 
-    space: VectorSpace
-    texts: Texts
-    embed: Embedder
-    dependence: Dependence
-    permutations: int
-    seed: int
+
+class Study:
+    """A table's texts, with how their uses are embedded and which of them are independent.
+
+    `covariates` are the columns to be tested. `whole` says that no word was listed, so that each
+    whole text may be a use.
+    """
+
+    def __init__(
+        self,
+        space: VectorSpace,
+        table: TextTable,
+        covariates: dict[str, pd.Series],
+        options: StudyOptions,
+        default_method: str,
+        *,
+        whole: bool = False,
+    ) -> None:
+        self.space, self.options = space, options
+        self.permutations, self.seed = options["permutations"], options["seed"]
+
+        table.cells(options["text"])  # if there is no such column, the error lists those that exist
+        cluster = options["cluster"]
+        named = {cluster: table.labels(cluster)} if isinstance(cluster, str) and cluster else {}
+        kept = find_complete_rows(covariates | named, len(table))
+        self.texts = Texts(table, options["text"], kept, tokenised=options["tokenised"])
+        if named or cluster is False:
+            clustering = Clustering.by(*named.popitem()) if named else Clustering(None)
+            self.dependence = Dependence({name: [clustering] for name in covariates})
+        else:
+            # Two people may well give the same short answer, but not the same text about a word.
+            ignored = self.texts.marks or (table.find(options["text"]) if whole else [])
+            self.dependence = find_dependence(table, covariates, kept, ignored)
+
+        self.embed: MethodEmbedder | MatrixEmbedder
+        window = options["window"]
+        if options["matrix"] is None:
+            method = prepare_method(space, options["method"] or default_method)
+            self.embed = MethodEmbedder(space, method, window, options["workers"])
+        else:
+            self.embed = MatrixEmbedder(space, options["matrix"], window or MATRIX_WINDOW)
+
+    def find_uses(self, words: Sequence[str]) -> list[Concordance]:
+        """Find each word's uses, and those of its inflections if the options say so."""
+        return self.texts.of(words, self.space.language if self.options["inflections"] else None)
 
     def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
         """Yield each word's uses with their vectors. Uses that get no vector are left out."""
         sizes = np.array([len(uses.places) for uses in words])
         batch_of = (sizes.cumsum() - sizes) // _TOGETHER
         for batch in np.unique(batch_of):
-            own = [uses for uses, its in zip(words, batch_of, strict=True) if its == batch]
+            own = [words[at] for at in np.flatnonzero(batch_of == batch)]
             parts = np.split(self.embed(self.texts, own), sizes[batch_of == batch].cumsum()[:-1])
             for uses, vectors in zip(own, parts, strict=True):
                 known = np.asarray(vectors.any(1))
@@ -65,7 +143,37 @@ class Study:
         cells = {name: table.cells(name).iloc[[row]].dropna() for name in names}
         return {name: as_text(cell.iloc[0]).strip() for name, cell in cells.items() if len(cell)}
 
-    def describe_design(self, tests: int) -> list[str]:
+    def conclude(
+        self,
+        rows: list[dict[str, Any]],
+        columns: list[str],
+        findings: list[str],
+        warnings: Sequence[str] = (),
+        **about: object,
+    ) -> pd.DataFrame:
+        """Make the table of results, and write the page if the options ask for one.
+
+        Its `attrs` hold all else that is known of the results, including `about`. Among their
+        findings, the `warnings` that undermine a finding come first.
+        """
+        before = [*self.dependence.warnings, *warnings]
+        after = _describe_weak_tests(rows)
+        for caveat in before + after:
+            log.warning(caveat)
+        results = pd.DataFrame(rows, columns=columns)
+        results.attrs = {
+            "findings": before + findings + after,
+            "design": self._describe_design(len(rows)),
+            "method": self.embed.name,
+            **about,
+        }
+        if self.options["report"]:
+            from fsldep.report.study import write_page  # which imports Matplotlib
+
+            write_page(results, Path(self.options["report"]).expanduser(), LEVEL)
+        return results
+
+    def _describe_design(self, tests: int) -> list[str]:
         """Say in sentences what was studied, what counts as independent, and how p was found."""
         rows = np.array(self.texts.rows)
         covariates: dict[tuple[Clustering, ...], list[str]] = {}
@@ -93,25 +201,16 @@ def add_p_values(rows: list[dict[str, Any]]) -> None:
             row[name] = p
 
 
-def add_caveats(
-    findings: list[str], study: Study, rows: list[dict[str, Any]], warnings: Sequence[str] = ()
-) -> list[str]:
-    """Log the sentences that say what the results cannot show, and put them beside the findings.
-
-    Those that undermine a finding come first.
-    """
-    sentences = [*study.dependence.warnings, *warnings]
-    undermining = len(sentences)
-    underpowered = [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]
-    if underpowered:
-        sentences.append(
-            f"There are too few clusters for p to reach .05, however large the difference, in "
-            f"{len(underpowered):,} of {len(rows):,} test(s). For example, "
-            f"{underpowered[0]['word']!r} has {underpowered[0]['clusters']}."
-        )
-    for sentence in sentences:
-        log.warning(sentence)
-    return [*sentences[:undermining], *findings, *sentences[undermining:]]
+def _describe_weak_tests(rows: list[dict[str, Any]]) -> list[str]:
+    """Give a sentence about the tests that could not show any difference, if there are any."""
+    weak = [row for row in rows if min(row["least_p"], row["p"]) >= LEVEL]
+    if not weak:
+        return []
+    return [
+        "There are too few clusters for p to reach .05, however large the difference, in "
+        f"{len(weak):,} of {len(rows):,} test(s). For example, {weak[0]['word']!r} has "
+        f"{weak[0]['clusters']}."
+    ]
 
 
 def skip_word(skipped: dict[str, str], word: str, cause: object, *, quietly: bool = False) -> None:
@@ -125,13 +224,6 @@ def require_results(rows: Sequence[object], skipped: dict[str, str]) -> None:
     """Fail if every word was left out, and give the first few causes."""
     if not rows:
         raise FsldepError(" ".join(["There is no result.", *[*skipped.values()][:_SHOWN_CAUSES]]))
-
-
-def make_frame(rows: list[dict[str, Any]], columns: list[str], **about: Any) -> pd.DataFrame:
-    """Make the table of results, with all else that is known of them as its `attrs`."""
-    frame = pd.DataFrame(rows, columns=columns)
-    frame.attrs = about
-    return frame
 
 
 def describe_groups(
@@ -152,13 +244,15 @@ def describe_groups(
     members = np.array([*groups.values()], np.float32) * weights.astype(np.float32)
     word = drop_part_of_speech(uses.word)
     sums = members @ vectors
-    means, rests = unit(sums), unit(sums.sum(0) - sums)
+    means = unit(sums)  # (groups, dim)
+    rests = unit(sums.sum(0) - sums)  # for each group, the mean of all the others
     searches = space.search_nearest(means, [word] * len(means), _SEARCHED)
     near = []
     for mean, search in zip(means, searches, strict=True):
         neighbours = space.find_distinct_neighbours(mean, word, _CANDIDATES, found=search)
         near.append([other for other, _ in neighbours])
     candidates = [*{other.lower(): other for own in near for other in own}.values()]
+    # How much nearer each candidate is to each group than to the rest: (candidates, groups).
     advantages = unit(space.vectors[space.vocabulary.ids(candidates)]) @ (means - rests).T
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
     likeness = vectors @ (_OWN_WEIGHT * means + means - rests).T / lengths[:, None].clip(1e-30)

@@ -17,6 +17,8 @@ from fsldep.errors import FsldepError
 
 log = logging.getLogger(__name__)
 
+TableSource = str | PathLike[str] | pd.DataFrame
+
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "."}  # as statistics packages write a missing value
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})?")
@@ -29,7 +31,7 @@ _MAX_WARNINGS = 5  # about one column's spellings
 class TextTable:
     """A table whose columns can be read as texts, labels or covariates. Its rows count from 0."""
 
-    def __init__(self, source: pd.DataFrame | str | PathLike[str], encoding: str = "utf-8") -> None:
+    def __init__(self, source: TableSource, encoding: str = "utf-8") -> None:
         self._has_dtypes = isinstance(source, pd.DataFrame)
         if isinstance(source, pd.DataFrame):
             self.name = "The table"

@@ -9,13 +9,14 @@ import numpy as np
 
 from fsldep.analysis.settings import ChangeOptions, CompareOptions, document_options
 from fsldep.core.sentence import Sentence, list_directed_labels
-from fsldep.core.settings import Count, Natural, check_value
-from fsldep.corpus.readers import read_parsed_sentences
+from fsldep.core.settings import Count, Natural, Probability, check_value
+from fsldep.corpus.readers import Reader, read_parsed_sentences
+from fsldep.corpus.sources import read_corpus
 from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.extend import extend_space
-from fsldep.inference.harvest import harvest
+from fsldep.inference.harvest import collect_sentences
 from fsldep.inference.infer import infer_all
 from fsldep.inference.result import Result
 from fsldep.report.words import WordMap, map_words
@@ -23,6 +24,7 @@ from fsldep.space import VectorSpace, save
 from fsldep.space.formats.export import export
 from fsldep.space.formats.load import open_space
 from fsldep.uses.finding import Use
+from fsldep.uses.inflections import check_lemmas
 from fsldep.uses.requests import Request
 
 if TYPE_CHECKING:
@@ -122,21 +124,32 @@ class Space(VectorSpace):
             inflections: Whether the other forms of listed words and of phrases count too.
             min_confidence: Leave out the words that got a vector with less than this.
         """
-        return harvest(
+        chosen = prepare_method(self, method)
+        min_confidence = check_value("min_confidence", min_confidence, Probability)
+        workers = check_value("workers", workers, Count | None)
+        if inflections:
+            check_lemmas(self.language)
+        reader = Reader(encoding, column=str(column))
+        requests, known = collect_sentences(
             self,
-            corpus,
-            words,
-            min_count=min_count,
-            max_sentences=max_sentences,
-            method=method,
-            encoding=encoding,
-            format=format,
-            column=column,
-            workers=workers,
+            chosen,
+            read_corpus(Path(corpus).expanduser(), reader, format, remedy="Give"),
+            [words] if isinstance(words, str) else words,
+            min_count=check_value("min_count", min_count, Count),
+            max_sentences=check_value("max_sentences", max_sentences, Count),
             phrases=phrases,
             inflections=inflections,
-            min_confidence=min_confidence,
         )
+        if not requests:
+            return []
+        results = list(
+            infer_all(self, requests, chosen, workers, inflections=inflections, known=known)
+        )
+        if min_confidence:  # otherwise a confidence is computed only when it is read
+            results = [r for r in results if r.vector is None or r.confidence >= min_confidence]
+        if words is None:
+            results.sort(key=lambda result: -result.confidence)
+        return results
 
     def extended(self, results: Result | Iterable[Result], *, replace: bool = False) -> Self:
         """Make a copy with each new word in `results` that got a vector.
@@ -207,9 +220,8 @@ class Space(VectorSpace):
             words: Words or phrases. With none, each whole text is the unit, unless the columns
                 `word`, `start` and `end` mark each row's use.
             formula: The covariates, as in "party * gender + age". It is run as your own code.
-            options: Any of the following.
         """
-        from fsldep.analysis.options import compare  # only now, as pandas is slow to import
+        from fsldep.analysis.compare import compare  # only now, as pandas is slow to import
 
         return compare(self, table, words, formula, options)
 
@@ -230,9 +242,8 @@ class Space(VectorSpace):
             table: A file or a pandas DataFrame, with a column of texts.
             words: The default is those that the table marks, or else all frequent ones.
             by: The column of periods, or of corpora.
-            options: Any of the following.
         """
-        from fsldep.analysis.options import change  # only now, as pandas is slow to import
+        from fsldep.analysis.change import change  # only now, as pandas is slow to import
 
         return change(self, table, words, by, options)
 

@@ -1,6 +1,5 @@
-"""The arguments that several commands share, and how the command line is read."""
+"""The kinds of argument that commands take, and the arguments that several of them share."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +8,14 @@ from typer import Argument, BadParameter, Option
 
 Command = Callable[..., None]
 
-_OPTION = re.compile(r"--?[A-Za-z][\w-]*(=|$)")
+
+def _read_name(text: str) -> str:
+    if text.startswith("--"):  # as in `--wandb $UNSET --dev`
+        raise BadParameter(f"it has no value before {text}")
+    return text
 
 
-def read_path(text: str) -> Path:
+def _read_path(text: str) -> Path:
     """Make a path of an argument. A shell leaves ~ as it is after --out= or within quotes."""
     if not text.strip() or text.startswith("--"):  # as in `--out $UNSET --json`
         raise BadParameter("the path is empty")
@@ -21,12 +24,17 @@ def read_path(text: str) -> Path:
 
 def path_argument(metavar: str, help: str) -> Any:
     """Declare a positional argument that is a file or a folder."""
-    return Argument(parser=read_path, metavar=metavar, help=help)
+    return Argument(parser=_read_path, metavar=metavar, help=help)
 
 
 def path_option(help: str, metavar: str = "FILE") -> Any:
     """Declare an option whose value is a file or a folder."""
-    return Option(parser=read_path, metavar=metavar, help=help)
+    return Option(parser=_read_path, metavar=metavar, help=help)
+
+
+def name_option(help: str, metavar: str = "NAME") -> Any:
+    """Declare an option whose value is text."""
+    return Option(parser=_read_name, metavar=metavar, help=help)
 
 
 def number_option(help: str) -> Any:
@@ -40,25 +48,21 @@ Source = Annotated[
 ]
 Limit = Annotated[int | None, number_option("Read only a vector file's first rows.")]
 Parser = Annotated[
-    str | None,
-    Option(metavar="NAME", help="A spaCy model or a trained parser. The default is the space's."),
+    str | None, name_option("A spaCy model or a trained parser. The default is the space's.")
 ]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Trust a file that gensim saved.")]
 
 # For reading a corpus.
-Encoding = Annotated[str, Option(metavar="NAME", help="The encoding of the input.")]
-Format = Annotated[
-    str, Option(metavar="NAME", help="The format of the input. auto goes by each file's suffix.")
-]
-Column = Annotated[str, Option(metavar="NAME", help="A table's column of texts.")]
+Encoding = Annotated[str, name_option("The encoding of the input.")]
+Format = Annotated[str, name_option("The format of the input. auto goes by each file's suffix.")]
+Column = Annotated[str, name_option("A table's column of texts.")]
 Workers = Annotated[
     int | None, number_option("The processes that parse. The default is one for each core.")
 ]
 
 # For inferring words.
 Method = Annotated[
-    str | None,
-    Option(metavar="NAME", help="A method, or MODULE.CLASS. The default is the space's best."),
+    str | None, name_option("A method, or MODULE.CLASS. The default is the space's best.")
 ]
 Inflections = Annotated[bool, Option("--inflections", help="Match the words' other forms too.")]
 Map = Annotated[Path | None, path_option("Draw the words as .svg, .png or .html.")]
@@ -66,27 +70,3 @@ Map = Annotated[Path | None, path_option("Draw the words as .svg, .png or .html.
 # For output.
 Json = Annotated[bool, Option("--json", help="Print one JSON object for each result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file that exists.")]
-
-
-def adapt_for_typer(arguments: list[str]) -> list[str]:
-    """Rewrite two things that users type, and that Typer would not understand.
-
-    - Typer gives an option one value at a time, so `--words a b` becomes `--words a --words b`.
-    - It takes whatever begins with a dash for an option, so a sentence such as "- Is it a wug?"
-      gets a space before it.
-    """
-    command = arguments[0] if arguments else ""
-    adapted: list[str] = []
-    last_option = ""
-    for at, argument in enumerate(arguments):
-        if argument == "--":
-            return adapted + arguments[at:]
-        if _OPTION.match(argument):
-            last_option = argument
-        elif command in ("compare", "change") and last_option == "--words":
-            if adapted[-1] != "--words":
-                adapted.append("--words")
-        elif command == "infer" and argument.startswith("-") and " " in argument:
-            argument = f" {argument}"
-        adapted.append(argument)
-    return adapted

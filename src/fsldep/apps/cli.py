@@ -4,18 +4,21 @@ import inspect
 import io
 import logging
 import os
+import re
 import sys
 from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
-from fsldep.apps.arguments import Command, adapt_for_typer
+from fsldep.apps.arguments import Command
 from fsldep.apps.commands import doctor, export, fit, harvest, infer, parse, report
 from fsldep.apps.studies import change, compare
 from fsldep.errors import FsldepError
 
 COMMANDS: list[Command] = [infer, harvest, fit, compare, change, export, parse, report, doctor]
+
+_OPTION = re.compile(r"--?[A-Za-z][\w-]*(=|$)")  # the name of one, as in --json or --out=FILE
 
 # In a help text, \b keeps the lines of the paragraph that follows as they are.
 _HELP = """Few-shot word vectors from dependency parses.
@@ -95,6 +98,30 @@ def _make_app() -> typer.Typer:
     return app
 
 
+def _adapt_for_typer(arguments: list[str]) -> list[str]:
+    """Rewrite two things that users type, and that Typer would not understand.
+
+    - Typer gives an option one value at a time, so `--words a b` becomes `--words a --words b`.
+    - It takes whatever begins with a dash for an option, so a sentence such as "- Is it a wug?"
+      gets a space before it.
+    """
+    command = arguments[0] if arguments else ""
+    adapted: list[str] = []
+    last_option = ""
+    for at, argument in enumerate(arguments):
+        if argument == "--":
+            return adapted + arguments[at:]
+        if _OPTION.match(argument):
+            last_option = argument
+        elif command in ("compare", "change") and last_option == "--words":
+            if adapted[-1] != "--words":
+                adapted.append("--words")
+        elif command == "infer" and argument.startswith("-") and " " in argument:
+            argument = f" {argument}"
+        adapted.append(argument)
+    return adapted
+
+
 def main() -> None:
     """Run the command in `sys.argv`. It returns on success, and otherwise exits."""
     arguments = sys.argv[1:]
@@ -109,7 +136,7 @@ def main() -> None:
     logging.getLogger("fsldep").setLevel(logging.INFO)
     group = typer.main.get_command(_make_app())
     try:
-        with group.make_context("fsldep", adapt_for_typer(arguments)) as context:
+        with group.make_context("fsldep", _adapt_for_typer(arguments)) as context:
             group.invoke(context)
     except typer.Exit:  # after --help
         return

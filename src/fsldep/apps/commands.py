@@ -29,6 +29,7 @@ from fsldep.apps.arguments import (
     Parser,
     Source,
     Workers,
+    name_option,
     number_option,
     path_argument,
     path_option,
@@ -218,7 +219,7 @@ def fit(
         Path, path_argument("CORPUS", "A file or a folder. A million tokens will do.")
     ],
     out: Annotated[Path, path_option("A new folder for the space with its fit.", "FOLDER")],
-    method: Annotated[str, Option(metavar="NAME", help="A learned method.")] = "dep_alacarte",
+    method: Annotated[str, name_option("A learned method.")] = "dep_alacarte",
     seed: Annotated[int, number_option("The seed of the first weights and the examples.")] = 0,
     encoding: Encoding = "utf-8",
     format: Format = "auto",
@@ -256,9 +257,8 @@ def export(
     ] = None,
     pipeline: Annotated[
         str | None,
-        Option(
-            metavar="NAME",
-            help="The spaCy pipeline to extend. The default is the vectors' own, or a blank one.",
+        name_option(
+            "The spaCy pipeline to extend. The default is the vectors' own, or a blank one."
         ),
     ] = None,
     overwrite: Overwrite = False,
@@ -352,7 +352,7 @@ def report(
         Path | None, path_option("The default is report/ in the first of them.", "FOLDER")
     ] = None,
     dev: Annotated[bool, Option("--dev", help="Use the development splits.")] = False,
-    wandb: Annotated[str | None, Option(metavar="PROJECT", help="Send it to W&B as well.")] = None,
+    wandb: Annotated[str | None, name_option("Send it to W&B as well.", "PROJECT")] = None,
 ) -> None:
     """Compare runs in tables and plots.
 
@@ -399,7 +399,9 @@ def doctor(
       fsldep doctor --benchmark --out gpu_check.json
     """
     if benchmark:
-        _benchmark_gpu(out or Path("gpu_check.json"), store, overwrite, interpret)
+        from fsldep.diagnostics.gpu_check import run_gpu_check
+
+        run_gpu_check(out or Path("gpu_check.json"), store, overwrite, interpret)
     elif out or store or interpret or overwrite:
         raise FsldepError("--out, --overwrite, --store and --interpret go with --benchmark.")
     else:
@@ -419,16 +421,3 @@ def _describe_machine() -> None:
         print(f"- {finding.topic}: {finding.advice}")
     if problems:
         sys.exit(1)
-
-
-def _benchmark_gpu(out: Path, store: Path | None, overwrite: bool, interpret: bool) -> None:
-    """Check and time the GPU's kernels, and write the figures to `out`."""
-    from fsldep.core.locations import check_apart, check_new
-    from fsldep.diagnostics.gpu_check import check_gpu
-
-    check_apart([out], [store])
-    check_new(out, overwrite=overwrite)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if not check_gpu(out, store, interpret=interpret):
-        raise FsldepError(f"A check failed. {out} says which.")
-    print(f"All checks passed. The figures are in {out}")

@@ -1,6 +1,6 @@
 """Check every GPU path against the CPU's, time it, and write what is found as JSON.
 
-It needs neither spaCy nor Hydra, so that it runs on a bare node.
+It needs none of spaCy, Hydra and Typer, so that it runs on a bare node.
 """
 
 import json
@@ -19,6 +19,7 @@ import torch
 from lightning import Trainer
 
 from fsldep.core.cuda import advise_install, list_cards
+from fsldep.core.locations import check_apart, check_new
 from fsldep.core.sentence import Sentences
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
@@ -29,7 +30,8 @@ from fsldep.fewshot import Additive, Contexts, MatrixAdditive
 from fsldep.models import DependencyMatrix, DependencySkipGram, KernelModel, SkipGram
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.base import Batch
-from fsldep.models.kernels import Kernel, Tables
+from fsldep.models.feed.blocks import Blocks
+from fsldep.models.kernels.base import Kernel, Tables
 from fsldep.models.kernels.choice import (
     TOLERANCE,
     TRIAL_NEGATIVES,
@@ -37,7 +39,6 @@ from fsldep.models.kernels.choice import (
     measure_update_error,
 )
 from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
-from fsldep.models.loader import Blocks
 from fsldep.parsing.neural.training import build_parser_model
 from fsldep.parsing.neural.treebank import Treebank
 
@@ -78,8 +79,7 @@ class GpuCheck:
     def _make_model(self, name: str, **changes: Any) -> tuple[KernelModel, TripleDataModule]:
         torch.manual_seed(0)
         model = MODELS[name](**self.overrides.get(name, {}) | changes)
-        feed = model.make_feed(self.corpus)
-        return model, TripleDataModule(self.corpus, feed, block_tokens=None, loaders=None, seed=0)
+        return model, TripleDataModule(self.corpus, model.make_feed(self.corpus))
 
     def _make_inputs(self, name: str, steps: int, **changes: Any) -> tuple[Tables, Batch]:
         """Make tables that are away from their start, and real tiles for at most so many steps."""
@@ -90,8 +90,7 @@ class GpuCheck:
             table.accumulator.add_(1)
         batch = data.triples(Blocks(self.corpus, 2**21, seed=0)[0, 0])
         tiles = min(len(batch.starts), steps * max(1, self.batch_size // batch.tile_size))
-        tensors = batch.select_tiles(torch.arange(tiles)).tensors()
-        return tables, Batch._make([*(each.to(self.device) for each in tensors), batch.tile_size])
+        return tables, batch.select_tiles(torch.arange(tiles)).copy_to(self.device)
 
     def _make_kernel(self, backend: str, **options: object) -> Kernel:
         """Make a back end's kernel, with `options` in place of its fields' defaults."""
@@ -134,6 +133,7 @@ class GpuCheck:
         contexts = Contexts.build(text, targets, self.space.vocabulary)
         gold = contexts.targets.clip(0)
         report: dict[str, Any] = {}
+        passed = True
         for kind in (Additive, MatrixAdditive):
             ranks = []
             for device in ("cpu", self.device):
@@ -142,11 +142,10 @@ class GpuCheck:
                 vectors = method.decode(method.encode(self.space, contexts))
                 ranks.append(rank_true_words(vectors, gold, self.space.vectors, device))
                 report[f"{kind.name}_{device}_seconds"] = time.perf_counter() - start
-            report[f"{kind.name}_same_ranks"] = float(
-                np.isclose(ranks[0], ranks[1], rtol=0.01).mean()
-            )
-        same = [share > _SAME_RANKS for key, share in report.items() if key.endswith("ranks")]
-        return report | {"passed": all(same)}
+            same_ranks = float(np.isclose(ranks[0], ranks[1], rtol=0.01).mean())
+            report[f"{kind.name}_same_ranks"] = same_ranks
+            passed &= same_ranks > _SAME_RANKS
+        return report | {"passed": passed}
 
     def time_kernels(self) -> dict[str, Any]:
         """Time the step alone, beside the time to read and write each triple's rows once."""
@@ -268,10 +267,11 @@ def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
     runs = [record("_".join(plan), _attempt(check.train, *plan, epochs)) for plan in plans]
     passed = all("failure" not in run for run in runs)
     if passed and not interpret:
-        autograd, cpu, ours = runs[:3]
-        record("speedup_over_torch", ours["triples_per_second"] / autograd["triples_per_second"])
-        as_pure = ours.get("purity", 1) > cpu.get("purity", 0) - _PURITY_MARGIN
-        passed = record("same_quality", as_pure and ours["loss"] < _LOSS_RATIO * cpu["loss"])
+        autograd, cpu, triton = runs[:3]
+        record("speedup_over_torch", triton["triples_per_second"] / autograd["triples_per_second"])
+        # Only the made-up corpus gives a purity.
+        as_pure = triton.get("purity", 1) > cpu.get("purity", 0) - _PURITY_MARGIN
+        passed = record("same_quality", as_pure and triton["loss"] < _LOSS_RATIO * cpu["loss"])
 
     cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
     results = record("autograd", [_attempt(check.compare_with_autograd, *case) for case in cases])
@@ -287,14 +287,18 @@ def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
     return record("passed", passed)
 
 
-def check_gpu(out: Path, store: Path | None = None, *, interpret: bool = False) -> bool:
-    """Check the GPU, write a report, and return whether every check passed.
+def run_gpu_check(out: Path, store: Path | None, overwrite: bool, interpret: bool) -> None:
+    """Check the GPU and write a report. If any check fails, raise an FsldepError at the end.
 
     Args:
         out: The JSON file.
         store: A prepared corpus. None makes up 40M tokens.
+        overwrite: Whether `out` may exist already.
         interpret: Rehearse on the CPU at a tiny size, where only the comparisons mean anything.
     """
+    check_apart([out], [store])
+    check_new(out, overwrite=overwrite)
+    out.parent.mkdir(parents=True, exist_ok=True)
     os.environ["TRITON_INTERPRET"] = str(int(interpret))
     if not interpret and not torch.cuda.is_available():
         raise FsldepError(
@@ -308,4 +312,6 @@ def check_gpu(out: Path, store: Path | None = None, *, interpret: bool = False) 
         min_count = 1 if interpret else 20
         corpus = TrainingCorpus(text, min_count=min_count, lowercase=True, heldout_words=0)
         check = GpuCheck(corpus, "cpu" if interpret else "cuda", 256 if interpret else BATCH_SIZE)
-        return _run_checks(check, out, interpret)
+        if not _run_checks(check, out, interpret):
+            raise FsldepError(f"A check failed. {out} says which.")
+    print(f"All checks passed. The figures are in {out}")

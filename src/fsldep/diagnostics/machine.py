@@ -27,8 +27,8 @@ from fsldep.runtime.trainer import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
 _DATA_SETS = "wiki38m", "dn", "chimera", "crw", "crw-dev", "similarity"
-_LEAST_DISK = 2e9  # bytes, for wiki38m
-_LEAST_SHARED_MEMORY = 0.5e9  # bytes, for its loader processes
+_LEAST_DISK = 2e9  # bytes, which the built-in corpus wiki38m needs
+_LEAST_SHARED_MEMORY = 0.5e9  # bytes, through which loader processes hand over their batches
 
 
 class Finding(NamedTuple):
@@ -45,6 +45,7 @@ def examine() -> Iterator[Finding]:
     yield Finding("Packages", ", ".join(map(_describe_package, _PACKAGES)))
     yield Finding("CPU", f"{os.cpu_count()} cores, of which a run takes {torch.get_num_threads()}")
     yield from _examine_devices()
+    yield from _examine_trials()
     yield _examine_parser()
     yield from _examine_folders()
 
@@ -55,11 +56,12 @@ def _describe_package(package: str) -> str:
 
 
 def _examine_devices() -> Iterator[Finding]:
-    """Report the GPUs, the back end that a run would choose, and the kernels' earlier trials."""
+    """Report the GPUs, and the back end that would train a model with the default settings."""
     count = torch.cuda.device_count()
     for card in cuda.list_cards():
         about = f"{card.gigabytes:.0f} GB, capability {card.capability / 10}, driver {card.driver}"
         yield Finding("GPU", f"{card.name}, {about}")
+    # Why PyTorch cannot use the GPUs that it sees, or why it sees none of the driver's.
     fault = cuda_fault([*range(count)]) if count else unseen_cards()
     build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
     yield Finding("CUDA", f"PyTorch is built {build}, and sees {count} GPU(s)", fault)
@@ -74,6 +76,10 @@ def _examine_devices() -> Iterator[Finding]:
     obstacle = find_triton_obstacle(**shapes) if device.type == "cuda" else None
     advice = f"The fastest back end {obstacle}." if obstacle else None
     yield Finding("Back end", f"{choose_backend('auto', device, **shapes)} on {device}", advice)
+
+
+def _examine_trials() -> Iterator[Finding]:
+    """Report the results that runs have cached from comparing their GPU kernels with autograd."""
     for path in sorted(locate_verdicts().glob("*.json")):
         verdict = read_json(path)
         fault = verdict["fault"]
@@ -82,6 +88,7 @@ def _examine_devices() -> Iterator[Finding]:
 
 
 def _examine_parser() -> Finding:
+    """Report whether the default parser is installed."""
     name = str(DataSettings.parser)
     try:
         return Finding("Parser", find_parser(name).identity())

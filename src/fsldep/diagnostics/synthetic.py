@@ -2,7 +2,8 @@
 
 Word frequencies follow Zipf's law and a few labels dominate, so updates collide as in real text.
 Each word belongs to one of CLASSES classes, and a dependent's class follows from its head's and
-the label. A good space therefore has neighbours of the same class.
+the label. A good space therefore has neighbours of the same class. The word with the number i is
+spelled w{i}, and its class is i % CLASSES.
 """
 
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ _LABELS = 44
 _SENTENCE_TOKENS = 25
 _PART_SENTENCES = 40_000  # made at once
 _FARTHEST_HEAD = 3  # tokens before its dependent
-_REGULAR_SHARE = 0.5  # of the dependents. The others' classes are random.
+_REGULAR_SHARE = 0.5  # of the dependents have the class that the rule gives; the rest a random one
 _PROBES = 2000  # about so many words have their neighbours checked
 
 
@@ -57,12 +58,11 @@ def _generate_parts(sentences: int, words_per_class: int) -> Iterator[Sentences]
         tokens = np.zeros(shape, TOKEN)
         classes = draw_zipf(CLASSES, shape)
         tokens["label"] = draw_zipf(_LABELS, shape)
-        for i in range(1, _SENTENCE_TOKENS):
+        for i in range(1, _SENTENCE_TOKENS):  # token 0 is the root, and a head is an offset back
             tokens["head"][:, i] = -random.integers(1, min(i, _FARTHEST_HEAD) + 1, len(tokens))
-            heads = classes[np.arange(len(tokens)), i + tokens["head"][:, i]]
+            head_classes = classes[np.arange(len(tokens)), i + tokens["head"][:, i]]
             regular = random.random(len(tokens)) < _REGULAR_SHARE
-            classes[regular, i] = class_for[tokens["label"][:, i], heads][regular]
+            classes[regular, i] = class_for[tokens["label"][:, i], head_classes][regular]
         tokens["word"] = classes + CLASSES * draw_zipf(words_per_class, shape)
-        yield Sentences(
-            tokens.ravel(), np.arange(0, tokens.size + 1, _SENTENCE_TOKENS), words, labels
-        )
+        starts = np.arange(0, tokens.size + 1, _SENTENCE_TOKENS)
+        yield Sentences(tokens.ravel(), starts, words, labels)

@@ -1,4 +1,7 @@
-"""Run the benchmarks during training, and send their scores to the loggers."""
+"""Run the benchmarks during training, and send their scores to the loggers.
+
+A score's key is METHOD/BENCHMARK/SCORE, after dev/ if it is from a development split.
+"""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -17,32 +20,35 @@ from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
 from fsldep.fewshot import Additive, DependencyAdditive, FewShotMethod
 from fsldep.fewshot.fitting.fit import fit
-from fsldep.fewshot.learned import LearnedMethod
+from fsldep.fewshot.learned.method import LearnedMethod, list_learned
 from fsldep.models import EmbeddingModel
 from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
 
-# W&B gets the neighbours of so many words, from about this rank in frequency down to the rarest.
-_SHOWN_WORDS, _FIRST_SHOWN_RANK = 20, 50
+_SHOWN_WORDS = 20  # in W&B's table of neighbours
+_FIRST_SHOWN_RANK = 50  # by frequency; the other words are rarer
 
 
 class BenchmarkCallback(Callback):
     """Scores few-shot methods on a background model's space, as it trains and at the end.
 
-    The first rank scores, and keeps the latest scores in `scores`. After an epoch, all ranks have
-    them in `trainer.callback_metrics`, where other callbacks can monitor them.
+    Of a job's processes, or *ranks*, the first scores, and keeps the latest scores in `scores`.
+    After an epoch, all have them in `trainer.callback_metrics`, for other callbacks to monitor.
+
+    A learned method's weights suit only one space, so it must be fitted anew for each score.
 
     Args:
         methods: The default is `Additive` and `DependencyAdditive`.
         suite: The benchmarks. The default is the corpus's held-out words, which need no download.
         every_n_epochs: With 0, the space is scored only at the end.
-        fit_each_time: The names of the learned methods that are fitted anew and scored after an
-            epoch. The other learned methods are not scored. The default is all of them.
-        fit_at_end: Whether they are also fitted if the final space has not been scored yet.
+        fit_each_time: The names of the learned methods to fit and score. The default is all of
+            them, and the others get no score.
+        fit_at_end: Whether to fit them for the final space too, if no epoch's end has scored it.
         seed: For those fits.
         loaders: The number of their loader processes. None suits the device.
         make_trainer: Gives a new Trainer for each fit. The default is a silent one.
-        finish_space: Changes the model's space before it is scored.
+        finish_space: Gives the space to score in place of the model's own, such as the one that a
+            run would save.
     """
 
     def __init__(
@@ -60,7 +66,7 @@ class BenchmarkCallback(Callback):
     ) -> None:
         if methods is None:
             methods = [Additive(), DependencyAdditive()]
-        learned = [method for method in methods if isinstance(method, LearnedMethod)]
+        learned = list_learned(methods)
         if fit_each_time is None:
             fit_each_time = [method.name for method in learned]
         self._unlearned = [method for method in methods if not isinstance(method, LearnedMethod)]
@@ -72,16 +78,16 @@ class BenchmarkCallback(Callback):
         self.seed, self.loaders = seed, loaders
         self.make_trainer, self.finish_space = make_trainer, finish_space
         self.scores: Scores = {}
-        self._scored_step = -1
+        self._scored_step: int | None = None  # the trainer's step at the latest scores
 
     def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
         if not trainer.is_global_zero:
             return
         corpus = cast(EmbeddingModel, model).data.corpus
-        if getattr(self.suite, "parser", None) is None:  # a run has located its files already
+        if not self.suite.is_located:  # `fsldep train` does that before it prepares the corpus
             self.suite.locate(find_parser(corpus.store.parser), corpus.store.language)
         self.suite.load(corpus.vocabulary, corpus.heldout)
-        self._scored_step = -1
+        self._scored_step = None
 
     def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
         due = self.every_n_epochs > 0 and (trainer.current_epoch + 1) % self.every_n_epochs == 0
@@ -93,10 +99,10 @@ class BenchmarkCallback(Callback):
             self._check_monitors(trainer, scored=due)
 
     def on_fit_end(self, trainer: Trainer, model: LightningModule) -> None:
-        """Score the final space. Unlike `on_train_end`, this is called if no step was left."""
+        """Score the final space. A resumed run with no step left would get no `on_train_end`."""
         if self._scored_step != trainer.global_step:
             learned = self._refitted if self.fit_at_end else []
-            self._score(trainer, trainer.current_epoch - 1, learned)
+            self._score(trainer, trainer.current_epoch - 1, learned)  # the epoch that has ended
 
     def _score(self, trainer: Trainer, epoch: int, learned: Sequence[LearnedMethod]) -> None:
         """On the first rank, fit the `learned` methods, and score them with the unlearned ones."""
@@ -118,16 +124,18 @@ class BenchmarkCallback(Callback):
             space = space.with_fit(method.name, fitted)
         self.scores = self.suite.score(space, [*self._unlearned, *learned])
         self._scored_step = trainer.global_step
-        about = {"epoch": epoch, "evaluation_seconds": time.perf_counter() - start}
-        log_results(trainer.loggers, space, self.scores | about, trainer.global_step)
+        timing = {"epoch": epoch, "evaluation_seconds": time.perf_counter() - start}
+        log_results(trainer.loggers, space, self.scores | timing, trainer.global_step)
 
     def _check_monitors(self, trainer: Trainer, *, scored: bool) -> None:
         """Refuse a callback that monitors an unknown key, and suggest a remedy.
 
         Lightning would give a traceback for EarlyStopping, and for ModelCheckpoint no file.
+        `scored` says whether this epoch has scores.
         """
         for callback in trainer.callbacks:  # type: ignore[attr-defined]
             key = getattr(callback, "monitor", None)
+            # EarlyStopping needs its key after every epoch, unless it has strict=False.
             needed = getattr(callback, "strict", scored)
             if not (isinstance(key, str) and needed) or key in trainer.callback_metrics:
                 continue
@@ -137,7 +145,8 @@ class BenchmarkCallback(Callback):
             elif method_name in self._unscored_names:
                 remedy = f"Set evaluation.fit_each_time=[{method_name}]"
             else:
-                known = [k for k in self.scores if k.startswith(DEV) and "coverage/" not in k]
+                dev_keys = [each for each in self.scores if each.startswith(DEV)]
+                known = [each for each in dev_keys if "coverage/" not in each]  # which never change
                 nearest = get_close_matches(key, [*known, "train/loss"], cutoff=0)
                 remedy = f"The nearest are {', '.join(nearest)}"
             raise FsldepError(
@@ -165,26 +174,19 @@ def log_results(loggers: Iterable[Logger], space: VectorSpace, scores: Scores, s
     for logger in loggers:
         logger.log_metrics(scores, step)
         if isinstance(logger, WandbLogger):
-            logger.log_table(
-                "neighbours",
-                ["word", "count", "neighbours"],
-                _tabulate_neighbours(space),
-                step=step,
-            )
+            columns = ["word", "count", "neighbours"]
+            logger.log_table("neighbours", columns, _tabulate_neighbours(space), step=step)
 
 
 def _tabulate_neighbours(space: VectorSpace) -> list[list[object]]:
     """List some words, from common to rare, each with its count and its neighbours."""
-    content = np.flatnonzero(~space.vocabulary.is_stop_word)
-    if not len(content):
+    rows = np.flatnonzero(~space.vocabulary.is_stop_word)  # the commonest words come first
+    if not len(rows):
         return []
-    first = min(_FIRST_SHOWN_RANK, len(content))
-    ranks = np.geomspace(first, len(content), _SHOWN_WORDS).astype(int) - 1
-    return [
-        [
-            space.words[row],
-            int(space.vocabulary.counts[row]),
-            ", ".join(word for word, _ in space.neighbours(space.words[row])),
-        ]
-        for row in content[np.unique(ranks)]
-    ]
+    places = np.geomspace(min(_FIRST_SHOWN_RANK, len(rows)), len(rows), _SHOWN_WORDS)
+    table: list[list[object]] = []
+    for row in rows[np.unique(places.astype(int) - 1)]:
+        word = space.words[row]
+        neighbours = ", ".join(other for other, _ in space.neighbours(word))
+        table.append([word, int(space.vocabulary.counts[row]), neighbours])
+    return table

@@ -59,7 +59,7 @@ class Record:
     space: str  # its fingerprint
     vocabulary: str  # runs that share this were scored on the same items
     settings: dict[str, Any]  # of the background and of the benchmarks
-    methods: dict[str, dict[str, Any]]  # each one's tier, `settings` and fitting `seed`
+    methods: dict[str, dict[str, Any]]  # by name, as `_describe_method` gives them
 
     @classmethod
     def of(
@@ -71,7 +71,6 @@ class Record:
         nodes: dict[str, Any],
     ) -> Self:
         """Make the record of these methods' scores. `nodes` has each method's config, by name."""
-
         return cls(
             scores,
             space.model,
@@ -102,10 +101,8 @@ class Record:
             for key in scores.keys() & arrays.keys():
                 scores[key] = Estimate(scores[key], arrays[key], arrays.get(f"items/{key}"))
             about = json.loads(text["about"])
-            about["settings"] = upgrade_record_settings(
-                about["settings"], folder, describe_training
-            )
-            return cls(scores, **about)
+            settings = upgrade_record_settings(about.pop("settings"), folder, describe_training)
+            return cls(scores, settings=settings, **about)
         except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
             raise FsldepError(
                 f"The scores in {folder} are damaged, or are not fsldep's ({error}). Move that "

@@ -89,9 +89,8 @@ def _centre_ranks(values: np.ndarray) -> np.ndarray:
 
 def _count_draws(groups: np.ndarray, device: str = "cpu") -> Tensor:
     """Count how often each item is drawn in each resample, as (RESAMPLES, items)."""
-    return _draw_resamples(
-        tuple(np.unique(groups, return_inverse=True)[1].tolist()), choose_float64_device(device)
-    )
+    _, group_of = np.unique(groups, return_inverse=True)
+    return _draw_resamples(tuple(group_of.tolist()), choose_float64_device(device))
 
 
 @lru_cache(maxsize=24)

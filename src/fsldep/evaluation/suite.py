@@ -3,7 +3,6 @@
 import copy
 import logging
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,7 +30,7 @@ from fsldep.space import MATRICES, VectorSpace
 
 log = logging.getLogger(__name__)
 
-DEV = "dev/"
+DEV = "dev/"  # begins the key of a score on a development split
 # METHOD/mean is the mean of these three means, or of those that were chosen.
 _HEADLINE: dict[type, list[str]] = {
     DefinitionalNonce: ["dn/mrr"],
@@ -40,17 +39,16 @@ _HEADLINE: dict[type, list[str]] = {
 }
 
 
-class _Task(NamedTuple):
-    """One split of one benchmark."""
-
-    prefix: str  # of its keys
-    benchmark: Benchmark
-
-
 class Suite:
     """Scores spaces and methods on some benchmarks.
 
     Make one, `locate` its files, `load` it for a vocabulary, and then `score` as often as needed.
+
+    Args:
+        benchmarks: Those to score on.
+        test: Whether their test splits are scored.
+        dev: Whether their development splits are scored, under keys that begin with dev/.
+        disguise: Whether the parser gets a made-up noun in a target's place.
     """
 
     def __init__(
@@ -59,14 +57,16 @@ class Suite:
         self.benchmarks = benchmarks
         self.disguise = disguise
         self.prefixes = [prefix for prefix, wanted in [("", test), (DEV, dev)] if wanted]
-        self.tasks: list[_Task] = []
+        self.tasks: list[tuple[str, Benchmark]] = []  # each split, after its keys' prefix
         self.coverage: Scores = {}
+        self.is_located = False
         self._warned_of_labels = False
 
     def locate(self, parser: Parser, language: str) -> None:
         """Find the benchmarks' files. One that is missing or in another language is skipped."""
         self.parser = parser
         self.language = language
+        self.is_located = True
         missing: dict[str, None] = {}  # the distinct causes, in order
         usable = [each for each in self.benchmarks if each.language in (None, language)]
         if skipped := [each.name for each in self.benchmarks if each not in usable]:
@@ -75,7 +75,7 @@ class Suite:
             for benchmark in (copy.copy(each) for each in usable if each.has_dev or not prefix):
                 try:
                     benchmark.locate(prefix == DEV)
-                    self.tasks.append(_Task(prefix, benchmark))
+                    self.tasks.append((prefix, benchmark))
                 except UnavailableError as error:
                     missing[str(error)] = None
         for cause in missing:
@@ -114,9 +114,8 @@ class Suite:
                 if MATRICES in method.needs and self._has_foreign_labels(space, benchmark):
                     continue
                 with use_tf32(method.device):
-                    scores |= _prefix_scores(
-                        f"{prefix}{method.name}/", benchmark.score(space, method)
-                    )
+                    found = benchmark.score(space, method)
+                scores |= _prefix_scores(f"{prefix}{method.name}/", found)
         return scores | self._average_headlines(scores, methods)
 
     def _average_headlines(self, scores: Scores, methods: Sequence[FewShotMethod]) -> Scores:

@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, Self
 
@@ -16,7 +15,7 @@ from fsldep.core.sentence import list_directed_labels
 from fsldep.core.settings import Count, Flag, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, compute_noise_distribution
 from fsldep.fewshot.arrays import Array, NumpyArrays
-from fsldep.fewshot.base import FewShotMethod
+from fsldep.fewshot.base import FewShotMethod, with_settings
 from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
 from fsldep.uses.contexts import NO_SLOT, Contexts
 
@@ -56,7 +55,7 @@ def compute_means_of_others(vectors: np.ndarray, own_rows: np.ndarray) -> np.nda
     return compute_noise_means(vectors, np.ones(len(vectors)), distinct)[index]
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class Additive(FewShotMethod):
     """Eq. 6 and 7: v_t is the sum of s(c) r(c) (v_c - k mean) over the context words c.
 
@@ -81,7 +80,7 @@ class Additive(FewShotMethod):
     pooling: Literal["sum", "mean"] = "sum"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        self._check_fields()
         if self.vectors != "target":
             self.needs |= {CONTEXT_VECTORS}
 
@@ -138,7 +137,7 @@ def compute_tree_weights(distances: np.ndarray, floor: float) -> np.ndarray:
     return np.where(distances > 0, floor + 1 / np.maximum(distances, 1), 1)
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class DependencyAdditive(Additive):
     """The Additive model, with more weight on words that are near the target in the parse.
 
@@ -151,9 +150,8 @@ class DependencyAdditive(Additive):
     floor: NonNegative = 0.25
 
     def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
-        return super().weigh_tokens(space, contexts) * compute_tree_weights(
-            contexts.tree_distance, self.floor
-        )
+        tree_weights = compute_tree_weights(contexts.tree_distance, self.floor)
+        return super().weigh_tokens(space, contexts) * tree_weights
 
 
 def carry_to_target(
@@ -191,7 +189,7 @@ def carry_to_target(
         places = contexts.toward[places[order[:walking]]]
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class MatrixAdditive(Additive):
     """The Additive model, with each word multiplied by the matrices on its path to the target.
 

@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import ClassVar, Self
+from dataclasses import dataclass, fields
+from functools import wraps
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -46,10 +48,10 @@ class FewShotMethod(ABC):
         if "kind" in vars(cls) and "name" not in vars(cls):
             cls.name = cls.kind
         name = vars(cls).get("kind", vars(cls).get("name"))
-        if isinstance(name, str):
+        if name and isinstance(name, str):
             FewShotMethod.kinds[name] = cls
 
-    def __post_init__(self) -> None:
+    def _check_fields(self) -> None:
         """Check the fields of a subclass that is a dataclass, and keep them as `settings`."""
         self.settings = check_arguments(f"fewshot.{self.name}", type(self), read_fields(self))
         vars(self).update(self.settings)
@@ -97,3 +99,30 @@ class FewShotMethod(ABC):
                     f"{self.name} needs {part}, which this {model} space does not have. "
                     f"Train with {_MADE_BY[part]}, or change the fewshot settings."
                 )
+
+
+Method = TypeVar("Method", bound=FewShotMethod)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_settings(method_class: type[Method]) -> type[Method]:
+    """Make a method a dataclass, whose fields are its settings.
+
+    Its constructor refuses any other argument with an FsldepError. But the constructor of a learned
+    method's subclass may pass on its own settings, so that they are stored beside the weights.
+    """
+    made: Any = dataclass(kw_only=True, eq=False)(method_class)
+    set_fields, names = made.__init__, {field.name for field in fields(made)}
+
+    @wraps(set_fields)
+    def construct(self: Method, **settings: Any) -> None:
+        further = {key: settings.pop(key) for key in sorted(settings.keys() - names)}
+        set_fields(self, **settings)
+        is_from_subclass = type(self).__init__ is not construct
+        if further and not (self.learned and is_from_subclass):
+            key = f"fewshot.{self.name}.{min(further)}"
+            raise FsldepError(f"{key} is not a setting. Check its spelling.")
+        self.settings |= further
+
+    made.__init__ = construct
+    return made

@@ -1,4 +1,4 @@
-"""Infer words from their sentences in a corpus. Only the sentences that are used get parsed."""
+"""Sample words' sentences from a corpus for `Space.harvest`, so that only those need parsing."""
 
 import json
 import random
@@ -6,22 +6,15 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from os import PathLike
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 from tqdm import tqdm
 
 from fsldep.core.sentence import Sentence
-from fsldep.core.settings import Count, Probability, check_value
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary
-from fsldep.corpus.readers import Reader
-from fsldep.corpus.sources import read_corpus
+from fsldep.core.vocabulary import UNKNOWN
 from fsldep.fewshot import FewShotMethod
-from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.calibration import mark_fair_words
-from fsldep.inference.infer import infer_all
 from fsldep.inference.passages import (
     KnownWordFinder,
     ListedWordFinder,
@@ -30,10 +23,8 @@ from fsldep.inference.passages import (
     cut_passages,
     find_phrases,
 )
-from fsldep.inference.result import Result
-from fsldep.parsing.interface import Parser, find_parser
+from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
-from fsldep.uses.inflections import check_lemmas
 from fsldep.uses.requests import Request
 
 # The known words on which a harvest calibrates. A language model reads sentences far more slowly.
@@ -41,84 +32,28 @@ _KNOWN, _KNOWN_FOR_A_MODEL = 600, 150
 _MIN_DEMAND = 0.1  # so that known words of any frequency can make up the number
 
 
-def harvest(
+def collect_sentences(
     space: VectorSpace,
-    corpus: str | PathLike[str],
+    method: FewShotMethod,
+    corpus: Iterable[str | Sentence],
     words: Iterable[str] | None,
     *,
     min_count: int,
     max_sentences: int,
-    method: str | FewShotMethod | None,
-    encoding: str,
-    format: str,
-    column: str,
-    workers: int | None,
     phrases: bool,
     inflections: bool,
-    min_confidence: float,
-) -> list[Result]:
-    """Infer the listed words, or else all unknown ones, from a corpus.
-
-    `Space.harvest` explains the arguments, which are checked here.
-    """
-    chosen = prepare_method(space, method)
-    min_confidence = check_value("min_confidence", min_confidence, Probability)
-    if inflections:
-        check_lemmas(space.language)
-    listed = None
-    if words is not None:
-        given = [words] if isinstance(words, str) else words
-        listed = list(dict.fromkeys(map(space.vocabulary.normalise, given)))
-    reader = Reader(encoding, column=str(column))
-    workers = check_value("workers", workers, Count | None)
-    requests, known = _collect_sentences(
-        read_corpus(Path(corpus).expanduser(), reader, format, remedy="Give"),
-        find_parser(space.parser),
-        space.vocabulary,
-        listed,
-        min_count=check_value("min_count", min_count, Count),
-        max_sentences=check_value("max_sentences", max_sentences, Count),
-        phrases=phrases,
-        language=space.language if inflections else None,
-        is_fair=mark_fair_words(space, chosen),
-        known_count=_KNOWN_FOR_A_MODEL if chosen.language_model else _KNOWN,
-    )
-    if not requests:
-        return []
-    results = list(
-        infer_all(space, requests, chosen, workers, inflections=inflections, known=known)
-    )
-    if min_confidence:
-        results = [r for r in results if r.vector is None or r.confidence >= min_confidence]
-    if listed is None:
-        results.sort(key=lambda each: -each.confidence)
-    return results
-
-
-def _collect_sentences(
-    corpus: Iterable[str | Sentence],
-    parser: Parser,
-    vocabulary: Vocabulary,
-    words: Sequence[str] | None,
-    *,
-    min_count: int,
-    max_sentences: int,
-    phrases: bool,
-    language: str | None,
-    is_fair: np.ndarray,
-    known_count: int,
 ) -> tuple[list[Request], list[Request]]:
     """Sample the sentences of the words to infer, and of some known words to calibrate on.
 
-    The known words are up to `known_count` that occur about as often as the others, from the rows
-    that `is_fair` marks. With a `language`, inflections of listed words and of phrases count too.
+    The known words occur about as often as the others. `Space.harvest` explains the arguments.
 
     Sentences wait in temporary files, so memory grows only with the number of distinct words, or
     with `phrases` that of distinct runs of words.
     """
+    vocabulary, parser = space.vocabulary, find_parser(space.parser)
+    wanted = [] if words is None else list(dict.fromkeys(map(vocabulary.normalise, words)))
     cut = (passage for content in corpus for passage in cut_passages(content, parser))
     passages: Iterable[Passage] = tqdm(cut, "Reading", unit=" sentences", disable=None)
-    wanted = list(words or ())
     with (
         tempfile.TemporaryFile() as passage_file,
         tempfile.TemporaryFile() as sample_file,
@@ -132,10 +67,10 @@ def _collect_sentences(
 
         finders: list[Callable[[Passage], Iterator[str]]] = []
         if wanted:
-            finders.append(ListedWordFinder(wanted, language))
+            finders.append(ListedWordFinder(wanted, space.language if inflections else None))
         if words is None:
             finders.append(UnknownWordFinder(vocabulary))
-        find_known = KnownWordFinder(vocabulary, is_fair)
+        find_known = KnownWordFinder(vocabulary, mark_fair_words(space, method))
         sample = _Reservoirs(sample_file, max_sentences)
         known_sample = _Reservoirs(known_file, max_sentences)
         for passage in passages:
@@ -148,7 +83,8 @@ def _collect_sentences(
         known = known_sample.list_frequent(min_count)
         rows = vocabulary.ids(known)
         known = [word for word, row in zip(known, rows, strict=True) if row not in wanted_rows]
-        chosen = _match_counts(known_sample.count(known), sample.count(wanted), known_count)
+        most = _KNOWN_FOR_A_MODEL if method.language_model else _KNOWN
+        chosen = _match_counts(known_sample.count(known), sample.count(wanted), most)
         return (
             [sample.make_request(word) for word in dict.fromkeys(wanted)],
             [known_sample.make_request(known[at]) for at in chosen],

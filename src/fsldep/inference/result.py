@@ -1,16 +1,18 @@
-"""What was inferred for one word."""
+"""What was inferred for one word, and how much each word of its sentences contributed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fsldep.core.sentence import Sentence
+from fsldep.core.sentence import Sentence, Sentences
 from fsldep.errors import FsldepError
+from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.inference.confidence import Inferences
-from fsldep.inference.explanation import explain
-from fsldep.report.explanation import Explanation
-from fsldep.space import VectorSpace
+from fsldep.report.explanation import Explanation, lay_out_parse
+from fsldep.space import VectorSpace, unit
+from fsldep.space.formats.load import list_space_inputs
 from fsldep.space.vector_space import Neighbours
 
 # The values of `Result.status`. Only the first two come with a vector.
@@ -19,6 +21,9 @@ SPELLING_ONLY = "spelling_only"
 WORD_NOT_FOUND = "word_not_found"
 NO_KNOWN_CONTEXT = "no_known_context"
 BAD_INPUT = "bad_input"
+
+_EXPLAINED = 40  # tokens on each side of the word that an explanation measures and draws
+_ROUNDING_ERROR = 1e-5  # a smaller move of the vector counts as none
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,4 +103,38 @@ class Result:
     def explain(self) -> Explanation:
         """Measure each word's contribution to the vector, and draw it on the parses."""
         self.require_vector()
-        return explain(self.word, self._parses, self.space.trained, self._batch.method)
+        return _explain(self.word, self._parses, self.space.trained, self._batch.method)
+
+
+def _explain(
+    word: str, parses: Sequence[Sentence], space: VectorSpace, method: FewShotMethod
+) -> Explanation:
+    """Hide each token near the word in turn, and give it its share of all the vector's moves.
+
+    This needs only `encode` and `decode`, so it works for every method.
+    """
+
+    def build_contexts(sentences: Sequence[Sentence]) -> Contexts:
+        return Contexts.build(Sentences.pack(sentences), [word] * len(sentences), space.vocabulary)
+
+    codes = method.encode(space, build_contexts(parses))
+    total = codes.sum(0)
+    (vector,) = unit(method.decode(total[None], [word]))
+    measured = []
+    for parse, code in zip(parses, codes, strict=True):
+        slots = np.flatnonzero(build_contexts([parse]).text_distance == 0).tolist()
+        shown = range(len(parse.words))[max(0, slots[0] - _EXPLAINED) : slots[0] + _EXPLAINED + 1]
+        # There is a copy of the sentence for each shown token, in which that token is left out.
+        copies = build_contexts([parse] * len(shown))
+        left_out = np.arange(len(shown)) * len(parse.words) + np.array(shown)
+        used = copies.counted[left_out] & (copies.text_distance[left_out] != 0)
+        sums = total - code + method.encode(space, copies.without(left_out))
+        moves = np.linalg.norm(unit(method.decode(sums, [word] * len(sums))) - vector, axis=1)
+        measured.append((parse, shown, slots, np.where(used & (moves > _ROUNDING_ERROR), moves, 0)))
+    all_moves = sum(moves.sum() for *_, moves in measured) or 1
+    drawn = [
+        lay_out_parse(parse, shown, slots, (moves / all_moves).tolist())
+        for parse, shown, slots, moves in measured
+    ]
+    title = f"Each word's share in the vector of {word}, by {method.name}"
+    return Explanation(title, drawn, list_space_inputs(space))

@@ -12,7 +12,7 @@ from fsldep.models.embedding_model import Pretrained
 from fsldep.models.feed.arcs import ArcFeed
 from fsldep.models.feed.base import Feed
 from fsldep.models.kernel_model import KernelModel
-from fsldep.models.kernels import Table, Tables
+from fsldep.models.kernels.base import Table, Tables
 from fsldep.space import CONTEXT_VECTORS, MATRICES
 
 _BANDS = {"full": 0, "diagonal": 1, "block_diagonal": 2}  # how `Tables` stores each form

@@ -14,9 +14,9 @@ from torch import Tensor
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
-from fsldep.models.bookmark import ENTRY, Bookmark
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.base import Batch, Feed
+from fsldep.models.resuming import ENTRY, Bookmark
 from fsldep.space import CONTEXT_VECTORS, VectorSpace
 
 

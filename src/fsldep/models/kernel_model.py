@@ -61,7 +61,9 @@ class KernelModel(EmbeddingModel):
         threads: How many CPU threads train. None takes one for each core.
     """
 
-    settings: dict[str, Any]  # the checked arguments, with those of fsldep's subclasses
+    # All the constructors' arguments, a subclass's too. Ours are checked by their annotations, and
+    # NumPy's scalars have become Python's, so a constructor reads its own arguments from here.
+    settings: dict[str, Any]
     tables: Tables
     kernel: Kernel
     replicas: Replicas | OverlappedReplicas | None = None
@@ -164,13 +166,8 @@ class KernelModel(EmbeddingModel):
         batch_size = self.batch_size or choose_batch_size(self.data.corpus.store.token_count)
         if device.type != "cuda" or not is_trained_by_kernel(self):
             return backend, make_kernel(backend, threads=threads, batch_size=batch_size)
-        trial = KernelTrial(
-            self.tables,
-            device,
-            tile_size=self.data.feed.tile_size,
-            shared_negatives=self.data.feed.shared_negatives,
-            batch_size=batch_size,
-        )
+        feed = self.data.feed
+        trial = KernelTrial(self.tables, device, feed.tile_size, feed.shared_negatives, batch_size)
         with torch.cuda.device(device):
             return choose_gpu_kernel(self.backend, trial)
 

@@ -22,17 +22,11 @@ _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _BOX_CHARACTERS = " │││─┘┐┤─└┌├─┴┬┼"
 _BAR_CHARACTERS = 20  # for the largest share
 
-# For SVG, in pixels.
+# For SVG, in pixels. The heights are in templates/explanation.svg.
 _MARGIN = 16
-_TITLE_HEIGHT = 44
 _TITLE_LETTER_WIDTH = 7.5
 _LETTER_WIDTH = 8.6
 _MIN_WORD_WIDTH = 62  # which leaves room for a label over the gap between two words
-_LEVEL_HEIGHT = 22  # from one level of arcs to the next
-_ABOVE_ARCS = 10  # for the highest label
-_BAR_HEIGHT = 44  # for the largest share
-_TEXT_HEIGHT = 62  # for the words above the bars and the percentages below them
-_NOTE_HEIGHT = 12
 
 
 class Arc(NamedTuple):
@@ -48,17 +42,25 @@ class DrawnParse(NamedTuple):
     """The part of a parsed sentence that is drawn."""
 
     words: list[str]
-    shares: list[float]  # each word's contribution
+    shares: list[float]  # each word's contribution to the vector
     targets: set[int]  # the places of the inferred word
     arcs: list[Arc]
     cut: bool  # whether the sentence goes on beyond these words
+
+    @property
+    def levels(self) -> int:
+        """How high the arcs are stacked."""
+        return max((arc.level for arc in self.arcs), default=0)
 
 
 def lay_out_parse(
     parse: Sentence, shown: range, slots: list[int], shares: list[float]
 ) -> DrawnParse:
-    """Keep the tokens in `shown`, and stack their arcs. `slots` are the inferred word's tokens."""
-    links = [
+    """Keep the tokens in `shown`, and stack their arcs, with the shortest at the bottom.
+
+    `slots` are the inferred word's tokens, and `shares` has a number for each shown token.
+    """
+    links = [  # head, dependent and label, but not of the root or of punctuation
         (parse.heads[token] - shown.start, token - shown.start, parse.labels[token])
         for token in shown
         if parse.heads[token] in shown and parse.heads[token] != token
@@ -95,27 +97,14 @@ class Explanation(Picture):
 
     def svg(self) -> str:
         """Give the picture as SVG, with one sentence under another."""
-        width = 2 * _MARGIN + _TITLE_LETTER_WIDTH * cell_len(self.title)
-        height = _TITLE_HEIGHT
-        placed = []
-        for parse in self.parses:
-            widths = [_measure_word(word) for word in parse.words]
-            edges = list(accumulate(widths, initial=_MARGIN))
-            centres = [left + own / 2 for left, own in zip(edges[:-1], widths, strict=True)]
-            line = height + _ABOVE_ARCS + _LEVEL_HEIGHT * _count_levels(parse)  # where arcs end
-            bottom = line + _BAR_HEIGHT + _TEXT_HEIGHT
-            placed.append((parse, centres, line, bottom))
-            width = max(width, edges[-1] + _MARGIN)
-            height = bottom + _NOTE_HEIGHT if parse.cut else bottom
+        edges = [_place_words(parse.words) for parse in self.parses]
+        title_end = _MARGIN + _TITLE_LETTER_WIDTH * cell_len(self.title)
         return render(
             "explanation.svg",
             title=self.title,
-            placed=placed,
-            width=width,
-            height=height,
+            parses=zip(self.parses, edges, strict=True),
+            width=max([title_end, *(own[-1] for own in edges)]) + _MARGIN,
             margin=_MARGIN,
-            level_height=_LEVEL_HEIGHT,
-            bar_height=_BAR_HEIGHT,
             largest_share=self._largest_share,
             cut_note=_CUT_NOTE,
             shorten=_shorten,
@@ -132,13 +121,10 @@ def _shorten(text: str) -> str:
     return text if len(text) <= _MAX_CHARACTERS else text[: _MAX_CHARACTERS - 1] + "…"
 
 
-def _measure_word(word: str) -> float:
-    """Estimate the pixels that a word needs, with the space beside it."""
-    return max(_MIN_WORD_WIDTH, _LETTER_WIDTH * cell_len(_shorten(word)) + _MARGIN)
-
-
-def _count_levels(parse: DrawnParse) -> int:
-    return max((arc.level for arc in parse.arcs), default=0)
+def _place_words(words: list[str]) -> list[float]:
+    """Estimate the pixel at which each word's room begins, and at which the last one's ends."""
+    widths = (_LETTER_WIDTH * cell_len(_shorten(word)) + _MARGIN for word in words)
+    return list(accumulate((max(_MIN_WORD_WIDTH, width) for width in widths), initial=_MARGIN))
 
 
 def _draw_as_text(parse: DrawnParse, largest_share: float) -> str:
@@ -165,15 +151,15 @@ def _draw_as_text(parse: DrawnParse, largest_share: float) -> str:
 
 def _draw_arcs(parse: DrawnParse) -> list[str]:
     """Give the box-drawing characters that stand before each word, with a column for each level."""
-    last_column = _count_levels(parse)
-    grid = [[0] * (last_column + 1) for _ in parse.words]
+    last_column = parse.levels
+    grid = [[0] * (last_column + 1) for _ in parse.words]  # the sides that each character touches
     for arc in parse.arcs:
         column = last_column - arc.level
         top, bottom = sorted((arc.head, arc.dependent))
-        for row in range(top, bottom):
+        for row in range(top, bottom):  # the arc's upright line
             grid[row][column] |= _DOWN
             grid[row + 1][column] |= _UP
-        for row in (top, bottom):
+        for row in (top, bottom):  # its two arms, which reach to the words
             grid[row][column] |= _RIGHT
             for further in range(column + 1, last_column + 1):
                 grid[row][further] |= _LEFT | _RIGHT

@@ -1,4 +1,9 @@
-"""Print one run's scores on the terminal."""
+"""Print one run's scores on the terminal.
+
+A score's key is a path, such as "additive/dn/mrr" for a method, "similarity/men" for the space
+itself, or "coverage/dn" for the share of a benchmark's items that the space covers. On a
+development split it begins with "dev/".
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,21 +21,26 @@ SIMILARITY_TITLES = {"similarity/simlex": "SimLex-999", "similarity/men": "MEN"}
 
 _METHODS_PER_TABLE = 3  # which fit side by side in 80 characters
 _LOW_COVERAGE = 0.5  # the share of a benchmark's items below which there is a warning
+# Keys that get no line of their own, as they are only there to judge other scores by.
 _NOT_LISTED = ("coverage", "vocabulary_size", "chance_mrr", "constant_crw", "seen_crw")
+_CRW_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)  # sentences
 
 # Each row's heading, its key under a method, and its key under coverage/.
 _ROWS = [
     ("DN, MRR", "dn/mrr", "dn"),
     ("DN, median rank", "dn/median_rank", "dn"),
     *((f"Chimera, {n} sentences", f"chimera/l{n}", f"chimera/l{n}") for n in LENGTHS),
-    *((f"CRW, {2**power}", f"crw/{2**power}", "crw") for power in range(8)),
+    *((f"CRW, {n}", f"crw/{n}", "crw") for n in _CRW_SIZES),
     *((f"heldout, {n}, MRR", f"heldout/{n}/mrr", "") for n in SIZES),
     *((f"heldout, {n}, median", f"heldout/{n}/median_rank", "") for n in SIZES),
 ]
 
 
 def print_results(scores: Scores, methods: Sequence[FewShotMethod]) -> None:
-    """Print the scores on the test splits or, if there are none, on the development splits."""
+    """Print the scores on the test splits or, if there are none, on the development splits.
+
+    Methods that read spelling or use a language model get tables of their own.
+    """
     tested = any("/" in key and not key.startswith(DEV) for key in scores)
     if tested:
         split = {key: score for key, score in scores.items() if not key.startswith(DEV)}
@@ -84,7 +94,7 @@ def _format_score(score: float | None, key: str) -> str:
 def _list_space_scores(
     scores: Scores, methods: Sequence[FewShotMethod], prefix: str
 ) -> Iterator[str]:
-    """Give a line for each score of the space itself. `prefix` is the one that its split has."""
+    """Give a line for each score that is no method's. `prefix` was taken off their keys."""
     others = (*(method.name for method in methods), *_NOT_LISTED)
     for key, score in scores.items():
         if key.partition("/")[0] not in others:

@@ -15,11 +15,12 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from omegaconf import DictConfig
 
 from fsldep.core.files import atomic
 from fsldep.errors import FsldepError
 from fsldep.models import EmbeddingModel
-from fsldep.models.bookmark import ENTRY, FORMAT, Place, read_entry, write_entry
+from fsldep.models.resuming import ENTRY, FORMAT, Place, read_entry, write_entry
 from fsldep.runtime.folder import Identity
 from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import CheckpointSettings
@@ -65,6 +66,16 @@ class SavedRun:
             f"The checkpoint {path} is damaged ({cause}). Restore it from a copy, or delete it to "
             "train from the start."
         )
+
+    def is_trained(self, config: DictConfig) -> bool:
+        """Whether a background model has reached the config's limits, or a callback stopped it.
+
+        A run that a callback stopped goes on only once its callbacks are taken away.
+        """
+        trainer, place = config.trainer, self.place
+        if self.stopped_early and (config.callbacks or trainer.get("callbacks")):
+            return True
+        return place.epochs >= trainer.max_epochs or 0 <= trainer.max_steps <= place.steps
 
 
 class Checkpoints(ModelCheckpoint):

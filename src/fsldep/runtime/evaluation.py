@@ -18,11 +18,12 @@ from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import EARLIER, choose_default_method, restore_methods
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.report.scores import print_results
+from fsldep.runtime.checkpoints import SavedRun
 from fsldep.runtime.config import read_settings, require_path
 from fsldep.runtime.corpus import CorpusPlan
-from fsldep.runtime.fitting import fit_within_run
+from fsldep.runtime.fitting import FIT_CHECKPOINTS, fit_within_run
 from fsldep.runtime.folder import Identity, RunFolder
-from fsldep.runtime.loggers import quieten_lightning, start_run
+from fsldep.runtime.loggers import open_loggers, quieten_lightning
 from fsldep.runtime.scoring import (
     adopt_stored_settings,
     check_objective,
@@ -91,16 +92,16 @@ class Evaluation:
         self.parser = find_parser(settings.data.parser or space.parser)
         if self.parser.name != space.parser:
             check_labels(self.parser, space.labels, "the space")
+        self.identity = self._identify()
 
     def run(self) -> float | None:
         """Fit and score, unless the run is finished already, and return its objective."""
-        identity = self._identify()
         with self.folder.claim(), convert_lightning_errors():
-            self.folder.check(identity)
+            self.folder.check(self.identity)
             if self.folder.is_finished:
                 log.info("The run in %s is finished already.", self.folder.path)
             else:
-                self._score(identity)
+                self._score()
         return read_objective(self.settings.objective, self.folder.path)
 
     def _identify(self) -> Identity:
@@ -120,13 +121,15 @@ class Evaluation:
             **flatten_settings(groups),
         }
 
-    def _score(self, identity: Identity) -> None:
+    def _score(self) -> None:
         path = self.folder.path
-        with start_run(self.folder, identity, self.config) as loggers:
+        self.folder.begin(self.config)
+        with open_loggers(self.folder, self.config) as loggers:
             self.suite.locate(self.parser, self.space.language)
             for method in self.methods:
                 method.prepare()
             space = self._fit_methods(loggers)
+            self.folder.record(self.identity)
             self.suite.load(space.vocabulary, space.heldout)
             if self._scores_all:
                 self._drop_unfair_methods(space)
@@ -166,16 +169,19 @@ class Evaluation:
                 log.info("%s uses %s.", method.name, scored.describe_fit(method.name))
                 self.methods[place] = adopt_stored_settings(scored, method)
                 continue
-            fits = fits or fit_within_run(
-                method,
-                stored,
-                self._find_store(method),
-                reserved=self.suite.reserved_words(stored.heldout),
-                run=self.folder,
-                settings=self.settings,
-                make_trainer=partial(make_fitting_trainer, self.config.trainer, path, loggers),
-                into=path,
-            )
+            if not fits:
+                store = self._find_store(method)
+                self.folder.record(self.identity)
+                fits = fit_within_run(
+                    method,
+                    stored,
+                    store,
+                    reserved=self.suite.reserved_words(stored.heldout),
+                    run=self.folder,
+                    settings=self.settings,
+                    make_trainer=partial(make_fitting_trainer, self.config.trainer, path, loggers),
+                    into=path,
+                )
             scored = scored.with_fit(method.name, fits[method.name])
             stored = self._save_with_space(stored, method.name, fits)
         return scored
@@ -206,9 +212,22 @@ class Evaluation:
         """The config's corpus, by default with the space's parser and language."""
         data, space = self.settings.data, self.space
         parser, language = data.parser or space.parser, data.language or space.language
-        return CorpusPlan(replace(data, parser=parser, language=language)).store(
-            prefer=space.corpus
-        )
+        plan = CorpusPlan(replace(data, parser=parser, language=language))
+        return plan.store(prefer=self._read_resumed_corpus() or space.corpus)
+
+    def _read_resumed_corpus(self) -> str:
+        """Give the fingerprint of the store on which a resumed run has begun to fit, or "".
+
+        The run keeps to that store, even if newer text rules would prepare its corpus again.
+        """
+        if not self.folder.resume:
+            return ""
+        names = [method.name for method in self.methods]
+        checkpoints = (self.folder.path / FIT_CHECKPOINTS / f"{name}.ckpt" for name in names)
+        if path := next(filter(Path.exists, checkpoints), None):
+            return SavedRun.load(path).identity.get("the corpus", "")
+        saved = FitFolder(self.folder.path)
+        return next((saved[name].corpus for name in names if name in saved), "")
 
     def _find_store(self, method: LearnedMethod) -> Store:
         """Find the corpus to fit on: the config's, or else the one that trained the space."""

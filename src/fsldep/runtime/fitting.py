@@ -20,12 +20,7 @@ from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.store import Store
-from fsldep.corpus.training import (
-    Heldout,
-    TrainingCorpus,
-    hold_out_for_fit,
-    sample_sentences,
-)
+from fsldep.corpus.training import Heldout, TrainingCorpus, hold_out_for_fit, sample_sentences
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.heldout import SIZES, Ranks, rank_heldout
 from fsldep.evaluation.suite import list_reserved_words
@@ -56,6 +51,8 @@ from fsldep.space.ready import is_ready
 log = logging.getLogger(__name__)
 
 AnySpace = TypeVar("AnySpace", bound=VectorSpace)
+
+FIT_CHECKPOINTS = "fitting"  # the folder that has them, within a run's
 
 _MIN_WORDS = 10  # held-out words, for a comparison
 _MAX_OWN_WORDS = 400  # of the space's held-out words; more would only cost time
@@ -182,7 +179,7 @@ def fit_within_run(
 
     `make_trainer` takes the keyword `checkpoints`. The checkpoint lasts until the fit is saved.
     """
-    path, seed = run.path / "fitting" / f"{method.name}.ckpt", settings.seed or 0
+    path, seed = run.path / FIT_CHECKPOINTS / f"{method.name}.ckpt", settings.seed or 0
     identity = {"the space": space.fingerprint, "the corpus": store.fingerprint, "seed": seed}
     identity |= flatten_settings(method.settings, f"{method.key}.")
     resumed = SavedRun.load(path) if run.resume and path.exists() else None

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from omegaconf import DictConfig, OmegaConf
 
-from fsldep.core.files import open_manifest, remove_scratch, write_json
+from fsldep.core.files import atomic, open_manifest, remove_scratch, write_json
 from fsldep.core.ownership import MARK, RUN_MANIFEST, is_hidden, is_run
 from fsldep.corpus.store import is_store, store_folder
 from fsldep.errors import FsldepError
@@ -65,7 +66,8 @@ class RunFolder:
     """The folder of one run. Its manifest, run.json, has the run's command and its identity.
 
     A command `claim`s the folder, `check`s its identity against the run that is there, and only
-    then `record`s it and writes anything else. So a refusal leaves the folder as it was.
+    then `begin`s to write. So a refusal leaves the folder as it was. It `record`s its identity just
+    before it makes something, so that a start that fails earlier leaves the other run resumable.
 
     Args:
         path: A folder that `make_folder` has accepted.
@@ -75,7 +77,7 @@ class RunFolder:
 
     def __init__(self, path: Path, command: str, *, resume: bool) -> None:
         self.path, self.command, self.resume = path, command, resume
-        self._earlier: Identity = {}
+        self._earlier: Identity = {}  # of the run whose work is in the folder
 
     @property
     def is_finished(self) -> bool:
@@ -90,24 +92,30 @@ class RunFolder:
         except Timeout:
             raise FsldepError(f"Another run is using {path}. Choose another out.") from None
         with lock:
-            command, identity = self._read_manifest()
+            command, self._earlier = self._read_manifest()
             if command not in (None, self.command):
                 raise FsldepError(f"{path} already holds a run of {command}. Choose another out.")
             if not self.resume and self._has_any(_RESULTS):
                 raise FsldepError(
                     f"{path} already holds a run. Choose another out, or add resume=true."
                 )
-            self._earlier = identity if self.resume else {}
             for inner in ("", "checkpoints", "fitting", "space/methods"):
                 remove_scratch(path / inner)
             yield
 
     def check(self, identity: Identity) -> None:
         """Refuse to go on if the run that is resumed had another identity."""
-        check_same_run(self.path, self._earlier, identity)
+        if self.resume:
+            check_same_run(self.path, self._earlier, identity)
+
+    def begin(self, config: DictConfig) -> None:
+        """Make the folder this command's, and write its config.yaml."""
+        self.record(self._earlier)
+        with atomic(self.path / "config.yaml") as scratch:
+            OmegaConf.save(config, scratch, resolve=True)
 
     def record(self, identity: Identity) -> None:
-        """Write the manifest, which makes the folder this run's."""
+        """Write the identity into the manifest."""
         _write_manifest(self.path, self.command, identity)
 
     def set_aside(self, names: tuple[str, ...], reason: str) -> None:

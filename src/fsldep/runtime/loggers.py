@@ -1,4 +1,4 @@
-"""Where a run's messages, config and curves go."""
+"""Where a run's messages go (Python's logging), and its curves (Lightning's loggers)."""
 
 import logging
 import sys
@@ -8,27 +8,30 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from fsldep.core.files import atomic, read_json, write_json
+from fsldep.core.files import read_json, write_json
 from fsldep.errors import FsldepError
 from fsldep.runtime.config import build, to_plain
-from fsldep.runtime.folder import Identity, RunFolder
+from fsldep.runtime.folder import RunFolder
 
-_WANDB_RUN = "wandb.json"
+_WANDB_RUN = "wandb.json"  # in a run's folder, with the id under which it resumes
 
 
 @contextmanager
 def show_messages(folder: Path | None) -> Iterator[None]:
-    """Print our messages, and keep them in any folder's run.log, as Hydra does for a command."""
+    """Print fsldep's messages in a call from Python, as Hydra does for a command.
+
+    They are also kept in the folder's run.log, if a folder is given.
+    """
     logger = logging.getLogger("fsldep")
     handlers: list[logging.Handler] = []
-    if not logger.hasHandlers():
+    if not logger.hasHandlers():  # or else the caller has set up logging
         handlers.append(logging.StreamHandler(sys.stdout))
     if folder:
         handlers.append(logging.FileHandler(folder / "run.log", encoding="utf-8", delay=True))
     level = logger.level
-    logger.setLevel(level or logging.INFO)
+    logger.setLevel(level or logging.INFO)  # 0 means that the caller has set none
     for handler in handlers:
         logger.addHandler(handler)
     try:
@@ -41,28 +44,23 @@ def show_messages(folder: Path | None) -> Iterator[None]:
 
 
 @contextmanager
-def start_run(run: RunFolder, identity: Identity, config: DictConfig) -> Iterator[list[Logger]]:
-    """Write a run's manifest and config, and yield its loggers. They learn how the job ended."""
-    folder = run.path
-    run.record(identity)
-    with atomic(folder / "config.yaml") as scratch:
-        OmegaConf.save(config, scratch, resolve=True)
-    loggers = [_make_logger(config.logger, run)] if config.logger else []
-    online = [logger for logger in loggers if isinstance(logger, WandbLogger)]
-    for logger in online:
-        _start_wandb(logger)
-        write_json(folder / _WANDB_RUN, {"id": logger.experiment.id})
-    exit_code = 1
+def open_loggers(run: RunFolder, config: DictConfig) -> Iterator[list[Logger]]:
+    """Yield a list with the config's logger, if any, and tell that whether the run succeeded."""
+    if not config.logger:
+        yield []
+        return
+    logger = _make_logger(config.logger, run)
+    if isinstance(logger, WandbLogger):
+        _start_wandb(logger, run.path)
+    failed = True
     try:
-        for each in loggers:
-            each.log_hyperparams(to_plain(config))
-        yield loggers
-        exit_code = 0
+        logger.log_hyperparams(to_plain(config))
+        yield [logger]
+        failed = False
     finally:
-        for each in loggers:
-            each.finalize("failed" if exit_code else "success")
-        for logger in online:
-            logger.experiment.finish(exit_code)  # or a sweep's next job would join this run
+        logger.finalize("failed" if failed else "success")
+        if isinstance(logger, WandbLogger):  # or a sweep's next job would join this W&B run
+            logger.experiment.finish(int(failed))
 
 
 def _make_logger(node: DictConfig, run: RunFolder) -> Logger:
@@ -72,23 +70,26 @@ def _make_logger(node: DictConfig, run: RunFolder) -> Logger:
     if run.resume and kind == WandbLogger.__name__ and (run.path / _WANDB_RUN).exists():
         options["id"] = read_json(run.path / _WANDB_RUN)["id"]
     if run.resume and kind == CSVLogger.__name__ and node.version == "":
+        # With no version, Lightning writes straight into this folder, and deletes earlier curves.
         logs = run.path / node.name
         earlier = [*logs.glob("metrics.csv"), *logs.glob("resumed_*")]
-        if earlier:  # which Lightning would delete
+        if earlier:
             options["version"] = f"resumed_{len(earlier)}"
     return build(node, **options)
 
 
-def _start_wandb(logger: WandbLogger) -> None:
+def _start_wandb(logger: WandbLogger, folder: Path) -> None:
+    """Start the W&B run now, so that a missing login shows early, and note its id."""
     import wandb
 
     try:
-        logger.experiment  # noqa: B018  (the first use starts the run)
+        run_id = logger.experiment.id  # the first use of `experiment` starts the run
     except wandb.Error as error:
         raise FsldepError(
             f"W&B could not start a run ({str(error).splitlines()[0]}). Run `wandb login`, or set "
             "logger.offline=true."
         ) from error
+    write_json(folder / _WANDB_RUN, {"id": run_id})
 
 
 def quieten_lightning() -> None:
@@ -97,8 +98,8 @@ def quieten_lightning() -> None:
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     for tools in ("callbacks", "profilers"):  # which speak only when the user asks them to
         logging.getLogger(f"lightning.pytorch.{tools}").setLevel(logging.INFO)
-    # A block takes milliseconds to read, so the advice to add loader processes does not apply.
+    # A batch takes milliseconds to read, so the advice to add loader processes does not apply.
     warnings.filterwarnings("ignore", ".*does not have many workers")
-    warnings.filterwarnings("ignore", ".*LeafSpec")
-    warnings.filterwarnings("ignore", ".*directory .* exists and is not empty")
+    warnings.filterwarnings("ignore", ".*LeafSpec")  # Lightning uses a deprecated PyTorch class
+    warnings.filterwarnings("ignore", ".*directory .* exists and is not empty")  # as on resuming
     warnings.filterwarnings("ignore", ".*smaller than the logging interval")  # we log the last step

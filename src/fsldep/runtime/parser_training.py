@@ -40,7 +40,7 @@ from fsldep.parsing.spacy_parser import SpacyParser, from_span
 from fsldep.runtime.config import read_settings, require_path, to_plain
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.folder import Identity, RunFolder
-from fsldep.runtime.loggers import quieten_lightning, start_run
+from fsldep.runtime.loggers import open_loggers, quieten_lightning
 from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import ParserSettings
 from fsldep.runtime.trainer import local_devices, make_fitting_trainer
@@ -98,8 +98,8 @@ class ParserTraining:
         self.settings = settings = read_settings(config, ParserSettings)
         self.folder = RunFolder(folder, command, resume=settings.resume)
         local_devices(config.trainer, Ranks.detect())
-        named = guess_language(Path(str(settings.treebank.train)))
-        self.language = str(settings.language or named).lower()
+        guessed = guess_language(Path(str(settings.treebank.train)))
+        self.language = (settings.language or guessed).lower()
         log.info("The parser's language is %s", self.language)
         Splitter(self.language).pipeline()  # which refuses an unknown language
 
@@ -143,7 +143,9 @@ class ParserTraining:
             keys = space.vocabulary.keys
             pretrained = list(keys), space.vectors[list(keys.values())]
 
-        with start_run(self.folder, identity, self.config) as loggers:
+        self.folder.begin(self.config)
+        self.folder.record(identity)
+        with open_loggers(self.folder, self.config) as loggers:
             if not (path / "parser").exists():
                 self._train(train, splits["dev"], pretrained, loggers).save(path / "parser")
             model = ParserModel.load(path / "parser")

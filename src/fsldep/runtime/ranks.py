@@ -142,12 +142,9 @@ class _Heartbeat(threading.Thread):
             try:
                 dist.all_reduce(states, group=self.group)
             except RuntimeError:
-                message = "another rank died or stopped answering. The last checkpoint is intact."
-                print(
-                    f"error: rank {self.ranks.rank} is stopping: {message}",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                cause = "another rank died or stopped answering. The last checkpoint is intact."
+                message = f"error: rank {self.ranks.rank} is stopping: {cause}"
+                print(message, file=sys.stderr, flush=True)
                 os._exit(1)
             if states[self.ranks.rank] == _FAILED or (states == _DONE).all():
                 return
@@ -192,9 +189,8 @@ def launch(count: int, work: Callable[..., None], *arguments: Any) -> None:
         if not failures.empty():
             raise FsldepError(failures.get()) from None
         if error.signal_name:
-            raise FsldepError(
-                f"Rank {error.error_index} was killed by {error.signal_name}."
-            ) from None
+            message = f"Rank {error.error_index} was killed by {error.signal_name}."
+            raise FsldepError(message) from None
         sys.exit(error.exit_code)
     finally:
         signals.release()

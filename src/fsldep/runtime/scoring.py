@@ -1,6 +1,7 @@
-"""What a run scores: the methods and benchmarks that its config chooses, and their record."""
+"""What a run scores, which its config chooses, and what it records and prints at its end."""
 
 import logging
+import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -17,11 +18,14 @@ from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import restore_method
+from fsldep.fewshot.registry import choose_default_method, find_method, restore_method
+from fsldep.inference.infer import infer_all
 from fsldep.runtime.config import CONFIG_ERRORS, build, list_chosen, read_settings, to_plain
 from fsldep.runtime.settings import EvaluateSettings, ScoringSettings, TrainSettings
 from fsldep.space import VectorSpace
 from fsldep.space.ready import is_ready
+from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)
 
@@ -218,3 +222,24 @@ def save_scores(
             from fsldep.report.runs import log_report, make_report
 
             log_report(logger.experiment, make_report([record], dev=not config.evaluation.test))
+
+
+def print_next_steps(settings: TrainSettings, space: VectorSpace, folder: Path) -> None:
+    """Say where a trained space is, show the setting `example`, and suggest a command to try."""
+    print(f"The space and metrics.json are in {folder}")
+    data = settings.data
+    if settings.example:
+        method = find_method(choose_default_method(space), space)
+        (result,) = infer_all(space, [Request(MADE_UP_NOUN, settings.example)], method)
+        print(f"\nA new word: {settings.example}")
+        if result.vector is None:
+            print(f"  {result.message}")
+        else:
+            print(f"  is most like: {', '.join(word for word, _ in result.neighbours(8))}")
+            print(f"  by {result.description}")
+        command = ["fsldep", "infer", str(folder), "wug", "The wug pecked at seeds and flew off."]
+        print(f"Next, try a word of your own:\n  {shlex.join(command)}")
+    elif data.builtin == "sample" and not (data.path or data.dataset):
+        print("That was a small sample. For a real corpus, run one of:")
+        print("  python train.py model=depmatrix data=wiki38m")
+        print("  python train.py model=depmatrix data=files data.path=FILE_OR_FOLDER")

@@ -1,7 +1,6 @@
 """A run of `train`: train a background space, score it and save it."""
 
 import logging.config
-import shlex
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -22,9 +21,8 @@ from fsldep.evaluation.record import describe_training
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.fit import check_enough_words
-from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import METHODS, choose_default_method, find_method
-from fsldep.inference.infer import infer_all
+from fsldep.fewshot.learned.method import LearnedMethod, list_learned
+from fsldep.fewshot.registry import METHODS
 from fsldep.migrations import choose_word_rules
 from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
 from fsldep.models.embedding_model import Pretrained
@@ -37,7 +35,7 @@ from fsldep.runtime.config import build, read_settings, to_plain
 from fsldep.runtime.corpus import CorpusPlan
 from fsldep.runtime.fitting import fit_within_run
 from fsldep.runtime.folder import Identity, RunFolder, check_same_run
-from fsldep.runtime.loggers import quieten_lightning, show_messages, start_run
+from fsldep.runtime.loggers import open_loggers, quieten_lightning, show_messages
 from fsldep.runtime.ranks import Ranks, launch
 from fsldep.runtime.scoring import (
     adopt_stored_settings,
@@ -46,6 +44,7 @@ from fsldep.runtime.scoring import (
     has_same_fit,
     make_methods,
     make_suite,
+    print_next_steps,
     read_objective,
     save_scores,
 )
@@ -58,8 +57,6 @@ from fsldep.runtime.trainer import (
 )
 from fsldep.space import VectorSpace, load, save
 from fsldep.space.formats.load import open_space
-from fsldep.uses.finding import MADE_UP_NOUN
-from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)
 
@@ -145,6 +142,9 @@ class Training:
             method.to(self.devices[0])
         check_objective(self.settings, self.methods)
         self.suite = make_suite(config)
+        self._make_fitting_trainer = partial(
+            make_fitting_trainer, config.trainer, folder, with_tools=False
+        )
         self.scorer = self._make_scorer()
 
         self.identity = self._identify_settings()  # `_make_data` adds the corpus's part
@@ -224,14 +224,15 @@ class Training:
             if change := describe_scoring_change(path, self.config, self.methods):
                 log.warning("Its scores are for other settings: %s. Run evaluate on it.", change)
             return
-        with start_run(self.folder, self.identity, self.config) as loggers:
+        self.folder.begin(self.config)
+        with open_loggers(self.folder, self.config) as loggers:
             self.suite.locate(*self.plan.parser_and_language)
             for method in self.methods:
                 method.prepare()
             data = self._data or self._prepare_data()
-            self.folder.record(self.identity)  # which now has the corpus too
+            self.folder.record(self.identity)
             corpus = data.corpus
-            for method in self._learned_methods:
+            for method in list_learned(self.methods):
                 reserved = self.suite.reserved_words(corpus.heldout)
                 check_enough_words(method, corpus.vocabulary, reserved)
 
@@ -242,11 +243,8 @@ class Training:
             scores = self.scorer.scores | learned_scores
             background = describe_training(to_plain(self.config))
             save_scores(self.config, path, scores, space, self.methods, background, loggers)
-        self._print_results(scores, space)
-
-    @property
-    def _learned_methods(self) -> list[LearnedMethod]:
-        return [method for method in self.methods if isinstance(method, LearnedMethod)]
+        print_results(scores, self.methods)
+        print_next_steps(self.settings, space, path)
 
     def _open_earlier_run(self) -> bool:
         """Check what the folder holds, and set aside what will be replaced.
@@ -268,7 +266,7 @@ class Training:
             self.resumed = SavedRun.load(folder.path / CHECKPOINT)
             self._check_resumed(self.identity)
             self._data = self._prepare_data()  # which refuses another corpus
-            is_trained = self._is_trained(self.resumed)
+            is_trained = self.resumed.is_trained(self.config)
         else:
             folder.set_aside(_PROGRESS, "Starting again, without resume=true")
         if not is_trained and (folder.path / "space").exists():
@@ -276,20 +274,9 @@ class Training:
         return not (is_trained and folder.is_finished)
 
     def _check_resumed(self, identity: Identity) -> None:
-        """Check against the manifest, and against the checkpoint, which may have been copied in."""
+        """Refuse a checkpoint of another run. The manifest may be a later start's."""
         if self.resumed:
-            self.folder.check(identity)
             check_same_run(self.resumed.path, self.resumed.identity, identity)
-
-    def _is_trained(self, saved: SavedRun) -> bool:
-        """Whether a checkpoint has reached the config's limits, or was stopped by a callback.
-
-        A run that a callback stopped goes on only once its callbacks are taken away.
-        """
-        trainer, place = self.config.trainer, saved.place
-        if saved.stopped_early and (self.config.callbacks or trainer.get("callbacks")):
-            return True
-        return place.epochs >= trainer.max_epochs or 0 <= trainer.max_steps <= place.steps
 
     def _prepare_data(self) -> TripleDataModule:
         """Prepare the corpus, and refuse it as early as can be if it is not the checkpoint's."""
@@ -350,19 +337,11 @@ class Training:
             **limits,
         )
 
-    def _make_fitting_trainer(
-        self, loggers: list[Logger], checkpoints: Checkpoints | None = None
-    ) -> Trainer:
-        config, path = self.config.trainer, self.folder.path
-        return make_fitting_trainer(
-            config, path, loggers, with_tools=False, checkpoints=checkpoints
-        )
-
     def _train_model(self, data: TripleDataModule, loggers: list[Logger]) -> None:
         resumed, limits = self.resumed, {}
         if resumed:
             log.info("Resuming after %d steps: %d epoch(s) and %d more", *resumed.place)
-        if resumed and self._is_trained(resumed):  # Lightning then only loads it
+        if resumed and resumed.is_trained(self.config):  # Lightning then only loads it
             limits = {"max_epochs": -1, "max_steps": resumed.place.steps}
         trainer = self._make_trainer(loggers, [self.scorer], **limits)
         torch.manual_seed(self.settings.seed)
@@ -393,7 +372,7 @@ class Training:
         self, space: VectorSpace, store: Store, loggers: list[Logger]
     ) -> tuple[VectorSpace, Scores]:
         """Fit the learned methods that the space lacks. Returns it with them, and their scores."""
-        if not self._learned_methods:
+        if not list_learned(self.methods):
             return space, {}
         step = self.model.global_step
         if self._owns_model:
@@ -416,32 +395,7 @@ class Training:
             )
             for name, fitted in fits.items():
                 space = space.with_fit(name, fitted)
-        scores = self.suite.score(space, self._learned_methods)
+        scores = self.suite.score(space, list_learned(self.methods))
         for logger in loggers:
             logger.log_metrics({k: scores[k] for k in scores.keys() - self.scorer.scores}, step)
         return space, scores
-
-    def _print_results(self, scores: Scores, space: VectorSpace) -> None:
-        print_results(scores, self.methods)
-        print(f"The space and metrics.json are in {self.folder.path}")
-        data = self.settings.data
-        if self.settings.example:
-            _print_example(space, self.settings.example, self.folder.path)
-        elif data.builtin == "sample" and not (data.path or data.dataset):
-            print("That was a small sample. For a real corpus, run one of:")
-            print("  python train.py model=depmatrix data=wiki38m")
-            print("  python train.py model=depmatrix data=files data.path=FILE_OR_FOLDER")
-
-
-def _print_example(space: VectorSpace, sentence: str, folder: Path) -> None:
-    """Show the neighbours of the word in a sentence's slot, and the command that infers another."""
-    method = find_method(choose_default_method(space), space)
-    (result,) = infer_all(space, [Request(MADE_UP_NOUN, sentence)], method)
-    print(f"\nA new word: {sentence}")
-    if result.vector is None:
-        print(f"  {result.message}")
-    else:
-        print(f"  is most like: {', '.join(word for word, _ in result.neighbours(8))}")
-        print(f"  by {result.description}")
-    command = ["fsldep", "infer", str(folder), "wug", "The wug pecked at seeds and flew off."]
-    print(f"Next, try a word of your own:\n  {shlex.join(command)}")

@@ -34,9 +34,8 @@ def read_trials(path: Path) -> list[Trial]:
             _, passage, probes, ratings = line.strip().split("\t")
             rated = list(zip(probes.split(","), map(float, ratings.split(",")), strict=True))
         except ValueError:
-            raise bad_line(
-                path, f"line {number}", "id, sentences, probes and ratings, with tabs"
-            ) from None
+            expected = "id, sentences, probes and ratings, with tabs"
+            raise bad_line(path, f"line {number}", expected) from None
         sentences = [part.strip() for part in passage.split("@@")]
         names, values = zip(*rated, strict=True)
         trials.append(Trial([*filter(None, sentences)], [*map(str.strip, names)], np.array(values)))

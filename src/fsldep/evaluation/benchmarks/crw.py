@@ -121,14 +121,10 @@ class ContextualRareWords(Benchmark):
         """
         if len(self.ratings) < 2:
             return {}
-        constant = (
-            -compute_noise_distribution(space.vocabulary.counts).astype(np.float32) @ space.vectors
-        )
-        predicted = cosines(space.vectors[self.frequent], constant)
-        return {
-            "constant_crw": estimate_spearman(predicted, self.ratings, self.rare),
-            "seen_crw": self.seen,
-        }
+        noise = compute_noise_distribution(space.vocabulary.counts).astype(np.float32)
+        predicted = cosines(space.vectors[self.frequent], -noise @ space.vectors)
+        baseline = estimate_spearman(predicted, self.ratings, self.rare)
+        return {"constant_crw": baseline, "seen_crw": self.seen}
 
 
 def _read_pool(path: Path, size: int) -> list[str]:

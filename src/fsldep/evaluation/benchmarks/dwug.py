@@ -42,8 +42,10 @@ def _read_use(record: dict[str, str]) -> tuple[str, int, Use]:
 
 
 class WordUsageGraphs(Benchmark):
-    """Spearman's correlation of graded change with the mean cosine distance between the periods'
-    uses, each period centred on all its uses. The word is always disguised.
+    """Scores Spearman's correlation of the words' rated change with their measured change.
+
+    That is the mean cosine distance between a word's uses in the two periods, once each period is
+    centred on all its uses. The parser always gets a made-up noun in the word's place.
 
     Args:
         path: The published folder, or one with uses.csv and change.csv. The default is
@@ -100,8 +102,5 @@ class WordUsageGraphs(Benchmark):
             for w in names
         ]
         grades = np.array([self.grades[word] for word in names])
-        return {
-            f"{self.name}/spearman": estimate_spearman(
-                np.array(found), grades, names, method.device
-            )
-        }
+        score = estimate_spearman(np.array(found), grades, names, method.device)
+        return {f"{self.name}/spearman": score}

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,27 +10,30 @@ import numpy as np
 import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.utilities import suggested_max_num_workers
+from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.store import Store
 from fsldep.errors import FsldepError
-from fsldep.fewshot.fitting.episodes import EpisodeBatches
+from fsldep.fewshot.fitting.episodes import EpisodeBatches, mark_episodes
 from fsldep.fewshot.fitting.examples import Pool, TargetSentences, mark_reserved
-from fsldep.fewshot.fitting.learners import Learner, LeastSquares
 from fsldep.fewshot.learned import ALaCarte, LearnedMethod
 from fsldep.fewshot.learned.alacarte import MeanContext
 from fsldep.fewshot.learned.method import Episodes, Network
-from fsldep.fewshot.tensors import use_tf32
-from fsldep.models.bookmark import read_entry
-from fsldep.models.loader import ResumableLoader
+from fsldep.fewshot.tensors import choose_float64_device, has_bfloat16, use_tf32
+from fsldep.models.resuming import ResumableLoader, read_entry
 from fsldep.space import Fit, VectorSpace
 
 log = logging.getLogger(__name__)
 
 MIN_TARGETS = 20  # the fewest words that a method can be fitted on
 _MAX_GPU_LOADERS = 8
+# The learning rate rises over the first of these shares of the steps, and falls over the last.
+_WARM_UP, _COOL_DOWN = 0.03, 0.7
+_ADAM_BETAS = (0.9, 0.98)
 
 
 def check_enough_words(
@@ -98,7 +102,12 @@ def fit(
         targets = np.union1d(targets, start.targets)
     else:
         network.calibrate(torch.from_numpy(targets).long(), [space.words[row] for row in targets])
-    learner = _make_learner(method, network, seed)
+    learner: LightningModule
+    if isinstance(method, ALaCarte):
+        assert isinstance(network, MeanContext)
+        learner = LeastSquares(network, method.ridge)
+    else:
+        learner = Learner(method, network, seed)
 
     pool = None
     if method.schedule.pool_words:
@@ -125,14 +134,6 @@ def fit(
     )
 
 
-def _make_learner(method: LearnedMethod, network: Network, seed: int) -> LightningModule:
-    """A la carte is solved in closed form, and all other methods by gradient descent."""
-    if isinstance(method, ALaCarte):
-        assert isinstance(network, MeanContext)
-        return LeastSquares(network, method.ridge)
-    return Learner(method, network, seed)
-
-
 def _make_loader(
     batches: EpisodeBatches, device: torch.device, workers: int | None
 ) -> ResumableLoader:
@@ -140,14 +141,12 @@ def _make_loader(
         workers = 0  # they would only take cores from the network
     elif workers is None:
         workers = min(_MAX_GPU_LOADERS, suggested_max_num_workers(1))
-    indices = range(len(batches))
-    return ResumableLoader(
-        _SameEachEpoch(batches), indices, workers, pin_memory=device.type == "cuda"
-    )
+    indices, on_gpu = range(len(batches)), device.type == "cuda"
+    return ResumableLoader(_SameEachEpoch(batches), indices, workers, pin_memory=on_gpu)
 
 
 class _SameEachEpoch(Dataset[Episodes]):
-    """Gives a fit's batches by the loader's keys, whatever their epoch."""
+    """Gives a fit's batches by the loader's keys, which are (epoch, index)."""
 
     def __init__(self, batches: EpisodeBatches) -> None:
         self.batches = batches
@@ -155,3 +154,89 @@ class _SameEachEpoch(Dataset[Episodes]):
     def __getitem__(self, key: tuple[int, int]) -> Episodes:
         _, index = key
         return self.batches[index]
+
+
+class Learner(LightningModule):
+    """Fits a network by gradient descent on its own loss, over episodes of several sizes."""
+
+    subsets: Tensor  # (episodes, sentences): which of a word's sentences each episode has
+
+    def __init__(self, method: LearnedMethod, network: Network, seed: int = 0) -> None:
+        super().__init__()
+        self.name = method.name
+        self.schedule = method.schedule
+        self.network = network
+        self.seed = seed
+        subsets = mark_episodes(self.schedule.sentences, empty=method.spelling)
+        self.register_buffer("subsets", subsets)
+
+    def training_step(self, episodes: Episodes, index: int) -> Tensor:
+        torch.manual_seed(self.seed << 32 | self.global_step)  # so that dropout resumes exactly
+        network = self.network
+        fast = network.mixed_precision and self.device.type == "cpu" and has_bfloat16("cpu")
+        with torch.autocast("cpu", torch.bfloat16) if fast else nullcontext():
+            codes = network.encode(episodes.tokens).unflatten(0, (len(episodes.rows), -1))
+            inferred = network.decode((self.subsets @ codes).float(), episodes.forms)
+            loss = network.losses(inferred, episodes).mean()
+        self.log(f"fit/{self.name}/loss", loss, prog_bar=True)
+        return loss
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        schedule, steps = self.schedule, self.trainer.estimated_stepping_batches
+        optimizer = torch.optim.AdamW(
+            self.parameters(),
+            schedule.rate,
+            _ADAM_BETAS,
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+
+        def scale_rate(step: int) -> float:
+            return min(1, (step + 1) / (_WARM_UP * steps), (1 - step / steps) / _COOL_DOWN)
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, scale_rate)
+        return {
+            "optimizer": optimizer,
+            "lr_scheduler": {"scheduler": scheduler, "interval": "step"},
+        }
+
+
+class LeastSquares(LightningModule):
+    """Fits a la carte in closed form. The steps only add up the normal equations."""
+
+    def __init__(self, network: MeanContext, ridge: float) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network, self.ridge = network, ridge
+        # X'X beside X'Y, where X has a column of ones. It is no buffer, since a Mac's GPU could
+        # not hold it.
+        self.products = torch.zeros(network.dim + 1, 2 * network.dim + 1, dtype=torch.float64)
+
+    def on_train_start(self) -> None:
+        self.products = self.products.to(choose_float64_device(self.device))
+
+    def get_extra_state(self) -> Tensor:
+        return self.products
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.products = state
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        return []
+
+    def training_step(self, episodes: Episodes, index: int) -> None:
+        network = self.network
+        sums = network.encode(episodes.tokens).unflatten(0, (len(episodes.rows), -1)).sum(1)
+        inputs = nn.functional.pad(network.mean_context(sums), (0, 1), value=1)
+        both = torch.cat([inputs, network.vectors[episodes.rows]], 1)
+        both = both.to(self.products.device).double()
+        self.products += both[:, : network.dim + 1].T @ both
+
+    def on_train_end(self) -> None:
+        """Solve the ridge regression, and put its solution into the network."""
+        dim = self.network.dim
+        gram, moments = self.products.split([dim + 1, dim], 1)
+        penalty = self.ridge * gram.diagonal()[:dim].mean() * torch.eye(dim + 1, device=gram.device)
+        penalty[dim, dim] = 0  # the intercept is not penalised
+        solution = torch.linalg.solve(gram + penalty, moments).float()
+        self.network.map.load_state_dict({"weight": solution[:dim].T, "bias": solution[dim]})

@@ -5,7 +5,7 @@ about 1. Stored weights depend on them, and on the layers' attribute names.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ from torch.nn.functional import dropout, normalize, softplus
 from fsldep.core.settings import Count, Fraction, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.errors import FsldepError
-from fsldep.fewshot.language.reader import LanguageModelMethod
+from fsldep.fewshot.base import with_settings
+from fsldep.fewshot.language.substitutes import LanguageModelMethod
 from fsldep.fewshot.learned.dep_alacarte import (
     MASKED_LOGIT,
     SCHEDULE,
@@ -135,7 +136,7 @@ class SlotPooling(PathPooling):
         return sum_weighted_rows(vectors, places, logits.softmax(1).mT), log_mass / 2
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class LanguageALaCarte(DependencyALaCarte, LanguageModelMethod):
     """`dep_alacarte` with a language model, which reads only the sentences of the fit's pool.
 

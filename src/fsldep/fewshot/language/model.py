@@ -251,11 +251,9 @@ class LanguageModel:
         return inputs, slots
 
     def _read_batch(self, inputs: list[list[int]], slots: list[int]) -> Readings:
-        """Read one batch of tokenised texts."""
         states, logits = self._predict(self._loaded.network, inputs, slots)
-        log_probabilities, candidates = logits.log_softmax(1).topk(
-            min(MAX_CANDIDATES, logits.shape[1])
-        )
+        count = min(MAX_CANDIDATES, logits.shape[1])
+        log_probabilities, candidates = logits.log_softmax(1).topk(count)
         compact = states.half(), candidates.int(), log_probabilities.half()
         return Readings(*(each.cpu().numpy() for each in compact))
 

@@ -1,20 +1,85 @@
-"""A word is like the words that could stand in its place."""
+"""A word is like its *substitutes*: the words that a language model would put in its slot.
 
-from dataclasses import dataclass
+`SlotReader` finds them among a space's words, and the method `Substitutes` averages their vectors.
+What the model has read is cached by the text alone, so that it serves any space.
+"""
+
+import logging
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from tqdm import tqdm
 
-from fsldep.core.settings import NonNegative, Positive
-from fsldep.core.vocabulary import UNKNOWN
+from fsldep.core.files import read_arrays, write_arrays
+from fsldep.core.locations import cache_folder, cache_key
+from fsldep.core.sentence import intern
+from fsldep.core.settings import Count, Name, NonNegative, Positive
+from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
+from fsldep.errors import FsldepError
 from fsldep.fewshot.additive import compute_means_of_others
-from fsldep.fewshot.language.model import MAX_CANDIDATES
-from fsldep.fewshot.language.reader import LanguageModelMethod
+from fsldep.fewshot.base import FewShotMethod, with_settings
+from fsldep.fewshot.language.model import (
+    MAX_CANDIDATES,
+    LanguageModel,
+    MaskedText,
+    Precision,
+    Readings,
+    load_language_model,
+)
 from fsldep.space import VectorSpace, unit
-from fsldep.uses.contexts import Contexts
+from fsldep.uses.contexts import Contexts, Text
+from fsldep.uses.inflections import stem
+
+log = logging.getLogger(__name__)
+
+_SHARED_LETTERS = 4  # two words that begin with so many of the same letters count as forms of one
+
+_CHUNK = 2048  # sentences in one file of the cache
+_WORTH_KEEPING = 200  # fewer sentences are read again, and not cached
+_STORED_NAMES = ("states", "guesses", "log_probabilities")  # of the `Readings` in such a file
 
 
-@dataclass(kw_only=True, eq=False)
+class SlotSubstitutes(NamedTuple):
+    """The model's state at some slots, and their substitutes as rows of a space."""
+
+    states: np.ndarray  # (sentences, hidden)
+    rows: np.ndarray  # (sentences, count) the likeliest substitutes first, and then UNKNOWN
+    log_probabilities: np.ndarray  # (sentences, count)
+
+
+@with_settings
+class LanguageModelMethod(FewShotMethod):
+    """What the methods that read with a language model share.
+
+    Args:
+        model: A masked language model's name on the Hugging Face Hub, or its folder.
+        precision: The type of number that it computes in. `auto` takes the fastest that stays
+            close to float32, and int8 is for the CPU.
+        reach: The model reads this many tokens on each side of the slot.
+    """
+
+    language_model = True
+
+    model: Name = "distilbert/distilbert-base-uncased"
+    precision: Precision = "auto"
+    reach: Count = 25
+
+    def __post_init__(self) -> None:
+        self._check_fields()
+
+    @cached_property
+    def reader(self) -> "SlotReader":
+        return SlotReader(str(self.model), self.precision, self.reach)
+
+    def prepare(self) -> None:
+        self.reader.load_model(self.device).check()
+
+
+@with_settings
 class Substitutes(LanguageModelMethod):
     """Averages the unit vectors of the words that a language model would put in the slot.
 
@@ -58,3 +123,161 @@ class Substitutes(LanguageModelMethod):
         places = rows.searchsorted(targets).clip(max=len(rows) - 1)
         own = np.where(rows[places] == targets, places, UNKNOWN)
         return compute_means_of_others(unit(space.vectors[rows]), own)
+
+
+class SlotReader:
+    """Finds substitutes with one language model, from `reach` tokens on each side of a slot."""
+
+    def __init__(self, name: str, precision: Precision, reach: int) -> None:
+        self.name, self.precision, self.reach = name, precision, reach
+        self._latest: tuple[VectorSpace, Candidates] | None = None
+
+    def load_model(self, device: str) -> LanguageModel:
+        return load_language_model(self.name, self.precision, device)
+
+    def find_candidates(self, space: VectorSpace, device: str) -> "Candidates":
+        """Match the model's tokens with the space's words. The latest space's match is kept."""
+        if self._latest is None or self._latest[0] is not space:
+            model = self.load_model(device)
+            self._latest = space, Candidates(model.words, model.unspaced_words, space)
+        if (self._latest[1].rows == UNKNOWN).all():
+            raise FsldepError(
+                f"The language model {self.name} knows none of the space's words. Choose a model "
+                "for its language, such as google-bert/bert-base-multilingual-cased."
+            )
+        return self._latest[1]
+
+    def read(
+        self,
+        space: VectorSpace,
+        contexts: Contexts,
+        device: str,
+        count: int,
+        reserved: np.ndarray | None = None,
+    ) -> SlotSubstitutes:
+        """Find up to `count` substitutes in each of one or more sentences.
+
+        Rows that are marked in `reserved` are left out.
+        """
+        candidates = self.find_candidates(space, device)
+        model = self.load_model(device)
+        states, tokens, log_probabilities = read_slots(model, contexts, self.reach)
+        rows = candidates.find_rows(tokens, contexts)
+        rows = rows if reserved is None else np.where(reserved[rows], UNKNOWN, rows)
+        best = np.argsort(rows == UNKNOWN, axis=1, kind="stable")[:, :count]
+        return SlotSubstitutes(
+            states, *(np.take_along_axis(each, best, 1) for each in (rows, log_probabilities))
+        )
+
+
+def _make_inflection_keys(word: str, language: str) -> tuple[str, str]:
+    """Give a word's first letters and its lemma. Words that share either are forms of one."""
+    return normalise(word, lowercase=True)[:_SHARED_LETTERS], stem(word, language)
+
+
+def _may_lack_space(text: Text) -> bool:
+    """Whether the first slot begins the text or follows punctuation, such as a quotation mark.
+
+    A token without a leading space is then a word. Elsewhere it would end the word before it.
+    """
+    if not text.slots:
+        return False
+    return text.slots[0] == 0 or is_punctuation(text.tokens[text.slots[0] - 1])
+
+
+class Candidates:
+    """The tokens that may be substitutes: whole words that the space has, less its stop words.
+
+    Args:
+        spaced_words: For each of the model's tokens, the word that it is after a space, or "".
+        unspaced_words: The word that it is only without a space, or "".
+        space: It gives the words their rows.
+    """
+
+    def __init__(
+        self, spaced_words: Sequence[str], unspaced_words: Sequence[str], space: VectorSpace
+    ) -> None:
+        words = [a or b for a, b in zip(spaced_words, unspaced_words, strict=True)]
+        self.is_spaced = np.array([bool(word) for word in spaced_words])  # by token
+        self.language = space.language
+        self.words = space.words
+        vocabulary = space.vocabulary
+        rows = vocabulary.ids(words)
+        self.rows = np.where(vocabulary.is_stop_word[rows], UNKNOWN, rows)  # by token
+        self.rows[[not word for word in words]] = UNKNOWN
+        self._ids: dict[str, int] = {}
+        usable = np.flatnonzero(self.rows != UNKNOWN).tolist()
+        # A row's own word may not be the token's, where the token is an alias.
+        token_keys = self._number_keys([words[token] for token in usable])
+        row_keys = self._number_keys([space.words[row] for row in self.rows[usable]])
+        self.keys = np.full((len(words), 4), -1, np.int32)  # two for each of those words
+        self.keys[usable] = np.hstack([token_keys, row_keys])
+
+    def _number_keys(self, words: Sequence[str]) -> np.ndarray:
+        """Give a number for each of some words' two inflection keys, as (words, 2)."""
+        keys = (key for word in words for key in _make_inflection_keys(word, self.language))
+        return intern(keys, self._ids).reshape(-1, 2)
+
+    def find_rows(self, tokens: np.ndarray, contexts: Contexts) -> np.ndarray:
+        """Give the row of each token that the model predicted, as (sentences, candidates).
+
+        It is UNKNOWN for the target, its aliases and its inflections, for a word's ending, and
+        throughout a sentence that has no slot.
+        """
+        names = contexts.names or [self.words[t] if t != UNKNOWN else "" for t in contexts.targets]
+        distinct, name_of = np.unique(np.array(names, object), return_inverse=True)
+        own = self._number_keys(distinct.tolist())[name_of]
+        rows = self.rows[tokens]
+        barred = rows == contexts.targets[:, None]
+        may_lack_space = np.array([_may_lack_space(text) for text in contexts.texts()])
+        barred |= ~(self.is_spaced[tokens] | may_lack_space[:, None])
+        for column, keys in enumerate(self.keys.T):
+            barred |= keys[tokens] == own[:, column % 2, None]
+        slots = np.bincount(contexts.sentence, contexts.tree_distance == 0, len(contexts))
+        return np.where(barred | (slots == 0)[:, None], UNKNOWN, rows)
+
+
+def _mask_text(text: Text, reach: int) -> MaskedText:
+    """Cut out `reach` tokens on each side of the first slot, or else of the sentence's start."""
+    tokens, slots = text.tokens, set(text.slots)
+    first = text.slots[0] if slots else -1
+
+    def cut_side(start: int, stop: int) -> tuple[str, ...]:
+        runs = [""]
+        for place in range(max(0, start), min(stop, len(tokens))):
+            if place in slots:
+                runs.append("")
+            else:
+                runs[-1] += f" {tokens[place]}" if place else tokens[place]
+        return tuple(runs)
+
+    return cut_side(first - reach, first), cut_side(first + 1, first + 1 + reach)
+
+
+def read_slots(model: LanguageModel, contexts: Contexts, reach: int) -> Readings:
+    """Run the model on one or more sentences, unless the cache has what it made of them."""
+    texts = [_mask_text(text, reach) for text in contexts.texts()]
+    starts = range(0, len(texts), _CHUNK)
+    began = time.perf_counter()
+    bar = tqdm(starts, "Reading with the language model", leave=False, delay=3)
+    parts, counts = zip(*(_read_chunk(model, texts[at : at + _CHUNK]) for at in bar), strict=True)
+    if (count := sum(counts)) >= _CHUNK:
+        speed = count / (time.perf_counter() - began)
+        log.info(f"{model.name} read {count:,} sentences, {speed:,.0f} a second")
+    return Readings(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _read_chunk(model: LanguageModel, texts: Sequence[MaskedText]) -> tuple[Readings, int]:
+    """Read some texts through the cache. Also count those on which the model had to run."""
+    if len(texts) < _WORTH_KEEPING:
+        return model.read(texts), len(texts)
+    path = cache_folder() / "readings" / f"{cache_key([model.identity, texts])}.safetensors"
+    if not path.exists():
+        found = model.read(texts)
+        write_arrays(path, dict(zip(_STORED_NAMES, found, strict=True)))
+        return found, len(texts)
+    try:
+        arrays, _ = read_arrays(path)
+        return Readings(*(arrays[name] for name in _STORED_NAMES)), 0
+    except (ValueError, KeyError) as error:
+        raise FsldepError(f"The cached readings in {path} are damaged. Delete the file.") from error

@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from fsldep.core.settings import Count, Positive
+from fsldep.fewshot.base import with_settings
 from fsldep.fewshot.learned.method import (
     LearnedMethod,
     Network,
@@ -57,7 +57,7 @@ class MeanContext(Network):
         return self.map(self.mean_context(sums)) * (sums[..., -1:] > 0)
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class MeanContextMethod(LearnedMethod):
     """What the methods that begin with a mean context share.
 
@@ -70,7 +70,7 @@ class MeanContextMethod(LearnedMethod):
     threshold: Positive | None = 8.1e-4
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class ALaCarte(MeanContextMethod):
     """A la carte, whose matrix A is a ridge regression of words' vectors on their mean contexts.
 
@@ -87,7 +87,7 @@ class ALaCarte(MeanContextMethod):
         return MeanContext(space, window=self.window, threshold=self.threshold)
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class NeuralALaCarte(MeanContextMethod):
     """A la carte with a layer of `hidden` units in place of the matrix."""
 
@@ -133,7 +133,7 @@ class GatedFormContext(MeanContext):
         return share * context + (1 - share) * form
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class FormContext(MeanContextMethod):
     """A gate between a la carte and n-gram embeddings, which are `ngram_dim` wide."""
 

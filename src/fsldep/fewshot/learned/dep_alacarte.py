@@ -9,7 +9,7 @@ factors that bring each input feature to a size of about 1, so neither may chang
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, relu, softplus
 
 from fsldep.core.settings import Count, Flag, NonNegative, Positive
+from fsldep.fewshot.base import with_settings
 from fsldep.fewshot.learned.method import (
     Episodes,
     LearnedMethod,
@@ -236,7 +237,7 @@ class PathPooling(Network):
 SCHEDULE = Schedule(epochs=4, count_power=0.83, subject_boost=7.8, arc_noise=0.18, word_dropout=0.2)
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class DependencyALaCarte(LearnedMethod):
     """A network that weighs a sentence's words by their places in its parse.
 
@@ -280,7 +281,7 @@ class DependencyALaCarte(LearnedMethod):
         return PathPooling(space, self)
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class NoParseALaCarte(DependencyALaCarte):
     """The ablation of `dep_alacarte`: the same network, with no tree to read."""
 
@@ -288,7 +289,7 @@ class NoParseALaCarte(DependencyALaCarte):
     parse: Flag = False
 
 
-@dataclass(kw_only=True, eq=False)
+@with_settings
 class SpellingALaCarte(DependencyALaCarte):
     """`dep_alacarte` with spelling. It has its own name, so that a space can hold both."""
 

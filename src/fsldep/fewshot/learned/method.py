@@ -25,7 +25,6 @@ from fsldep.core.settings import (
     Share,
     check_arguments,
     check_value,
-    list_defaults,
     read_fields,
 )
 from fsldep.errors import FsldepError
@@ -214,7 +213,9 @@ class LearnedMethod(FewShotMethod):
         self.name = name or self.kind
         self.key = f"fewshot.{self.name}"
         changes = asdict(fit) if isinstance(fit, Schedule) else fit or {}
-        schedule = {**list_defaults(type(self))["fit"], **changes}
+        declared = (vars(base).get("fit") for base in type(self).__mro__)
+        default = next(each for each in declared if isinstance(each, Schedule))
+        schedule = {**asdict(default), **changes}
         self.schedule: Schedule = check_value(f"{self.key}.fit", schedule, Schedule)
         self.fit = self.schedule
         self.settings = check_arguments(self.key, type(self), settings)
@@ -293,3 +294,7 @@ class LearnedMethod(FewShotMethod):
                 raise make_damaged_fit_error(self.name, space.folder, error) from None
             self._loaded = space, network.eval()
         return self._loaded[1].to(self.device)
+
+
+def list_learned(methods: Sequence[FewShotMethod]) -> list[LearnedMethod]:
+    return [method for method in methods if isinstance(method, LearnedMethod)]

@@ -206,12 +206,8 @@ class Speller(nn.Module):
         table = np.stack([self.index.find(word) for word in words]).astype(np.int64)
         rows = table[..., 0]
         related = rows >= 0 if reserved is None else (rows >= 0) & ~reserved[rows]
-        arrays = (
-            rows * related,
-            related,
-            table[..., 1:].clip(0),
-            np.array([*map(_describe_shape, words)], np.float32),
-        )
+        shapes = np.array([*map(_describe_shape, words)], np.float32)
+        arrays = rows * related, related, table[..., 1:].clip(0), shapes
         return Forms(hash_ngrams(words), *map(torch.from_numpy, arrays))
 
     def forward(

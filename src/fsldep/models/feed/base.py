@@ -30,6 +30,11 @@ class Batch(NamedTuple):
         """List all the fields but `tile_size`, in order."""
         return self[:-1]
 
+    def copy_to(self, device: torch.device | str) -> "Batch":
+        """Copy the batch to a device, where no tensor is a view of another."""
+        copies = [tensor.to(device, copy=True) for tensor in self.tensors()]
+        return Batch._make([*copies, self.tile_size])
+
     def select_tiles(self, tiles: Tensor) -> "Batch":
         """Make a batch of only the tiles with these indices. The triples are not copied."""
         return self._replace(
@@ -144,9 +149,8 @@ class NegativeSampler(nn.Module):
 
     def __init__(self, counts: np.ndarray) -> None:
         super().__init__()
-        probabilities = (
-            compute_noise_distribution(counts) * len(counts)
-        ).tolist()  # their mean is 1
+        # These are scaled to a mean of 1. A frequent context's excess fills up the rare ones.
+        probabilities = (compute_noise_distribution(counts) * len(counts)).tolist()
         aliases = list(range(len(counts)))
         rare = [i for i, probability in enumerate(probabilities) if probability < 1]
         frequent = [i for i, probability in enumerate(probabilities) if probability >= 1]

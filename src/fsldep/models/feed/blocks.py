@@ -4,17 +4,21 @@ A block reaches its device in one of two forms: as `Packed` tokens that the host
 `Runs` that point into a `ResidentCorpus` on the device. Both become the same `Block`.
 """
 
+import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import TrainingCorpus
 
+_PASSAGES_PER_BLOCK = 128  # so that each block mixes text from all over the corpus
 _COUNTING_BLOCK_TOKENS = 500_000
 
 
@@ -61,9 +65,11 @@ def read_packed(corpus: TrainingCorpus, passages: np.ndarray, seed: int) -> Pack
 
 
 def unpack(packed: Packed, rows: Tensor) -> Block:
-    """Split packed tokens into their fields. `rows` maps the store's words to vocabulary rows."""
-    first = torch.zeros_like(packed.tokens, dtype=torch.bool).index_fill_(0, packed.starts, True)
-    return _split_fields(packed.tokens, first, packed.seed, rows)
+    """Unpack a block on the device of `rows`, which maps the store's words to vocabulary rows."""
+    tokens = packed.tokens.to(rows.device, non_blocking=True)
+    starts = packed.starts.to(rows.device, non_blocking=True)
+    first = torch.zeros_like(tokens, dtype=torch.bool).index_fill_(0, starts, True)
+    return _split_fields(tokens, first, packed.seed, rows)
 
 
 def _split_fields(tokens: Tensor, first: Tensor, seed: int, rows: Tensor) -> Block:
@@ -72,6 +78,33 @@ def _split_fields(tokens: Tensor, first: Tensor, seed: int, rows: Tensor) -> Blo
     heads = (tokens >> 32).short()
     labels = (tokens >> 48).int()
     return Block(pick(rows, words), heads, labels, first, seed)
+
+
+class Blocks(Dataset[Packed | Runs]):
+    """The block for each (epoch, index). An epoch's blocks hold every sentence once.
+
+    A block is made of passages, which are stretches of neighbouring sentences, shuffled anew in
+    each epoch. The count of blocks is a multiple of `ranks`, so all ranks take equally many steps.
+    In a tiny corpus, some blocks are empty.
+    """
+
+    def __init__(self, corpus: TrainingCorpus, block_tokens: int, seed: int, ranks: int = 1):
+        self.corpus, self.seed = corpus, seed
+        self.passages = corpus.passages(max(1, block_tokens // _PASSAGES_PER_BLOCK))
+        self.count = ranks * math.ceil(corpus.store.token_count / (block_tokens * ranks))
+        self._epoch = -1
+        self._order = np.empty(0, np.int64)  # of the passages in that epoch
+
+    def __getitem__(self, key: tuple[int, int]) -> Packed | Runs:
+        epoch, index = key
+        if epoch != self._epoch:
+            random = np.random.default_rng([self.seed, epoch])
+            self._epoch, self._order = epoch, random.permutation(len(self.passages))
+        seed = np.random.SeedSequence(self.seed, spawn_key=key).generate_state(1)
+        return self._read(self._order[index :: self.count], int(seed[0]))
+
+    def _read(self, chosen: np.ndarray, seed: int) -> Packed | Runs:
+        return read_packed(self.corpus, self.passages[chosen], seed)
 
 
 def read_blocks(corpus: TrainingCorpus) -> Iterator[Block]:
@@ -101,3 +134,17 @@ class ResidentCorpus:
         places = torch.arange(runs.tokens, device=rows.device)
         places += pick(shifts, torch.searchsorted(ends, places, right=True))
         return _split_fields(pick(self.tokens, places), pick(self.first, places), runs.seed, rows)
+
+
+class ResidentBlocks(Blocks):
+    """The same blocks for a corpus that is kept on a GPU. Each only says where its tokens are."""
+
+    @cached_property
+    def _extents(self) -> np.ndarray:
+        return self.corpus.extents(self.passages)
+
+    def _read(self, chosen: np.ndarray, seed: int) -> Runs:
+        starts, ends = self.corpus.runs(self._extents[chosen])
+        passed = np.cumsum(ends - starts)  # the block's tokens, up to the end of each run
+        token_count = int(passed[-1]) if len(passed) else 0
+        return Runs(torch.from_numpy(np.stack([passed, ends - passed])), token_count, seed)

@@ -3,7 +3,3 @@
 `base` says what a kernel does, and `torch_kernel` is the plainest one: read it first.
 `numba_kernel` is the fast one for CPUs, and `triton_kernel` that for GPUs. `choice` chooses.
 """
-
-from fsldep.models.kernels.base import Kernel, Table, Tables
-
-__all__ = ["Kernel", "Table", "Tables"]

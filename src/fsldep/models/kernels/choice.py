@@ -1,4 +1,7 @@
-"""Choose the kernel that trains a model. On a GPU, it must first agree with autograd in a trial."""
+"""Choose the kernel that trains a model.
+
+On a GPU, a kernel must first agree with autograd in a short trial. The result is its verdict.
+"""
 
 import importlib.util
 import json
@@ -6,6 +9,7 @@ import logging
 import os
 import zlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -137,26 +141,18 @@ def measure_update_error(
     return float(torch.stack(errors).max())
 
 
+@dataclass
 class KernelTrial:
     """Compares a GPU kernel with autograd, on small random tables with the shapes of a run's own.
 
     The verdict is kept in the cache, so a trial runs once for each machine and set of shapes.
     """
 
-    def __init__(
-        self,
-        tables: Tables,
-        device: torch.device,
-        *,
-        tile_size: int,
-        shared_negatives: int,
-        batch_size: int,
-    ) -> None:
-        self.tables = tables
-        self.device = device
-        self.tile_size = tile_size
-        self.shared_negatives = shared_negatives
-        self.batch_size = batch_size
+    tables: Tables
+    device: torch.device
+    tile_size: int
+    shared_negatives: int
+    batch_size: int
 
     def find_fault(self, name: str, make: Callable[[], Kernel]) -> str | None:
         """Say why the kernel that `make` makes must not be used, or return None if it may be."""
@@ -233,8 +229,9 @@ class KernelTrial:
         labels = torch.arange(tiles) % _TRIAL_LABELS
         targets, contexts = draw_words(2, int(sizes.sum()))
         negatives = draw_words(tiles, self.shared_negatives)
-        tensors = targets, contexts, find_starts(sizes), sizes, labels, negatives
-        return Batch._make([*(each.to(self.device, copy=True) for each in tensors), self.tile_size])
+        starts = find_starts(sizes)
+        batch = Batch(targets, contexts, starts, sizes, labels, negatives, self.tile_size)
+        return batch.copy_to(self.device)
 
     def _list_conditions(self) -> dict[str, object]:
         """List all that a verdict depends on, which includes the kernels' source code."""

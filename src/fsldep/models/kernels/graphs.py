@@ -81,7 +81,7 @@ class GraphedKernel:
         def zeros(*shape: int) -> Tensor:
             return torch.zeros(shape, dtype=torch.int32, device=device)
 
-        buffers = Batch(
+        self._buffers = buffers = Batch(
             targets=zeros(triples),
             contexts=zeros(triples),
             starts=zeros(tiles),
@@ -90,16 +90,13 @@ class GraphedKernel:
             negatives=zeros(tiles, batch.negatives.shape[1]),
             tile_size=batch.tile_size,
         )
-        cursor = torch.zeros((), dtype=torch.int64, device=device)
-        loss = torch.zeros((), device=device)
+        self._cursor = cursor = torch.zeros((), dtype=torch.int64, device=device)
+        self._loss = loss = torch.zeros((), device=device)
+        self._tiles_per_replay = per_replay
 
         def train_next_tiles() -> None:
             chosen = torch.arange(per_replay, device=device) + cursor
             loss.add_(self.kernel(tables, buffers.select_tiles(chosen), negatives))
             cursor.add_(per_replay)
 
-        self._buffers = buffers
-        self._cursor = cursor
-        self._loss = loss
-        self._tiles_per_replay = per_replay
         self._replay = self.capture(train_next_tiles, device)

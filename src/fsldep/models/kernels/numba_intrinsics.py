@@ -13,6 +13,7 @@ from typing import Any
 
 import numba.extending
 from llvmlite import binding, ir
+from llvmlite.ir import IRBuilder
 from numba import types
 from numba.core import cgutils
 from numba.core.base import BaseContext
@@ -20,6 +21,7 @@ from numba.core.typing import Signature
 
 intrinsic: Any = numba.extending.intrinsic  # its annotations miss that it drops one argument
 _Definition = tuple[Signature, Callable[..., ir.Value | None]]
+_Values = Sequence[ir.Value]
 
 _WIDTHS = (32, 4, 1)  # a row is covered by as many of each as fit
 _FAST = ("reassoc", "contract", "nsz")
@@ -38,7 +40,7 @@ class _Row:
     def __init__(
         self,
         context: BaseContext,
-        builder: ir.IRBuilder,
+        builder: IRBuilder,
         kind: types.Array,
         matrix: ir.Value,
         index: ir.Value,
@@ -67,7 +69,7 @@ class _Row:
             start = stop
 
 
-def _broadcast(builder: ir.IRBuilder, value: ir.Value, vector: ir.VectorType) -> ir.Value:
+def _broadcast(builder: IRBuilder, value: ir.Value, vector: ir.VectorType) -> ir.Value:
     """Emit a vector that has this value in every element."""
     first = builder.insert_element(vector(None), value, _INT(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT, vector.count)(None))
@@ -85,12 +87,7 @@ def _define_row_update(accumulate: bool) -> Callable[..., None]:
         source: types.Array,
         source_row: types.Integer,
     ) -> _Definition:
-        def emit(
-            context: BaseContext,
-            builder: ir.IRBuilder,
-            signature: Signature,
-            values: Sequence[ir.Value],
-        ) -> None:
+        def emit(context: BaseContext, builder: IRBuilder, _: Signature, values: _Values) -> None:
             out = _Row(context, builder, into, *values[:2])
             term = _Row(context, builder, source, *values[3:])
 
@@ -118,12 +115,7 @@ def dot_rows(
 ) -> _Definition:
     """Return the dot product of left[row] and right[right_row]."""
 
-    def emit(
-        context: BaseContext,
-        builder: ir.IRBuilder,
-        signature: Signature,
-        values: Sequence[ir.Value],
-    ) -> ir.Value:
+    def emit(context: BaseContext, builder: IRBuilder, _: Signature, values: _Values) -> ir.Value:
         rows = [
             _Row(context, builder, left, *values[:2]),
             _Row(context, builder, right, *values[2:]),
@@ -164,12 +156,7 @@ def _define_block_product(width: int) -> Callable[..., None]:
         row: types.Integer,
         column: types.Integer,
     ) -> _Definition:
-        def emit(
-            context: BaseContext,
-            builder: ir.IRBuilder,
-            signature: Signature,
-            values: Sequence[ir.Value],
-        ) -> None:
+        def emit(context: BaseContext, builder: IRBuilder, _: Signature, values: _Values) -> None:
             factors = context.make_array(left)(context, builder, values[1])
             height, depth = cgutils.unpack_tuple(builder, factors.shape)
             last = builder.sub(height, height.type(1))
@@ -202,21 +189,14 @@ multiply_1 = _define_block_product(1)
 def prefetch_row(_: object, matrix: types.Array, row: types.Integer) -> _Definition:
     """Start to bring matrix[row] into the cache."""
 
-    def emit(
-        context: BaseContext,
-        builder: ir.IRBuilder,
-        signature: Signature,
-        values: Sequence[ir.Value],
-    ) -> None:
+    def emit(context: BaseContext, builder: IRBuilder, _: Signature, values: _Values) -> None:
         wanted = _Row(context, builder, matrix, *values)
         size, byte = wanted.length.type, ir.IntType(8)
         kind = ir.FunctionType(ir.VoidType(), [byte.as_pointer(), _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         options = [_INT(0), _INT(2), _INT(1)]  # for reading, into the second-level cache, as data
-        with cgutils.for_range_slice(builder, size(0), wanted.length, size(_CACHE_LINE)) as (
-            offset,
-            _,
-        ):
+        lines = cgutils.for_range_slice(builder, size(0), wanted.length, size(_CACHE_LINE))
+        with lines as (offset, _index):
             builder.call(fetch, [wanted.address(offset, byte), *options])
 
     return types.void(matrix, types.intp), emit

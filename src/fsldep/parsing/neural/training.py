@@ -5,7 +5,6 @@ import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -144,14 +143,11 @@ class TreebankBatches(ABC):
         self.random = np.random.default_rng(seed)
         self.rows = model.lexicon.encode(self.sentences.words)
         self.words = self.sentences.tokens["word"]
+        self.example_count = len(self.words)  # in an epoch, unless a subclass sets another
         self.tags = find_tag_ids(treebank.tag_names, model.tags)[treebank.tags]
         id_count = FIRST_ID + len(model.lexicon.words)
         self.counts = torch.from_numpy(np.bincount(self.rows[self.words, 0], minlength=id_count))
         self.counts[:FIRST_ID] = len(self.words)  # so that word dropout all but spares these ids
-
-    @abstractmethod
-    def count_examples(self) -> int:
-        """Count the examples in one epoch."""
 
     @abstractmethod
     def make_examples(self, tokens: np.ndarray, starts: np.ndarray) -> Examples:
@@ -164,11 +160,7 @@ class TreebankBatches(ABC):
             yield np.arange(bounds[0], bounds[-1]), bounds - bounds[0]
 
     def __len__(self) -> int:
-        return self._batch_count
-
-    @cached_property
-    def _batch_count(self) -> int:
-        return math.ceil(self.count_examples() / self.batch_size)
+        return math.ceil(self.example_count / self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         order = self.random.permutation(len(self.sentences))
@@ -193,9 +185,6 @@ class TreebankBatches(ABC):
 class TaggerBatches(TreebankBatches):
     """An example is a token's window of words, with its tag."""
 
-    def count_examples(self) -> int:
-        return len(self.words)
-
     def make_examples(self, tokens: np.ndarray, starts: np.ndarray) -> Examples:
         reach, no_token = self.model.tagger.window, len(self.rows) - 1
         windows = make_windows(self.words[tokens], starts, reach, no_token)
@@ -214,9 +203,7 @@ class ParserBatches(TreebankBatches):
         names = [_to_arc_label(label) for label in sentences.labels]
         self.labels = renumber(sentences.tokens["label"], names, model.labels).astype(np.int64)
         self.taggings = [self.tags]  # each sentence takes one of these at random
-
-    def count_examples(self) -> int:
-        return sum(len(self._find_moves(*chunk)[1]) for chunk in self.cut_in_order())
+        self.example_count = sum(len(self._find_moves(*chunk)[1]) for chunk in self.cut_in_order())
 
     def make_examples(self, tokens: np.ndarray, starts: np.ndarray) -> Examples:
         seen, moves = self._find_moves(tokens, starts)
