@@ -129,7 +129,7 @@ class Study:
         sizes = np.array([len(uses.places) for uses in words])
         batch_of = (sizes.cumsum() - sizes) // _TOGETHER
         for batch in np.unique(batch_of):
-            own = [words[at] for at in np.flatnonzero(batch_of == batch)]
+            own = [words[at] for at in np.flatnonzero(batch_of == batch).tolist()]
             parts = np.split(self.embed(self.texts, own), sizes[batch_of == batch].cumsum()[:-1])
             for uses, vectors in zip(own, parts, strict=True):
                 known = np.asarray(vectors.any(1))

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from fsldep.errors import FsldepError
 
 log = logging.getLogger(__name__)
 
-TableSource = str | PathLike[str] | pd.DataFrame
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 _MISSING = {"na", "n/a", "#n/a", "nan", "null", "."}  # as statistics packages write a missing value
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")

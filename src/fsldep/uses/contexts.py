@@ -38,7 +38,7 @@ class Contexts:
     text_distance: np.ndarray  # m in Eq. 4, not counting punctuation
     tree_distance: np.ndarray  # d in Eq. 8
     toward: np.ndarray  # the next token on the tree's path to the target
-    arc: np.ndarray  # the label from that token to this one, in `directed_labels(labels)`
+    arc: np.ndarray  # the label from that token to this one, in `list_directed_labels`
     labels: list[str]
     counted: np.ndarray  # false for punctuation
     written: np.ndarray  # the token's index in `strings`, which `texts` reads

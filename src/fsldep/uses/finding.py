@@ -74,9 +74,9 @@ class Finder:
                 self._by_first_key[keys[0]].append((word, keys))
 
     def find(self, text: str) -> Iterator[tuple[str, Use]]:
-        """Yield each use in order, with its word. The text should have been through `fold_text`."""
+        """Yield each use in order, with its word."""
         pieces, starts = split_pieces(text, tokenised=self.tokenised)
-        keys = self._make_keys(pieces)
+        keys = self._make_keys(pieces if text.isascii() else [*map(fold_text, pieces)])
         ends: dict[str, int] = {}  # the piece after each word's latest use, as uses never overlap
         for first in [at for at, key in enumerate(keys) if key in self._by_first_key]:
             for word, wanted in self._by_first_key[keys[first]]:

@@ -168,8 +168,8 @@ def _locate(given: str | Use | _Parsed, word: str, finder: Finder) -> list[Use]:
     if isinstance(given, Use):  # spaces set it off, in case it is part of a longer word
         return respell_uses([given], f" {given.form} ")
     uses = find_uses(_get_text(given), finder)
-    if isinstance(given, _Parsed):
-        return uses
+    if isinstance(given, _Parsed):  # the word may be a token within a longer one, as in "5mg"
+        return uses or find_uses(_join_tokens(given.sentences), finder)
     return respell_uses(uses, word, only_slots=True)
 
 
@@ -180,6 +180,10 @@ def _mark(
     sentences = given.sentences if isinstance(given, _Parsed) else parses[uses[0].text]
     marked = mark_uses(sentences, uses, word)
     if isinstance(given, Use) and marked:  # its sentence may hold that form again
-        again = find_uses(" ".join(marked[0].words), Finder([word, given.form]))
+        again = find_uses(_join_tokens(marked), Finder([word, given.form]))
         return mark_uses(marked, again, word)
     return marked
+
+
+def _join_tokens(sentences: Sequence[Sentence]) -> str:
+    return fold_text(" ".join(token for sentence in sentences for token in sentence.words))
