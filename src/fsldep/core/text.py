@@ -6,7 +6,7 @@ import unicodedata
 # The version of all the rules by which a corpus's files become tokens: those here, the readers'
 # and `split_paragraphs`. Raise it whenever the same file would give other tokens. A store records
 # it, and is prepared again once it is out of date. Version 1 only composed accents.
-TEXT_RULES = 2
+TEXT_RULES = 3
 
 BYTE_ORDER_MARK = "\ufeff"
 # The scripts that put no spaces between words: Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han.

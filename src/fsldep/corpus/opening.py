@@ -1,23 +1,31 @@
 """Open users' files, and read lines of bounded length."""
 
 import codecs
+import logging
 import lzma
+import os
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
+from functools import cache
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path, PurePath
 from typing import BinaryIO, NamedTuple, TextIO
 from xml.etree.ElementTree import ParseError
 
+from charset_normalizer import from_bytes
 from xopen import xopen
 
 from fsldep.core.text import BYTE_ORDER_MARK
 from fsldep.errors import FsldepError
 
+log = logging.getLogger(__name__)
+
 MAX_LINE = 50_000_000  # characters
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_SAMPLE_BYTES = 2**20  # at a file's start, by which its encoding is recognised
+_MAX_ODDITY = 0.6  # for charset-normalizer, whose default of 0.2 refuses a table of prices
 
 
 class Line(NamedTuple):
@@ -37,10 +45,25 @@ def suffix(path: PurePath) -> str:
     return "".join(suffixes(path)[-1:])
 
 
+def check_readable(path: Path) -> None:
+    """Say why a file cannot be opened at all, before its content gets the blame."""
+    if str(path) == "-":
+        return
+    if not path.exists():
+        raise FsldepError(f"{path} does not exist. Check its name and its folder.")
+    if path.is_dir():
+        raise FsldepError(f"{path} is a folder. Give one of its files.")
+    if not os.access(path, os.R_OK):
+        raise FsldepError(f"You have no permission to read {path}. Ask its owner for that.")
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """Open a file, compressed or not, and turn a failure to read it into an error for the user.
-    The name `-` is standard input."""
+    """Open a file, compressed or not. The name `-` is standard input.
+
+    A failure to read it becomes an error for the user.
+    """
+    check_readable(path)
     try:
         with xopen(sys.stdin.buffer if str(path) == "-" else path, "rb", threads=0) as file:
             yield file
@@ -49,26 +72,57 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str = "utf-8", errors: str = "strict") -> Iterator[TextIO]:
-    """Open a file as `open_bytes` does, and decode it."""
+def open_text(
+    path: Path, encoding: str = "utf-8", errors: str = "strict", *, recognise: bool = True
+) -> Iterator[TextIO]:
+    """Open a file as `open_bytes` does, and decode it. Every reader of text does so through this.
+
+    Args:
+        path: The file.
+        encoding: That of the file, unless it is recognised as UTF-8 or UTF-16. Under the default,
+            Windows-1252 is recognised too.
+        errors: What to do with bytes that are not of the encoding, as for `open`.
+        recognise: If this is False, the file is taken to have `encoding` whatever it holds.
+    """
     try:
         "a".encode(encoding)  # which also refuses codecs that are not for text, such as hex
-        codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+        codec = codecs.lookup(encoding).name
     except (LookupError, ValueError):
         raise FsldepError(
             f"data.encoding or --encoding is {encoding!r}, which is no encoding of text. Try "
             "utf-8, utf-16 or cp1252."
         ) from None
     try:
-        with open_bytes(path) as file:
-            yield TextIOWrapper(file, codec, errors)
+        with open_bytes(path) as raw:
+            file = BufferedReader(raw, _SAMPLE_BYTES)  # type: ignore[type-var]
+            if recognise:
+                codec = _recognise_encoding(file.peek(), codec, path)
+            yield TextIOWrapper(file, "utf-8-sig" if codec == "utf-8" else codec, errors)
     except UnicodeError as error:
         raise FsldepError(
-            f"{path} is not {encoding} text. Save it as UTF-8 or, for a corpus, set data.encoding "
-            "or --encoding (such as data.encoding=cp1252)."
+            f"{path} is not {codec} text. Save it as UTF-8, or name its encoding, as in "
+            "data.encoding=cp1251 or --encoding cp1251."
         ) from error
     except ParseError as error:
         raise FsldepError(f"{path} is not well-formed XML ({error}). Get a whole dump.") from error
+
+
+def _recognise_encoding(start: bytes, given: str, path: Path) -> str:
+    """Let charset-normalizer choose an encoding for a file's first bytes, or else keep `given`."""
+    if len(start) == _SAMPLE_BYTES:  # then end it between two characters, of UTF-16 too
+        end = max(start.rfind(b" "), start.rfind(b"\n"), 0)
+        start = start[: end + end % 2]
+    candidates = ["ascii", "utf_8", "utf_16", "cp1252" if given == "utf-8" else given]
+    found = from_bytes(
+        start, cp_isolation=candidates, threshold=_MAX_ODDITY, preemptive_behaviour=False
+    ).best()
+    codec = codecs.lookup(found.encoding).name if found and found.encoding != "ascii" else given
+    if codec == "cp1252" != given:
+        _say_once(f"Reading {path} as Windows-1252. If it is not, set data.encoding or --encoding.")
+    return codec
+
+
+_say_once = cache(log.warning)
 
 
 def line_too_long(name: object, line: int) -> FsldepError:
@@ -78,20 +132,22 @@ def line_too_long(name: object, line: int) -> FsldepError:
     )
 
 
-def number_lines(file: TextIO, name: object) -> Iterator[Line]:
-    """Yield the lines that are not blank, and refuse one that is past the limit."""
+def number_lines(file: TextIO, name: object, *, keep_blank: bool = False) -> Iterator[Line]:
+    """Yield a file's lines, by default without the blank ones. Refuse one that is past the limit."""
     for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
         if len(text.rstrip("\n")) > MAX_LINE:
             raise line_too_long(name, number)
         text = text.lstrip(BYTE_ORDER_MARK)  # which any line may have, if files were joined
-        if text and not text.isspace():
+        if keep_blank or (text and not text.isspace()):
             yield Line(number, text)
 
 
-def read_numbered_lines(path: Path, encoding: str = "utf-8") -> Iterator[Line]:
-    """Open a text file, and yield its lines that are not blank."""
+def read_numbered_lines(
+    path: Path, encoding: str = "utf-8", *, keep_blank: bool = False
+) -> Iterator[Line]:
+    """Open a text file, and yield its lines as `number_lines` does."""
     with open_text(path, encoding) as file:
-        yield from number_lines(file, path)
+        yield from number_lines(file, path, keep_blank=keep_blank)
 
 
 def cut_lines(file: TextIO) -> Iterator[str]:

@@ -156,6 +156,8 @@ def _make_keys(
         key.append(reader.column)
     if reader.min_words > 1 and language in _UNSPACED_LANGUAGES:
         key.append("unspaced")
+    if reader.sheet and "excel" in formats:
+        return [[*key, reader.sheet]]
     return [key, first_key]
 
 

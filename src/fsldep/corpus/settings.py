@@ -38,6 +38,7 @@ class DataSettings:
     format: Name = "auto"  # or one of those in docs/data.md, such as text, conllu or csv
     encoding: Name = "utf-8"
     column: Name = "text"  # a table's heading or, where it has none, the column's number
+    sheet: Name | None = None  # of a workbook; None takes the one that has that column
     replace: Any = ()  # [PATTERN, REPLACEMENT] pairs for re.sub, for each line of raw text
     min_words: Count = 1  # shorter lines of raw text are left out
     max_tokens: TokenCount | None = None  # take only the first sentences, up to this many tokens

@@ -67,7 +67,9 @@ def list_sources(
         return corpus.list_sources(format)
     sources = []
     for file in find_files(corpus, remedy):
-        own_format = recognise(file, reader.encoding) if format == "auto" else format
+        own_format = format
+        if format == "auto":
+            own_format = recognise(file, reader.encoding, reader.column)
         sources.append(Source(partial(hash_file, file), own_format, partial(Path, file)))
     has_columns = any(source.format in (*TABLES, "wikiextractor") for source in sources)
     if format == "auto" and reader.column != Reader.column and not has_columns:

@@ -2,36 +2,43 @@
 
 These rules hold for every table, in every format:
 
-- Empty rows, and the empty cells at the end of a row, are left out.
-- JSON objects, Parquet and Arrow name their own columns. In any other file, the first row holds
-  the headings if the caller recognises them, or if it stands above unheaded row numbers.
+- Empty rows, rules and code fences are left out, as are the empty cells at the end of a row.
+- JSON objects, Parquet and Arrow name their own columns. In any other file, `headings.py` finds the
+  headings, and passes over a title above them and further headings under them.
 - A row that repeats the headings, as happens where files were joined, is left out.
-- A first column of whole numbers under a heading such as `id`, or an empty one, numbers the rows.
 """
 
+import logging
+import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from fsldep.corpus.formats.rows import (
     BARE_VALUE,
+    BY_NAME,
     SAMPLE_ROWS,
     Cell,
+    HeadingTest,
     Layout,
     Row,
-    as_text,
     read_rows,
 )
+from fsldep.corpus.headings import (
+    count_further_headings,
+    count_row_labels,
+    find_table_start,
+    has_unheaded_names,
+)
+from fsldep.corpus.values import is_missing, tidy_label
 from fsldep.errors import FsldepError
 
-# pandas and R leave this heading empty, and give it one of the last three when they read it back.
-ROW_NUMBER_HEADING = re.compile(r"|id|index|unnamed: 0|x|\.\.\.1", re.IGNORECASE)
-_LISTED_CHARACTERS = 500  # of the headings that a message lists
+log = logging.getLogger(__name__)
 
-# Given the first row as text, and the second if there is one, this says whether they are headings.
-HeadingTest = Callable[[list[str], list[Cell]], bool]
+_LISTED_CHARACTERS = 500  # of the headings that a message lists
+_DECORATION = re.compile(r"```\w*|:?-{3,}:?|")  # of a table that was copied from Markdown
 
 
 class Table(NamedTuple):
@@ -41,7 +48,7 @@ class Table(NamedTuple):
     format: str
     headings: list[str]  # empty if it has none, or if each row is a JSON object with its own
     rows: Iterable[Row]
-    has_row_numbers: bool = False
+    separator: str = ""  # that of a text file
 
     def align(self) -> "Table":
         """Read all rows, and put the values of JSON objects under the keys that any of them has."""
@@ -50,13 +57,19 @@ class Table(NamedTuple):
         headings = self.headings or list(dict.fromkeys(keys))
         return self._replace(headings=headings, rows=[align_row(row, headings) for row in rows])
 
-    def drop_row_numbers(self) -> "Table":
-        """Return the table without its first column, if that only numbers the rows."""
-        if not self.has_row_numbers:
-            return self
-        headings = self.headings[1:]
-        rows = (Row(row.place, row.cells[1:], headings, row.fault) for row in self.rows)
-        return Table(self.path, self.format, headings, rows)
+    def drop_row_labels(self, text_columns: int) -> tuple["Table", int]:
+        """Take off the first columns if they only number or name the rows, and say how many.
+
+        Row names stay unless the table has as many `text_columns` as the caller needs without them.
+        """
+        rows = iter(self.rows)
+        sample = list(islice(rows, SAMPLE_ROWS))
+        is_plain = self.headings or not any(row.headings for row in sample)
+        count = count_row_labels(self.headings, sample, text_columns) if is_plain else 0
+        rows, headings = chain(sample, rows), self.headings[count:]
+        if count:
+            rows = (Row(row.place, row.cells[count:], headings, row.fault) for row in rows)
+        return self._replace(headings=headings, rows=rows), count
 
     def check_width(self, row: Row) -> None:
         """Refuse a row with more cells than headings, since a separator has probably cut a text."""
@@ -70,78 +83,85 @@ class Table(NamedTuple):
 
 def read_table(
     path: Path,
-    is_headings: HeadingTest = lambda first, second: True,
+    rate_headings: HeadingTest,
     layout: Layout | None = None,
     *,
+    needs_headings: bool = False,
     keep_faults: bool = False,
 ) -> Table:
     """Open a table in any format, and find its headings.
 
     Args:
         path: The file, which may be compressed. `-` is standard input.
-        is_headings: The caller's way to recognise its headings. By default there must be some.
+        rate_headings: The caller's way to recognise its headings.
         layout: What the caller knows about how the file is written.
+        needs_headings: Whether the first row under any title is taken, if none are recognised.
         keep_faults: Whether a broken line of JSON becomes a row with a `fault`, and not an error.
     """
-    format, rows = read_rows(path, layout or Layout())
-    rows = _drop_empty(rows if keep_faults else _refuse_faults(rows, path))
+    format, rows, separator = read_rows(path, layout or Layout(), rate_headings)
+    rows = map(_trim_row, rows if keep_faults else _refuse_faults(rows, path))
+    rows = dropwhile(_is_empty, rows)
     first = next(rows, None)
     if first is None:
         return Table(path, format, [], [])
-    if first.fault or (first.headings and format == "jsonl"):
-        return Table(path, format, [], chain([first], rows))
+    if first.fault or first.headings:  # the format names the columns
+        headings = [] if format == "jsonl" else list(first.headings)
+        return Table(path, format, headings, _drop_empty(chain([first], rows)))
 
-    headings = list(first.headings) or first.list_texts()
-    if first.headings:
-        rows = chain([first], rows)
-    may_be_numbered = len(headings) > 1 and bool(ROW_NUMBER_HEADING.fullmatch(headings[0]))
-    sample = list(islice(rows, SAMPLE_ROWS if may_be_numbered else 1))
-    rows = chain(sample, rows)
-    numbers = [row.cells[0] for row in sample if row.cells and row.list_texts() != headings]
-    has_row_numbers = may_be_numbered and are_row_numbers(headings[0], numbers)
+    start = [first, *islice(rows, SAMPLE_ROWS)]
+    at, is_headed = find_table_start(
+        start, rate_headings, needs_headings=needs_headings, is_spaced=format == "whitespace"
+    )
+    if at:
+        log.info(f"The table in {path} begins at {start[at].place}, under a title.")
+    start, rows = list(_drop_empty(start[at:])), _drop_empty(rows)
+    if not is_headed:
+        return Table(path, format, [], chain(start, rows), separator)
 
-    if not first.headings:
-        second = sample[0].cells if sample else []
-        if not ((has_row_numbers and not headings[0]) or is_headings(headings, second)):
-            return Table(path, format, [], chain([first], rows))
-        rows = _put_under(headings, rows)
-    return Table(path, format, headings, rows, has_row_numbers)
+    headings = start[0].list_texts()
+    if has_unheaded_names(headings, start[1:], is_csv=format == "csv", is_needed=needs_headings):
+        headings = ["", *headings]
+    count = 1 + count_further_headings(headings, start[1:])
+    for row in start[1:count]:
+        log.warning(f"{path}, {row.place}: this is taken for further headings, and left out.")
+    repeated = [row.cells for row in start[:count]]
+    rows = (
+        Row(row.place, row.cells, row.headings or headings, row.fault)
+        for row in chain(start, rows)
+        if row.cells not in repeated
+    )
+    return Table(path, format, headings, rows, separator)
 
 
 def _refuse_faults(rows: Iterator[Row], path: Path) -> Iterator[Row]:
     for row in rows:
         if row.fault:
             raise FsldepError(
-                f"{path}, {row.place}: {row.fault}. Correct it or, for a corpus, set "
-                "data.format=text."
+                f"{path}, {row.place}: {row.fault}. Correct that line. If the file is prose, set "
+                "data.format=text or --format text."
             )
         yield row
 
 
-def _drop_empty(rows: Iterator[Row]) -> Iterator[Row]:
-    """Leave out the empty cells at the end of each row, and the rows that then have none."""
-    for row in rows:
-        _trim(row.cells)
-        if row.cells or row.fault:
-            yield row
+def _drop_empty(rows: Iterable[Row]) -> Iterator[Row]:
+    return (row for row in rows if not _is_empty(row))
+
+
+def _is_empty(row: Row) -> bool:
+    return not (row.cells or row.fault)
+
+
+def _trim_row(row: Row) -> Row:
+    """Take off the empty cells at a row's end. A row that is only decoration loses all."""
+    if all(isinstance(cell, str) and _DECORATION.fullmatch(cell) for cell in row.cells):
+        row.cells.clear()
+    _trim(row.cells)
+    return row
 
 
 def _trim(cells: list[Cell]) -> None:
     while cells and (cells[-1] is None or (isinstance(cells[-1], str) and not cells[-1].strip())):
         cells.pop()
-
-
-def _put_under(headings: list[str], rows: Iterator[Row]) -> Iterator[Row]:
-    """Give the rows their headings, and leave out any that repeat them."""
-    for row in rows:
-        if row.cells != headings:
-            yield Row(row.place, row.cells, row.headings or headings, row.fault)
-
-
-def are_row_numbers(heading: str, cells: Sequence[Cell]) -> bool:
-    """Whether a table's first column, of which these are the first cells, numbers its rows."""
-    is_whole = bool(cells) and all(as_text(cell).isdecimal() for cell in cells)
-    return is_whole and bool(ROW_NUMBER_HEADING.fullmatch(heading))
 
 
 def align_row(row: Row, headings: Sequence[str]) -> Row:
@@ -155,9 +175,10 @@ def align_row(row: Row, headings: Sequence[str]) -> Row:
 
 
 def find_columns(name: str, headings: Sequence[str]) -> list[str]:
-    """Return the headings that equal `name`, or else those that do in another letter case."""
+    """Return the headings that equal `name`, or else those that do in another spelling."""
     exact = [heading for heading in headings if heading == name]
-    return exact or [heading for heading in headings if heading.lower() == name.lower()]
+    key = tidy_label(name, lowercase=True)
+    return exact or [heading for heading in headings if tidy_label(heading, lowercase=True) == key]
 
 
 def choose_column(name: str, headings: Sequence[str], place: object, advice: str = "") -> str:
@@ -170,39 +191,51 @@ def choose_column(name: str, headings: Sequence[str], place: object, advice: str
     return found[0]
 
 
-def read_column(path: Path, format: str, column: str, encoding: str) -> Iterator[str]:
-    """Yield the lines of each cell in one column, for a corpus that may not fit in memory.
+def read_column(path: Path, column: str, layout: Layout) -> Iterator[str]:
+    """Yield the text of each cell in one column, for a corpus that may not fit in memory.
 
     `column` is a heading or, for a table without headings, a number that counts from 1.
     """
     advice = "Set data.column or --column to a column's number if there are no headings, or to"
 
-    def is_position(first: Sequence[str]) -> bool:
-        return column.isdecimal() and column not in first and 0 < int(column) <= len(first)
+    def rate_headings(first: list[str], second: list[Cell]) -> int:
+        # A cell in a row may be that number too, but pandas leaves its first heading empty.
+        is_number = column.isdecimal() and not all(cell.isdecimal() for cell in first if cell)
+        return BY_NAME if find_columns(column, first) and not is_number else 0
 
     def locate(headings: Sequence[str], place: object) -> int:
         if headings == BARE_VALUE:
             return 0
-        if column.isdecimal() and (not headings or (not headings[0] and is_position(headings))):
+        is_unnamed = not headings or (not headings[0] and column not in headings)
+        if column.isdecimal() and int(column) and is_unnamed:
             return int(column) - 1
         return headings.index(choose_column(column, headings, place, f"{advice} one of"))
 
-    layout = Layout(format, encoding, select=lambda names: [names[locate(names, path)]])
-    table = read_table(path, lambda first, second: not is_position(first), layout)
+    layout = layout._replace(select=lambda names: [names[locate(names, path)]])
+    table = read_table(path, rate_headings, layout, needs_headings=not column.isdecimal())
     index = locate(table.headings, path) if table.headings else None
+    widest = 0
     for row in table.rows:
         table.check_width(row)
         place = f"{path}, {row.place}"
         at = locate(row.headings, place) if index is None else index
-        if at < len(row.cells):
-            yield from _split_lines(row.cells[at], place)
+        widest = max(widest, len(row.cells))
+        if at < len(row.cells) and (text := _check_text(row.cells[at], place)):
+            yield text
+    if column.isdecimal() and not table.headings and 0 < widest < int(column):
+        raise FsldepError(f"{path} has {widest} column(s), so there is no column {column}.")
 
 
-def _split_lines(cell: Cell, place: str) -> list[str]:
+def _check_text(cell: Cell, place: str) -> str:
+    """Return a cell's text, which is empty if its value is missing."""
+    if isinstance(cell, float) and math.isnan(cell):
+        return ""
     if not isinstance(cell, str | None):
         raise FsldepError(
-            f"{place}: the column holds {type(cell).__name__}, not text. Check data.column."
+            f"{place}: the column holds {type(cell).__name__}, not text. Set data.column or "
+            "--column to the column of texts."
         )
+    if cell is None or is_missing(cell.strip()):
+        return ""
     # JSON can spell half of a surrogate pair, which is no character.
-    text = (cell or "").encode(errors="replace").decode("utf-8-sig")
-    return text.replace("\r", "\n").split("\n")
+    return cell.encode(errors="replace").decode("utf-8-sig")

@@ -27,7 +27,7 @@ class CorpusPlan:
 
     def __init__(self, data: DataSettings) -> None:
         self.data = data
-        self.reader = Reader(data.encoding, data.min_words, data.column, data.replace)
+        self.reader = Reader(data.encoding, data.min_words, data.column, data.replace, data.sheet)
 
     @cached_property
     def parser_and_language(self) -> tuple[Parser, str]:
@@ -60,7 +60,7 @@ class CorpusPlan:
                 f"data.exclude_words is {words!r}, which is not a file. Give a file of words, a "
                 "list such as [wug,dax], or crw."
             )
-        return read_words(path)
+        return read_words(path, self.data.encoding)
 
     def source(self) -> Path | HubDataset:
         """Find the corpus: data.path, or else a data set on the Hub, or else a built-in one."""

@@ -209,7 +209,7 @@ def fit_method(
     chosen: str | FewShotMethod,
     trainer: Trainer | None,
     seed: int,
-    reading: dict[str, str],
+    reading: dict[str, str | None],
 ) -> AnySpace:
     """Do the work of `Space.fit`, and return a copy of the space that holds the fit.
 

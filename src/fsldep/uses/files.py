@@ -4,45 +4,74 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fsldep.core.vocabulary import normalise
-from fsldep.corpus.formats.rows import Cell, Row, as_text, table_format
+from fsldep.core.vocabulary import is_punctuation, normalise
+from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row, as_text, table_format
+from fsldep.corpus.headings import is_above_numbers
 from fsldep.corpus.tables import Table, read_table
+from fsldep.corpus.values import is_amount, is_missing, tidy_label
 from fsldep.errors import FsldepError
 from fsldep.uses.finding import SLOT, Use
 from fsldep.uses.requests import Request
 
-_WORD = re.compile(r"(word|term|target|phrase)s?", re.IGNORECASE)
+_WORD = re.compile(r"(word|term|target|phrase|lemma|token|keyword|headword|feature)s?", re.IGNORECASE)
 _SENTENCE = re.compile(r"(sentence|text|context|example|definition)s?[ _.]?\d*", re.IGNORECASE)
+_BULLET = re.compile(r"([-*\u2022]|\d+[.)])\s+")
 _SHOWN = 40  # characters of a cell that a message quotes
 
 
-def read_words(path: Path) -> list[str]:
-    """Read a word or phrase from each line, or a table's column `word`, or else its first."""
+def read_words(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> list[str]:
+    """Read a word or phrase from each line, or a table's column `word`, or its first of text.
 
-    def is_headings(first: list[str], second: list[Cell]) -> bool:
+    A word's spellings are listed once.
+    """
+
+    def rate_headings(first: list[str], second: list[Cell]) -> int:
         # In a plain list, the first word may well be "word".
-        return _has(_WORD, first) and (len(first) > 1 or bool(table_format(path)))
+        if _has(_WORD, first) and (len(first) > 1 or table_format(path)):
+            return BY_NAME
+        is_from_r = first == ["x"] and len(second) > 1
+        is_above_names = len(first) > 1 and not first[0] and any(second[:1])
+        return is_from_r or is_above_names or is_above_numbers(first, second)
 
-    table = read_table(path, is_headings).drop_row_numbers()
-    rows = _list_rows(table)
-    is_written_across = len(rows) == 1 and table.format in ("csv", "excel")
-    cells = []
-    for row in rows:
-        if _has(_WORD, row.headings) or _is_object(row, table):
-            cells += _select(_WORD, row)[:1]
-        else:
-            filled = [cell for cell in row.cells if cell]
-            cells += filled if is_written_across else filled[:1]
-    words = [as_text(cell).strip() for cell in _flatten(cells)]
-    if not any(words):
+    table = read_table(path, rate_headings, Layout(encoding=encoding, sheet=sheet))
+    table, _ = table.drop_row_labels(text_columns=1)
+    words: dict[str, str] = {}
+    for cell in _flatten(_list_word_cells(table)):
+        word = " ".join(as_text(cell).split())
+        word = word[bullet.end() :] if (bullet := _BULLET.match(word)) else word
+        is_missing_cell = is_missing(word) and not word.islower() and bool(table.headings)
+        if word and not (is_missing_cell or word.startswith("# ")):
+            words.setdefault(tidy_label(word, lowercase=True), word)
+    if all(map(is_punctuation, words)):
         raise FsldepError(f"{path} holds no word. Put one on each line, or under the heading word.")
-    return [word for word in words if word]
+    return list(words.values())
 
 
-def read_requests(path: Path) -> list[Request]:
-    """Read words with their sentences. A word's rows are put together, and a broken row becomes a
-    request with a fault."""
-    table = read_table(path, _is_request_headings, keep_faults=True).drop_row_numbers()
+def _list_word_cells(table: Table) -> list[Cell]:
+    """List the cells of a word list that hold its words."""
+    rows = _list_rows(table)
+    if _has(_WORD, table.headings) or any(_is_object(row, table) for row in rows):
+        return [cell for row in rows for cell in _select_word(row)]
+    if len(rows) == 1 and not table.headings:  # the words are written across
+        cells = rows[0].list_texts()
+        if len(cells) == 1 and table.format == "tsv":
+            return [*re.split(r"[,;](?!\d)", cells[0])]
+        return [cell for cell in cells if not is_amount(cell)] or cells
+    texts = [row.list_texts() for row in rows]
+    columns = [[row[at] for row in texts if at < len(row)] for at in range(max(map(len, texts), default=0))]
+    # Counts may stand before the words.
+    worded = (c for c in columns if any(cell and not is_amount(cell) for cell in c))
+    return [*next(worded, columns[0] if columns else [])]
+
+
+def read_requests(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> list[Request]:
+    """Read words with their sentences.
+
+    A word's rows are put together, and a broken row becomes a request with a fault.
+    """
+    layout = Layout(encoding=encoding, sheet=sheet)
+    table = read_table(path, _rate_request_headings, layout, keep_faults=True)
+    table, _ = table.drop_row_labels(text_columns=2)
     table = _name_sentence_column(table)
     rows = _list_rows(table)
     if not any(row.fault or len(row.cells) > 1 or _is_object(row, table) for row in rows):
@@ -59,17 +88,24 @@ def read_requests(path: Path) -> list[Request]:
             shown = row.place if is_nameless else as_text(row.cells[0])[:_SHOWN]
             requests.append(Request(shown, [], f"{path}, {row.place}: {error}."))
             continue
-        if word not in by_word:
-            by_word[word] = Request(word, [])
-            requests.append(by_word[word])
-        by_word[word].inputs.extend(filter(None, inputs))
+        key = tidy_label(word)
+        if key not in by_word:
+            by_word[key] = Request(word, [])
+            requests.append(by_word[key])
+        by_word[key].inputs.extend(each for each in inputs if not _is_missing_input(each))
     return requests
 
 
-def _is_request_headings(first: list[str], second: list[Cell]) -> bool:
+def _is_missing_input(given: str | Use) -> bool:
+    return isinstance(given, str) and is_missing(given.strip())
+
+
+def _rate_request_headings(first: list[str], second: list[Cell]) -> int:
     """Tell headings from a first request that happens to be for a word such as "term"."""
     has_sentence = any(" " in cell for cell in first)
-    return _has(_WORD, first) and (_has(_SENTENCE, first) or not has_sentence)
+    if _has(_SENTENCE, first) and (_has(_WORD, first) or not first[0]):
+        return BY_NAME
+    return _has(_WORD, first) and len(first) > 1 and not has_sentence
 
 
 def _name_sentence_column(table: Table) -> Table:
@@ -100,7 +136,7 @@ def _read_request(row: Row, table: Table) -> tuple[str, list[str] | list[Use]]:
     is_object = _is_object(row, table)
     is_named = is_object or (len(row.headings) > 1 and _has(_WORD, row.headings))
     if is_named:
-        words, sentences = _select(_WORD, row)[:1], _select(_SENTENCE, row)
+        words, sentences = _select_word(row), _select(_SENTENCE, row)
     else:
         words, sentences = row.cells[:1], row.cells[1:]
     cells = _flatten([*words, *sentences])
@@ -159,6 +195,13 @@ def _select(pattern: re.Pattern[str], row: Row) -> list[Cell]:
         for at, cell in enumerate(row.cells)
         if cell is not None and pattern.fullmatch(row.headings[min(at, last)])
     ]
+
+
+def _select_word(row: Row) -> list[Cell]:
+    """Return a row's word, if it has one. Where several columns may be it, `word` comes first."""
+    cells = dict(zip(row.headings, row.cells, strict=False))
+    names = sorted(filter(_WORD.fullmatch, row.headings), key=lambda n: n.lower() != "word")
+    return [cells[name] for name in names[:1] if cells.get(name) is not None]
 
 
 def _flatten(cells: list[Cell]) -> list[Cell]:

@@ -1,21 +1,21 @@
 """Tell a corpus file's format by its suffix or, where that says nothing, by how it begins."""
 
-import logging
 import re
 from pathlib import Path, PurePath
 
+from fsldep.core.text import is_alphabetic, is_unspaced
 from fsldep.corpus.formats import rows, wiki
 from fsldep.corpus.formats.conllu import Dialect
 from fsldep.corpus.formats.refused import refuse_by_name, refuse_by_start
 from fsldep.corpus.opening import open_bytes, open_text, suffix, suffixes
 from fsldep.errors import FsldepError
 
-log = logging.getLogger(__name__)
-
 TABLES = tuple(dict.fromkeys(rows.SUFFIXES.values()))
-FORMATS = ("text", "conllu", "mediawiki", "wikiextractor", "gml", "docbin", *TABLES)
+FORMATS: tuple[str, ...] = ("text", "lines", "markdown", "conllu", "mediawiki", "wikiextractor", "gml", "docbin")
+FORMATS += TABLES
 
 _SUFFIXES = {".txt": "text", ".gml": "gml", ".spacy": "docbin"} | rows.SUFFIXES
+_MARKDOWN_SUFFIXES = (".md", ".markdown", ".rmd", ".qmd")
 _MAGIC = {
     b"PAR1\x15": "parquet",
     b"\xff\xff\xff\xff": "arrow",  # a stream
@@ -27,7 +27,11 @@ _CONLLU_ROW = re.compile(r"(\s*#.*\n)*\s*\d[-.\d]*(\t[^\t\n]+){9}")
 _FIRST_WORD = re.compile(r"(\s*#.*\n)*\s*1[\t ]")
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]')
 _EXTRACTED_JSON = re.compile(r'\{.*("revid":|"url": *"[^"]*\?curid=)')
-_TABULAR = re.compile(r'(\S.*\t.*\n+){3}|("[^"\n]*"|\w*)([,;]("[^"\n]*"|\w+))+\n')
+# A text is Markdown if it has two of these: a heading, a link, bold words and a code fence.
+_MARKDOWN_MARKS = [r"(?m)^#{1,6} \w", r"\]\((https?:|[\w./#-]+\))", r"\*\*\w[^*\n]*\*\*", "(?m)^```"]
+_MIN_ROWS = 3  # by which a table is told from prose
+_MIN_TOKENS = 40  # by which a list or data is told from prose
+_WORD = re.compile(r"\W{0,3}[^\W\d_](\w|[-'\u2019.]\w)*\W{0,4}")
 _OTHERWISE = " To read it as it is, set data.format=text or --format text."
 
 
@@ -38,9 +42,11 @@ def recognise_by_name(path: PurePath) -> str:
     return _SUFFIXES.get(suffix(path), "")
 
 
-def recognise(path: Path, encoding: str) -> str:
-    """Return a file's format, which is one of `FORMATS`. Any other that is recognised is
-    refused."""
+def recognise(path: Path, encoding: str, column: str = "text") -> str:
+    """Return a file's format, which is one of `FORMATS`, or refuse a file of any other.
+
+    A table whose suffix does not say so is read as one if it has the heading `column`.
+    """
     refuse_by_name(path, _OTHERWISE)
     named = recognise_by_name(path)
     with open_bytes(path) as file:
@@ -52,10 +58,13 @@ def recognise(path: Path, encoding: str) -> str:
         start = text.read(_START_CHARACTERS).lstrip("\ufeff \t\n")
     if "\0" in start:
         raise FsldepError(
-            f"{path} is not {encoding} text. Unpack or remove it, or set data.encoding."
+            f"{path} is not {encoding} text. If it is text, name its encoding, as in "
+            "data.encoding=utf-16-le or --encoding utf-16-le. Otherwise unpack or remove it."
         )
     if named in ("csv", "conllu"):
         return named
+    if suffix(path) in _MARKDOWN_SUFFIXES:
+        return "markdown"
     if _CONLLU_ROW.match(start) or (_FIRST_WORD.match(start) and _is_conll(start)):
         return "conllu"
     if start.startswith("<") and "<mediawiki" in start:
@@ -67,9 +76,7 @@ def recognise(path: Path, encoding: str) -> str:
         return "wikiextractor" if extracted else "jsonl"
     if start.startswith("<doc "):
         return "wikiextractor"
-    if named in ("", "text"):
-        _check_prose(path, start)
-    return named or "text"
+    return _recognise_prose(path, start, column) if named in ("", "text") else named
 
 
 def _is_conll(start: str) -> bool:
@@ -82,15 +89,49 @@ def _is_conll(start: str) -> bool:
     )
 
 
-def _check_prose(path: Path, start: str) -> None:
-    """Refuse a text that has a format which fsldep does not read, and warn if it looks like a
-    table."""
+def _recognise_prose(path: Path, start: str, column: str) -> str:
+    """Tell plain prose from Markdown and from a table, and refuse what is none of them."""
+    lines = [line for line in start.split("\n") if line.strip()]
+    if len(start) > _START_CHARACTERS / 2 and len(lines) > 1:
+        del lines[-1]  # which may be cut
+    for separator, format in [("\t", "tsv"), (",", "csv"), (";", "csv"), ('" "', "tsv")]:
+        for line in lines[: rows.MAX_TITLE_ROWS]:
+            cells = [cell.strip('"') for cell in line.split(separator)]
+            is_names = len(cells) > 1 and not any(cell.startswith(" ") for cell in cells)
+            if is_names and column.lower() in map(str.lower, cells):
+                return format
     refuse_by_start(path, start, _OTHERWISE)
     if suffix(path) == ".xml" and start.startswith("<"):
         refuse_by_start(path, "<?xml", _OTHERWISE)
-    if _TABULAR.match(start):
-        log.warning(
-            "%s begins like a table, but is read as prose. If it is one, set data.column, and "
-            "data.format=tsv or csv.",
-            path,
+    if sum(bool(re.search(mark, start)) for mark in _MARKDOWN_MARKS) > 1:
+        return "markdown"
+    if format := _recognise_table(lines):
+        raise FsldepError(
+            f"{path} is a table, and has no column {column!r}. Set data.format or --format to "
+            f"{format}, and data.column or --column to the heading or the number of its texts."
+            f"{_OTHERWISE}"
         )
+    if fault := _describe_non_prose(lines):
+        raise FsldepError(f"{path} is not running text, as {fault}. Remove it.{_OTHERWISE}")
+    return "text"
+
+
+def _recognise_table(lines: list[str]) -> str:
+    """Return "tsv" or "csv" if lines have the same number of cells, and otherwise nothing."""
+    for separator, format in [(r"(?<=\S)\t", "tsv"), (r"[,;](?=[^\s\d])|(?<!\d)[,;](?=\d)", "csv")]:
+        counts = {len(re.findall(separator, re.sub('"[^"]*"', '""', line))) for line in lines}
+        if len(lines) >= _MIN_ROWS and len(counts) == 1 and counts != {0}:
+            return format
+    return ""
+
+
+def _describe_non_prose(lines: list[str]) -> str:
+    """Say why lines hold no sentences, or return nothing if they may."""
+    tokens = [token for line in lines for token in line.split()]
+    if len(tokens) < _MIN_TOKENS or is_unspaced(" ".join(lines)):
+        return ""
+    if len(tokens) < 1.2 * len(lines):
+        return "nearly every line has just one word"
+    spelled = [token for token in tokens if any(map(str.isalnum, token))]
+    words = sum(bool(_WORD.fullmatch(token)) or is_alphabetic(token) for token in spelled)
+    return "most of it is numbers or code" if 5 * words < 2 * len(spelled) else ""

@@ -8,6 +8,7 @@ from fsldep.errors import FsldepError
 
 _AS_TEXT = "Save it as plain text"
 _AS_TABLE = "Save it as CSV"
+_NO_PROSE = "Remove it"
 _AS_PARSES = "Convert it to CoNLL-U, or give the plain text"
 # Each entry gives what the file is, and the remedy.
 _BY_SUFFIX = {
@@ -17,10 +18,15 @@ _BY_SUFFIX = {
     ".doc .docx .odt .pages": ("a word processor's document", _AS_TEXT),
     ".epub": ("EPUB", _AS_TEXT),
     ".tex": ("LaTeX", _AS_TEXT),
-    ".srt .vtt": ("subtitles with their times", _AS_TEXT),
+    ".srt .vtt .ass .ssa .sbv": ("subtitles with their times", _AS_TEXT),
     ".eml .mbox": ("mail with its headers", _AS_TEXT),
     ".ipynb": ("a Jupyter notebook", _AS_TEXT),
     ".yaml .yml": ("YAML", _AS_TABLE),
+    ".textgrid .eaf .cha .trs": ("a transcript with its annotations", _AS_TEXT),
+    ".bib .ris .nbib .enw": ("a bibliography", _AS_TABLE),
+    ".py .r .js .java .cpp .sh .sql .css .toml .ini": ("a program or its settings", _NO_PROSE),
+    ".ppt .pptx .odp": ("a presentation", _AS_TEXT),
+    ".numbers": ("a table of Apple's Numbers", _AS_TABLE),
     ".sav .dta .sas7bdat .rds .rdata .rda": ("a statistics package's own file", _AS_TABLE),
     ".db .sqlite .magnitude": ("an SQLite database", _AS_TABLE),
     ".h5 .hdf5": ("HDF5", _AS_TABLE),
@@ -35,9 +41,20 @@ _BY_START = {
         "HTML",
         _AS_TEXT,
     ),
-    r"<\?xml|<TEI": ("XML", _AS_TEXT),
+    r"<\?xml|<TEI|<(?!s>|unk>)[A-Za-z][\w:]*( [^<>]*)?>\s*<\w[\w:]*[ >][^\t]*</\w": ("XML", _AS_TEXT),
+    r"(%.*\n\s*)*\\(documentclass|begin\{|section\{|chapter\{)": ("LaTeX", _AS_TEXT),
+    r"(%.*\n\s*)*@[A-Za-z]+\{|TY  - |PMID- ": ("a bibliography", _AS_TABLE),
+    r'File type = "ooTextFile|@(UTF8|Begin)\n': ("a transcript with its annotations", _AS_TEXT),
+    r"(From \S+ .*\n)?((From|To|Date|Subject|Received|Return-Path|Message-ID|MIME-Version|"
+    r"Content-[\w-]+|X-[\w-]+): .*\n([ \t].*\n)*){4}": ("mail with its headers", _AS_TEXT),
+    r"#!/|#include <|(import [\w.]+( as \w+)?\n|from [\w.]+ import )|library\(\w+\)|"
+    r"(CREATE TABLE|INSERT INTO) ": ("a program or its settings", _NO_PROSE),
+    r"(\[?\d{1,4}[-/.]\d\d?[-/.]\d{2,4},?[ T]\d\d?:\d\d.*\n){3}": (
+        "a log or a chat with a time on each line",
+        "Save its texts as a column of CSV",
+    ),
     r"\{\\rtf": ("RTF", _AS_TEXT),
-    r"WEBVTT|\d+\n\d\d:\d\d:\d\d,\d+ -->": ("subtitles with their times", _AS_TEXT),
+    r"WEBVTT|\[Script Info\]|\d+\n\d\d:\d\d:\d\d,\d+ -->": ("subtitles with their times", _AS_TEXT),
     r"(\S+[/_][A-Z$.,:]{1,5}\s+){6}": ("a tagger's output of word/TAG", _AS_PARSES),
     r'"<.+>"\n\s+"': ("a Constraint Grammar's output", _AS_PARSES),
     r"%PDF-": ("PDF", _AS_TEXT),

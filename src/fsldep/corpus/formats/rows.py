@@ -1,23 +1,22 @@
 """Split a table's file into rows of cells, whatever its format.
 
 This module knows the formats: CSV and TSV, spreadsheets, JSON, Parquet and Arrow. What a row
-means, and whether it holds headings, is decided in `fsldep.corpus.tables`.
+means, and whether it holds headings, is decided in `fsldep.corpus.headings`.
 """
 
-import csv
 import json
 import logging
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from io import BytesIO
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fsldep.corpus.formats import delimited
 from fsldep.corpus.formats.refused import refuse_by_name, refuse_by_start
-from fsldep.corpus.opening import MAX_LINE, Line, open_bytes, read_numbered_lines, suffix
-from fsldep.errors import FsldepError, require_extra
+from fsldep.corpus.formats.workbooks import Sheet, read_sheets
+from fsldep.corpus.opening import Line, check_readable, read_numbered_lines, suffix
+from fsldep.errors import FsldepError, check_choice, require_extra
 
 if TYPE_CHECKING:
     import pyarrow
@@ -33,15 +32,18 @@ SUFFIXES = {
     **dict.fromkeys([".arrow", ".feather"], "arrow"),
 }
 SAMPLE_ROWS = 100  # how many of a table's first rows a guess about it looks at
+MAX_TITLE_ROWS = 40  # that may stand above a table
 BARE_VALUE = ("",)  # the headings of an item in a JSON array that is neither an object nor a row
 
 _BATCH_ROWS = 256  # of a Parquet or Arrow file, that are turned into Python objects at once
 _JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*(["{\[]|$))')
-_DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # a first line that Excel obeys
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-_NO_SEPARATOR = "\x1f"  # a character that no text has, for a table of one column
+_SPACED_NUMBERS = re.compile(r"\w +[-+]?\d")
 
 Cell = Any  # a string, or in JSON and Parquet any value that they can hold
+# Given a row as text, and the next row, this rates the first as headings. 0 means that it is none, 1
+# that it only has their shape, and BY_NAME or more that it has names that the caller wants.
+HeadingTest = Callable[[list[str], list[Cell]], int]
+BY_NAME = 2
 
 
 class Row(NamedTuple):
@@ -62,8 +64,9 @@ class Layout(NamedTuple):
 
     Attributes:
         format: A value of `SUFFIXES`, or "spaces" for CSV with a space as its separator. By default
-            the suffix decides, and a file with any other suffix is JSON or TSV.
-        encoding: That of a text file.
+            the suffix decides, and a file with any other suffix is told by its first lines.
+        encoding: That of a text file, as for `open_text`.
+        sheet: The name of a workbook's sheet. By default it is the one with the best headings.
         loose: Whether lines that begin with # are comments, and any spaces separate the cells of
             a file without tabs.
         max_cells: Where such spaces separate, the last of so many cells takes the rest of its line.
@@ -73,10 +76,19 @@ class Layout(NamedTuple):
 
     format: str = ""
     encoding: str = "utf-8"
+    sheet: str | None = None
     loose: bool = False
     max_cells: int = 0
     raw_tabs: bool = False
     select: Callable[[list[str]], list[str]] = list
+
+
+class Rows(NamedTuple):
+    """A file's rows, among which are the empty ones, and how they are written."""
+
+    format: str  # a value of `SUFFIXES`, or "whitespace"
+    rows: Iterator[Row]
+    separator: str = ""  # that of a text file
 
 
 def table_format(path: PurePath) -> str:
@@ -91,56 +103,71 @@ def as_text(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
-def read_rows(path: Path, layout: Layout) -> tuple[str, Iterator[Row]]:
-    """Return a table's format and its rows. The file is opened once, so it may be a pipe."""
+def read_rows(path: Path, layout: Layout, rate_headings: HeadingTest) -> Rows:
+    """Open a table's file, only once, so that it may be a pipe.
+
+    The caller's test of headings helps to choose the sheet or the separator.
+    """
     if not layout.format:
         refuse_by_name(path)
     format = layout.format or table_format(path)
     if format == "excel":
-        return format, _strip_cells(_read_sheet(path))
+        return Rows(format, _strip_cells(_read_workbook(path, layout.sheet, rate_headings)))
     if format in ("parquet", "arrow"):
-        return format, _read_arrow(path, format, layout.select)
+        return Rows(format, _read_arrow(path, format, layout.select))
+    return _read_text(path, format, layout, rate_headings)
 
-    lines = read_numbered_lines(path, layout.encoding)
+
+def _read_text(path: Path, format: str, layout: Layout, rate_headings: HeadingTest) -> Rows:
+    """Read a table that is text. Unless `format` says which kind, its first lines do."""
+    lines = read_numbered_lines(path, layout.encoding, keep_blank=True)
     if layout.loose:
         lines = (line for line in lines if not line.text.startswith("#"))
-    start = list(islice(lines, 1 if layout.format else SAMPLE_ROWS))
-    if not start:
-        return format, iter([])
-    if not layout.format and format in ("", "tsv"):
-        format = _recognise_text(path, [line.text for line in start], loose=layout.loose)
+    lines = dropwhile(lambda line: not line.text.strip(), lines)
+    start = list(islice(lines, 1 if layout.format == "jsonl" else SAMPLE_ROWS))
+    texts = [line.text.rstrip("\n") for line in start if line.text.strip()]
     lines = chain(start, lines)
+    if not texts:
+        return Rows(format, iter([]))
 
-    if format == "jsonl":
-        return format, _read_json(lines, path)
-    if format == "whitespace":
-        return format, _split_plainly(lines, None, layout.max_cells)
-    if layout.raw_tabs and "\t" in start[0].text:
-        return format, _split_plainly(lines, "\t")
-    return format, _strip_cells(_read_delimited(lines, path, format))
+    may_be_json = not layout.format and format in ("", "tsv")
+    if format == "jsonl" or (may_be_json and _is_json(texts)):
+        return Rows("jsonl", _read_json((line for line in lines if line.text.strip()), path))
+    if layout.raw_tabs and "\t" in texts[0]:
+        return Rows("tsv", _split_plainly(lines, "\t"), "\t")
+    if declared := delimited.DECLARED_SEPARATOR.fullmatch(texts[0]):
+        separator, lines = declared[1], islice(lines, 1, None)
+    elif format == "spaces":
+        separator = " "
+    else:
+        separator = delimited.find_separator(texts, rate_headings, is_csv=format == "csv")
+
+    is_one_column = separator == delimited.NO_SEPARATOR
+    if layout.loose and format != "csv" and separator not in "\t ":
+        # A comma there may well be a decimal one.
+        if is_one_column or (separator == "," and _SPACED_NUMBERS.search(texts[-1].replace(",", "x"))):
+            return Rows("whitespace", _split_plainly(lines, None, layout.max_cells), " ")
+    elif is_one_column and not format:
+        refuse_by_start(path, "\n".join(texts) + "\n")
+    if is_one_column and format != "csv":
+        separator = "\t"  # which later lines may have
+    split = delimited.split_rows(lines, separator, path)
+    rows = _strip_cells(Row(f"line {number}", cells) for number, cells in split)
+    return Rows("tsv" if separator in "\t " else "csv", rows, separator)
 
 
-def _recognise_text(path: Path, start: list[str], *, loose: bool) -> str:
-    """Tell a text file's format from its first lines."""
-    if _JSON_START.match(start[0]) or any(line.startswith('{"') for line in start):
-        return "jsonl"
-    if loose:
-        return "tsv" if "\t" in start[0] else "whitespace"
-    if not any("\t" in line for line in start):
-        refuse_by_start(path, "".join(start))
-    return "tsv"
+def _is_json(lines: list[str]) -> bool:
+    return bool(_JSON_START.match(lines[0])) or any(line.startswith('{"') for line in lines)
 
 
 def _strip_cells(rows: Iterator[Row]) -> Iterator[Row]:
     """Remove the spaces around cells. Those before a cell stay if the table has the columns `start`
     and `end`, whose offsets count them."""
-    strip, has_begun = str.strip, False
-    for row in rows:
+    strip = str.strip
+    for number, row in enumerate(rows):
         cells = [strip(cell) for cell in row.cells]
-        if not has_begun and any(cells):
-            has_begun = True
-            if {"start", "end"} <= {cell.lower() for cell in cells}:
-                strip = str.rstrip
+        if number <= MAX_TITLE_ROWS and {"start", "end"} <= {cell.lower() for cell in cells}:
+            strip = str.rstrip
         yield Row(row.place, cells)
 
 
@@ -149,82 +176,6 @@ def _split_plainly(lines: Iterator[Line], separator: str | None, cells: int = 0)
     for number, text in lines:
         content = text.rstrip("\n") if separator else text.strip()
         yield Row(f"line {number}", content.split(separator, cells - 1))
-
-
-def _read_delimited(lines: Iterator[Line], path: Path, format: str) -> Iterator[Row]:
-    """Split CSV or TSV, in which a quoted cell may span several lines."""
-    first = next(lines)
-    if declared := _DECLARED_SEPARATOR.fullmatch(first.text):
-        separator = declared[1]
-    else:
-        separator = {"tsv": "\t", "spaces": " "}.get(format) or _find_separator(first.text)
-        lines = chain([first], lines)
-    if separator == " ":
-        lines = (Line(number, text.lstrip(" ")) for number, text in lines)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-
-    queue = _LineQueue(lines)
-    for line in iter(queue.take, None):
-        cells = _split_quoted(line, queue, separator, path) if '"' in line.text else None
-        if cells is None:
-            cells = [_unquote(cell) for cell in line.text.rstrip("\n").split(separator)]
-        yield Row(f"line {line.number}", cells)
-
-
-def _find_separator(line: str) -> str:
-    """Return a line's tab, or else its first comma or semicolon, outside quotation marks."""
-    unquoted = _QUOTED.sub("", line)
-    found = re.search("\t", unquoted) or re.search("[,;]", unquoted)
-    return found[0] if found else _NO_SEPARATOR
-
-
-class _LineQueue:
-    """Lines that can be put back after they were taken."""
-
-    def __init__(self, lines: Iterator[Line]) -> None:
-        self._lines = lines
-        self._returned: deque[Line] = deque()
-
-    def take(self) -> Line | None:
-        return self._returned.popleft() if self._returned else next(self._lines, None)
-
-    def put_back(self, lines: list[Line]) -> None:
-        self._returned.extendleft(reversed(lines))
-
-
-def _split_quoted(line: Line, queue: _LineQueue, separator: str, path: Path) -> list[str] | None:
-    """Split a row by CSV's rules of quoting, taking as many further lines as it spans.
-
-    Most programs write tabs, or a single column, without quoting. If those rules fail there, the
-    quotation marks are plain text: the further lines are put back, and the result is None.
-    """
-    taken: list[Line] = []
-
-    def feed() -> Iterator[str]:
-        yield line.text
-        for further in iter(queue.take, None):
-            taken.append(further)
-            yield further.text
-
-    try:
-        cells = next(csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True))
-        swallowed_rows = separator == "\t" and any("\t" in c and "\n" in c for c in cells)
-        if not swallowed_rows:
-            return cells
-    except csv.Error as error:
-        if separator not in ("\t", _NO_SEPARATOR):
-            raise FsldepError(
-                f"{path}, line {line.number}: a cell's quotation marks do not pair up ({error}). "
-                "Put the whole cell in quotation marks, and double those within it."
-            ) from None
-    queue.put_back(taken)
-    return None
-
-
-def _unquote(cell: str) -> str:
-    """Remove quotation marks that enclose a whole cell."""
-    whole = '"' in cell and _QUOTED.fullmatch(cell.strip())
-    return whole[1].replace('""', '"') if whole else cell
 
 
 def _read_json(lines: Iterator[Line], path: Path) -> Iterator[Row]:
@@ -264,28 +215,45 @@ def _describe_bad_json(error: Exception) -> str:
     return f"JSON must be one array, or have one whole object on each line ({error})"
 
 
-def _read_sheet(path: Path) -> Iterator[Row]:
-    """Read the first sheet of a workbook that has any cells."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with open_bytes(path) as file:
-        content = BytesIO(file.read())
-    try:
-        book = CalamineWorkbook.from_filelike(content)
-        sheets = [each for each in map(book.get_sheet_by_name, book.sheet_names) if each.height]
-    except CalamineError as error:
-        raise FsldepError(
-            f"{path} is cut, locked or not a spreadsheet ({error}). Save it again as .xlsx or .csv."
-        ) from None
+def _read_workbook(path: Path, name: str | None, rate_headings: HeadingTest) -> Iterator[Row]:
+    """Read the sheet of this name, or else the one that is most like the table that is wanted."""
+    sheets = read_sheets(path)
     if not sheets:
         return
-    sheet, *others = sheets
-    if others:
-        names = ", ".join(repr(other.name) for other in others)
-        log.warning("Reading only the sheet %r of %s, and not %s.", sheet.name, path, names)
-    empty_rows = sheet.start[0] if sheet.start else 0
-    for number, cells in enumerate(sheet.to_python(), empty_rows + 1):
+
+    def rate(sheet: Sheet) -> tuple[int, bool, bool, int]:
+        start = [row.list_texts() for row in islice(_list_sheet_rows(sheet), MAX_TITLE_ROWS)]
+        start = [texts for texts in start if any(texts)]
+        best = max(map(rate_headings, start, [*start[1:], []]), default=0)
+        return (best if best >= BY_NAME else 0), not sheet.is_hidden, not sheet.is_notes, best
+
+    if name is None:
+        chosen = max(sheets, key=rate)
+        if rivals := [s.name for s in sheets if s is not chosen and rate(s) == rate(chosen)]:
+            log.warning(
+                f"Reading only the sheet {chosen.name!r} of {path}, and not "
+                f"{', '.join(map(repr, rivals))}. To choose another, set sheet (--sheet)."
+            )
+    else:
+        by_name = {sheet.name: sheet for sheet in sheets}
+        name = next((each for each in by_name if each.strip().lower() == name.lower()), name)
+        chosen = by_name[check_choice(f"The sheet of {path}", name, by_name)]
+    yield from _list_sheet_rows(chosen)
+
+
+def _list_sheet_rows(sheet: Sheet) -> Iterator[Row]:
+    for number, cells in enumerate(sheet.rows, sheet.first_row):
         yield Row(f"row {number}", [as_text(cell) for cell in cells])
+
+
+def read_ordered_categories(path: Path, format: str) -> dict[str, list[Cell]]:
+    """Give the categories of each column to which a Parquet or Arrow file gives an order."""
+    found = {}
+    for batch in islice(_read_batches(path, format, list), 1):
+        for name, column in zip(batch.schema.names, batch.columns, strict=True):
+            if getattr(column.type, "ordered", False):
+                found[name.strip()] = column.dictionary.to_pylist()
+    return found
 
 
 def _read_arrow(path: Path, format: str, select: Callable[[list[str]], list[str]]) -> Iterator[Row]:
@@ -307,6 +275,7 @@ def _read_batches(
         import pyarrow
         import pyarrow.parquet
 
+    check_readable(path)
     try:
         with pyarrow.OSFile(str(path)) as file:
             if format == "parquet":

@@ -111,6 +111,8 @@ class OwnFiles(Benchmark):
         return self.paths[dev]
 
 
-def bad_line(path: Path, place: str, expected: str) -> FsldepError:
+def bad_line(
+    path: Path, place: str, expected: str, remedy: str = "Correct or restore the file"
+) -> FsldepError:
     """Make the error for a place in a benchmark's file that is not as expected."""
-    return FsldepError(f"{path}, {place}: expected {expected}. Correct or restore the file.")
+    return FsldepError(f"{path}, {place}: expected {expected}. {remedy}.")

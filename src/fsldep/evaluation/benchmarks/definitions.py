@@ -8,7 +8,7 @@ import numpy as np
 from fsldep.core.settings import Name
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation
 from fsldep.corpus.download import fetch, find_local
-from fsldep.corpus.formats.rows import Cell, Layout
+from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout
 from fsldep.corpus.opening import read_numbered_lines
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
@@ -20,8 +20,8 @@ from fsldep.space import VectorSpace
 _HEADINGS = {"definition", "definitions", "gloss", "meaning", "sentence", "text"}
 
 
-def _is_headings(first: list[str], second: list[Cell]) -> bool:
-    return len(first) > 1 and first[-1].lower() in _HEADINGS
+def _rate_headings(first: list[str], second: list[Cell]) -> int:
+    return BY_NAME if len(first) > 1 and first[-1].lower() in _HEADINGS else 0
 
 
 class Definitions(OwnFiles):
@@ -41,12 +41,14 @@ class Definitions(OwnFiles):
 
     def read(self, path: Path) -> list[tuple[str, str]]:
         """Read the words and their definitions."""
-        table = read_table(path, _is_headings, Layout(loose=True, max_cells=2))
+        table = read_table(path, _rate_headings, Layout(loose=True, max_cells=2))
+        table, _ = table.align().drop_row_labels(text_columns=2)
         found = []
-        for row in table.drop_row_numbers().align().rows:
+        for row in table.rows:
             cells = row.list_texts()
             if len(cells) != 2 or len(row.headings) > 2 or is_punctuation(cells[0]):
-                raise bad_line(path, row.place, "two cells, a word and its definition")
+                remedy = "Leave out other columns, and put a tab between those two"
+                raise bad_line(path, row.place, "two cells, a word and its definition", remedy)
             found.append((cells[0], cells[1]))
         if not found:
             raise FsldepError(f"{path} holds no definition.")

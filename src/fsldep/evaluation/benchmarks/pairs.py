@@ -1,6 +1,6 @@
 """Test a space itself on pairs of words whose similarity people have rated."""
 
-import math
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,43 +9,79 @@ import numpy as np
 from fsldep.core.settings import Count, Name, check_value
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
-from fsldep.corpus.formats.rows import Cell, Layout
+from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row
+from fsldep.corpus.headings import is_above_numbers
 from fsldep.corpus.tables import read_table
+from fsldep.corpus.values import is_amount, list_decimal_signs, parse_amount
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
 from fsldep.evaluation.statistics import Scores, cosines, estimate_spearman
 from fsldep.space import VectorSpace
 
 Pairs = tuple[list[str], list[str], np.ndarray]  # the first words, the second, and the ratings
+_WORD_HEADING = re.compile(r"(word|term|w)[ _.]?[12ab]", re.IGNORECASE)
 
 
 def read_pairs(path: Path, column: int = 3) -> Pairs:
-    """Read two words from each row of a table, and a rating from `column`, counting from 1."""
+    """Read two words from each row of a table, and a rating from `column`, counting from 1.
 
-    def is_headings(first: list[str], second: list[Cell]) -> bool:
-        return bool(second) and len(first) >= column and first[column - 1][:1].isalpha()
-
-    table = read_table(path, is_headings, Layout(loose=True))
-    rating_at = column - 1
-    if table.has_row_numbers:  # which `column` counts, unless it would then name a word
-        rating_at = max(rating_at - 1, 2)
-    rows = list(table.drop_row_numbers().align().rows)
+    Under headings such as word1 and word2, the words may stand in any columns.
+    """
+    table = read_table(path, _rate_headings, Layout(loose=True)).align()
+    table, dropped = table.drop_row_labels(text_columns=2)
+    rows = list(table.rows)
     if not rows:
         raise FsldepError(f"{path} holds no pair of words.")
-    expected, width = f"two words, and a rating in column {column}", len(rows[0].cells)
-    firsts, seconds, ratings = [], [], []
+    named = [at for at, name in enumerate(table.headings) if _WORD_HEADING.fullmatch(name)]
+    words = sorted(named, key=lambda at: table.headings[at]) if len(named) == 2 else [0, 1]
+    # `column` counts the row numbers, unless it would then name a word.
+    rating_at = column - 1 - dropped
+    if dropped and (rating_at < 0 or rating_at in words):
+        rating_at = 2
+    width = len(table.headings or rows[0].cells)
+    firsts, seconds, amounts = [], [], []
     for row in rows:
         cells = row.list_texts()
-        try:
-            rating = float(cells[rating_at].replace(",", "."))
-        except (IndexError, ValueError):
-            raise bad_line(path, row.place, expected) from None
-        if not math.isfinite(rating) or len(cells) != width:
-            raise bad_line(path, row.place, f"{expected}, in {width} cells like the first")
-        firsts.append(cells[0])
-        seconds.append(cells[1])
-        ratings.append(rating)
+        amount = parse_amount(cells[rating_at]) if rating_at < len(cells) else None
+        if amount is None or rating_at in words:
+            raise _explain_missing_rating(path, row, rows, column, dropped)
+        if len(cells) > width or (len(cells) < width and not table.headings):
+            remedy = "Put tabs between the cells, so that a word may hold spaces and commas"
+            raise bad_line(path, row.place, f"{width} cells like the first row's", remedy)
+        firsts.append(cells[words[0]])
+        seconds.append(cells[words[1]])
+        amounts.append(amount)
+    # No rating reaches a thousand, so either mark is a decimal sign.
+    signs = [{*list_decimal_signs([each])} & {*each.digits} or {"."} for each in amounts]
+    ratings = [each.evaluate(sign.pop()) for each, sign in zip(amounts, signs, strict=True)]
     return firsts, seconds, np.array(ratings)
+
+
+def _rate_headings(first: list[str], second: list[Cell]) -> int:
+    if sum(map(bool, map(_WORD_HEADING.fullmatch, first))) == 2:
+        return BY_NAME
+    counts_columns = [cell for cell in first if cell] == ["0", "1", "2"]  # as pandas does
+    return counts_columns or (len(first) > 2 and is_above_numbers(first, second))
+
+
+def _explain_missing_rating(
+    path: Path, row: Row, rows: list[Row], column: int, dropped: int
+) -> FsldepError:
+    """Blame the setting if another column has the ratings, and otherwise the row."""
+    texts = [each.list_texts() for each in rows]
+    numeric = [
+        at + dropped + 1
+        for at in range(min(map(len, texts)))
+        if all(is_amount(cells[at]) for cells in texts)
+    ]
+    own = row.list_texts()
+    if numeric and row is rows[0]:
+        return FsldepError(
+            f"Column {column} of {path} holds no ratings, but column {' and '.join(map(str, numeric))} "
+            f"has numbers. Set benchmark.pairs.column={numeric[0]}."
+        )
+    expected = f"two words, and a rating in column {column}, but it has {own!r:.80}"
+    return bad_line(path, row.place, expected, "Correct or remove that row")
 
 
 class WordPairs(OwnFiles):
@@ -63,9 +99,7 @@ class WordPairs(OwnFiles):
         self, *, path: Name | None = None, dev_path: Name | None = None, column: Count = 3
     ) -> None:
         super().__init__(path, dev_path)
-        if check_value("benchmark.pairs.column", column, Count) < 3:
-            raise FsldepError(f"The ratings' column is {column}, but 1 and 2 hold the words.")
-        self.column = column
+        self.column = check_value("benchmark.pairs.column", column, Count)
 
     def read(self, dev: bool) -> dict[str, Pairs]:
         """Read a split's sets of pairs, by the names of their scores."""

@@ -1,36 +1,39 @@
-"""Make a space of another tool's keys and vectors, and estimate the counts that it lacks.
-
-The estimates are those of a corpus of ordinary size. The additive methods subtract a mean in which
-each word weighs its count to the power 0.75. Under Zipf's plain law the long tail of a large table
-would be most of that mean, so the tail must fall away as it does in real text.
-"""
+"""Make a space of another tool's keys and vectors."""
 
 import logging
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
+import regex
 
 from fsldep.core.text import to_nfc
 from fsldep.core.vocabulary import Vocabulary, is_punctuation
 from fsldep.errors import FsldepError
 from fsldep.parsing.languages import list_stop_words
 from fsldep.space import VectorSpace
+from fsldep.space.formats.counts import estimate_counts
 
 log = logging.getLogger(__name__)
 
 DEFAULT_PARSER = "en_core_web_sm"
-_CHECKED_KEYS = 100
+_CHECKED_KEYS = 100  # at a table's start
+_SAMPLED_KEYS = 1000  # from all over it
+_FEW_KEYS = 3
 # A key that seems to hold a part of its row: a number at either end, or a final colon.
-_WITH_NUMBER = re.compile(r"[\s,;|][-+]?\d*\.\d+[,;]?$|^\d+ \D|\w:$")
+_WITH_NUMBER = regex.compile(r"[\s,;|][-+]?\d*\.\d+[,;]?$|^\d+ \D|\w:$")
 
-# The estimated counts imitate wiki38m's. Those fall as 1 / rank, and after the bend more steeply.
-_TOKENS = 38_000_000
-_FIRST_COUNT = 4e6
-_BEND_RANK = 8000
-_TAIL_EXPONENT = 1.8
-_VARIANT_SHARE = 0.1  # of a word's count, for each of its other letter cases
+# What other tools write around a word: a part of speech, a WordNet sense, ConceptNet's path or a
+# language's code, a tokeniser's mark for a word's start, and Python's quotation marks.
+_DECORATIONS = [
+    r"(?P<word>.+?)[_|/#](?:[A-Z][A-Z$]{0,5}|noun|verb|adj|adv)",
+    r"(?P<word>.+)(?:[-_.#][nvajrs](?:[.#]\d+)?|%\d[\d:]*)",
+    r"(?:/c/LANGUAGE/|/LANGUAGE/|LANGUAGE[:_])(?P<word>.+)",
+    r"[\u2581\u0120](?P<word>.+)|(?P<word>.+)</w>",
+    r"[bu]?'(?P<word>.+)'",
+]
+_DECORATED_SHARE = 0.4  # of the keys; a tokeniser's other keys are parts of words
+_PLAIN_KEY = regex.compile(r"\w[-\w'\u2019. ]*")
 
 
 class VectorTable:
@@ -68,7 +71,7 @@ class VectorTable:
                 self._data += vector.astype(np.float32).tobytes()
 
     def space(self, *, model: str, parser: str, language: str) -> VectorSpace:
-        """Make the space. Unless every row has a count, all are estimated from the rows' order."""
+        """Make the space. Unless every row has a count, all are estimated."""
         if not self.rows:
             raise FsldepError(f"{self.name} holds no vectors.")
         odd = [key for key in islice(self.rows, _CHECKED_KEYS) if _WITH_NUMBER.search(key)]
@@ -82,13 +85,15 @@ class VectorTable:
                 f"{self.name} repeats {len(self._duplicates):,} key(s), such as "
                 f"{self._duplicates[0]!r}. The first of each was kept."
             )
-        words, counts = list(self.rows), np.array(self.counts, np.int64)
+        words, counts = _make_plain_keys(list(self.rows), language), np.array(self.counts, np.int64)
+        self._check_keys(words)
+        aliases = self.aliases | {k: row for k, row in self.rows.items() if k != words[row]}
         if not counts.all():
-            counts = estimate_counts_by_rank(len(words))
-        lowercase = all(key == key.lower() for key in [*words, *self.aliases])
+            counts = estimate_counts(words, language, self.name)
+        lowercase = all(key == key.lower() for key in [*words, *aliases])
         ignored = frozenset([*list_stop_words(language), *filter(is_punctuation, words)])
         return VectorSpace(
-            vocabulary=Vocabulary(words, counts, lowercase, ignored, self.aliases, not lowercase),
+            vocabulary=Vocabulary(words, counts, lowercase, ignored, aliases, not lowercase),
             vectors=np.frombuffer(self._data, np.float32).reshape(len(words), -1),
             labels=[],
             model=model,
@@ -97,27 +102,45 @@ class VectorTable:
             corpus="",
         )
 
-
-def estimate_counts_by_rank(words: int) -> np.ndarray:
-    """Estimate the counts of a table that lists common words first."""
-    ranks = np.arange(1, words + 1)
-    counts = _FIRST_COUNT / ranks * np.minimum(1, _BEND_RANK / ranks) ** (_TAIL_EXPONENT - 1)
-    return counts.clip(1).astype(np.int64)
-
-
-def read_frequencies(language: str) -> dict[str, float]:
-    """Return lower-cased words' frequencies in general text, if wordfreq knows the language."""
-    import wordfreq
-
-    known = language in wordfreq.available_languages()
-    return wordfreq.get_frequency_dict(language) if known else {}
+    def _check_keys(self, words: Sequence[str]) -> None:
+        """Refuse a table in which no sentence would find its words."""
+        sample = _sample_keys(words)
+        if len(sample) >= _FEW_KEYS and not any(map(_PLAIN_KEY.fullmatch, sample)):
+            raise FsldepError(
+                f"The keys in {self.name}, such as {sample[-1]!r}, are not plain words, so no "
+                "sentence would have any of them. Save the vectors with the words alone as keys."
+            )
 
 
-def estimate_counts_by_frequency(keys: list[str], language: str) -> dict[str, int]:
-    """Estimate counts from wordfreq's frequencies. Among a word's letter cases, the first key is
-    taken for the usual one."""
-    if not (known := read_frequencies(language)):
-        return {}
-    usual = {key.lower(): key for key in reversed(keys)}
-    shares = {key: 1 if usual[key.lower()] == key else _VARIANT_SHARE for key in keys}
-    return {key: max(1, round(_TOKENS * known.get(key.lower(), 0) * shares[key])) for key in keys}
+def _sample_keys(keys: Sequence[str]) -> Sequence[str]:
+    return keys[:: max(1, len(keys) // _SAMPLED_KEYS)]
+
+
+def _make_plain_keys(keys: list[str], language: str) -> list[str]:
+    """Turn keys such as dog_NOUN into plain words, if that is how the table writes its words.
+
+    Of several keys for one word the first gets it, and the others stay as they are.
+    """
+    sample = [key for key in _sample_keys(keys) if not is_punctuation(key)]
+    patterns = [regex.compile(each.replace("LANGUAGE", language)) for each in _DECORATIONS]
+    for pattern in patterns:
+        # A multilingual table has few keys of one language, but then none that is plain.
+        candidates = [key for key in sample if pattern.fullmatch(key) or not key.startswith("/c/")]
+        matches = sum(map(bool, map(pattern.fullmatch, candidates)))
+        if matches > max(1, _DECORATED_SHARE * len(candidates)):
+            found = zip(keys, map(pattern.fullmatch, keys), strict=True)
+            return _rename_keys(keys, [match["word"] if match else key for key, match in found])
+    if sum(len(key) > 1 and key.isupper() for key in sample) > 0.9 * max(len(sample), 2):
+        return _rename_keys(keys, [key.lower() for key in keys])
+    return keys
+
+
+def _rename_keys(keys: list[str], wanted: list[str]) -> list[str]:
+    """Give each key its new name, unless an earlier key took that or another has it already."""
+    taken, names = set(keys), []
+    for key, name in zip(keys, wanted, strict=True):
+        names.append(key if name in taken else name)
+        taken.add(name)
+    old, new = next(((k, n) for k, n in zip(keys, names, strict=True) if k != n), (keys[0],) * 2)
+    log.info(f"Keys such as {old!r} are read as plain words, such as {new!r}.")
+    return names

@@ -15,10 +15,10 @@ import numpy as np
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError, require_extra
 from fsldep.space import MAX_DIM, VectorSpace
-from fsldep.space.formats.conversion import (
-    DEFAULT_PARSER,
-    VectorTable,
+from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
+from fsldep.space.formats.counts import (
     estimate_counts_by_frequency,
+    look_up_frequencies,
     read_frequencies,
 )
 
@@ -154,5 +154,9 @@ def convert_pipeline(nlp: "Language", name: str, limit: int | None) -> VectorSpa
 
 def _sort_by_frequency(keys: list[str], language: str) -> list[str]:
     """Put the commonest keys first. spaCy's tables have no counts, and need not be in any order."""
-    known = read_frequencies(language)
-    return sorted(keys, key=lambda key: (-known.get(key.lower(), 0), key != key.lower()))
+    if language == "en":  # the ready fits know the first rows by their places in this order
+        listed = read_frequencies(language)
+        known = {key: listed.get(key.lower(), 0) for key in keys}
+    else:
+        known = dict(zip(keys, look_up_frequencies(keys, language), strict=True))
+    return sorted(keys, key=lambda key: (-known[key], key != key.lower()))

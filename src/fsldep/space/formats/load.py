@@ -19,7 +19,7 @@ from fsldep.core.ownership import is_hidden
 from fsldep.core.settings import Count, check_value
 from fsldep.corpus.folders import is_about_a_corpus
 from fsldep.corpus.formats.refused import refuse_by_name
-from fsldep.corpus.formats.rows import table_format
+from fsldep.corpus.formats.rows import MAX_TITLE_ROWS, table_format
 from fsldep.corpus.opening import number_lines, open_bytes, open_text, suffix
 from fsldep.errors import FsldepError, check_choice
 from fsldep.parsing.interface import check_labels, find_parser
@@ -169,13 +169,13 @@ def choose_reader(
         return partial(word2vec.read_binary, path, limit), []
     if table_format(path) not in ("", "csv", "tsv"):
         return partial(read_vector_table, path, limit, table_format(path)), ["table"]
-    if b"\0" in start:
+    with open_text(path, errors="replace") as text:
+        lines = [line.rstrip("\n") for _, line in islice(number_lines(text, path), MAX_TITLE_ROWS)]
+    if any("\0" in line for line in lines):
         raise FsldepError(f"{path} is not utf-8 text, nor a binary format that fsldep reads.")
-    if not word2vec.has_header(start):
-        with open_text(path, errors="replace") as text:
-            lines = [line.rstrip("\n") for _, line in islice(number_lines(text, path), 2)]
-        if format := recognise_table(path, lines):
-            return partial(read_vector_table, path, limit, format), ["table"]
+    has_header = word2vec.has_header("".join(f"{line}\n" for line in lines[:1]).encode())
+    if not has_header and (format := recognise_table(path, lines)):
+        return partial(read_vector_table, path, limit, format), ["table"]
     return partial(word2vec.read_text, path, limit), []
 
 

@@ -2,14 +2,15 @@
 
 import logging
 import re
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fsldep.corpus.formats.rows import SAMPLE_ROWS, Cell, Layout, as_text, table_format
-from fsldep.corpus.tables import ROW_NUMBER_HEADING, align_row, are_row_numbers, read_table
+from fsldep.corpus.formats.rows import BY_NAME, SAMPLE_ROWS, Cell, Layout, as_text, table_format
+from fsldep.corpus.headings import ROW_NUMBER_HEADING, are_row_numbers
+from fsldep.corpus.tables import align_row, read_table
 from fsldep.errors import FsldepError
 from fsldep.space import MAX_DIM
 from fsldep.space.formats.conversion import VectorTable
@@ -18,16 +19,23 @@ from fsldep.space.formats.word2vec import is_number
 log = logging.getLogger(__name__)
 
 _KEY_HEADING = re.compile(r"(word|token|term|key|label|name|vocab)s?", re.IGNORECASE)
+_COUNT_HEADING = re.compile(r"counts?|freq(uency)?", re.IGNORECASE)
 # The end of a line of CSV: two numbers after commas or semicolons, or else a key and one number.
 _CSV_ENDING = re.compile(r'([,;]) ?"?[-+.,\deE]+"?\1 ?"?[-+.\deE]+"?\1?\s*$|^[^\s,]+,[-+.\deE]+$')
+_ENDS_IN_NUMBER = re.compile(r'\d[.,]?\d*[\s,;]+"?[-+\u2212]?[\d.][-+.,\deE]*[\]")\s,;]*$')
 _ENDING_CHARACTERS = 200  # enough for two numbers
 _BETWEEN_NUMBERS = re.compile(r"[\s,;]+")
 
 
 def recognise_table(path: Path, lines: list[str]) -> str | None:
-    """Tell from a text file's first two lines which format of table it has. None means that it is
-    not a table, but has GloVe's format, whose keys may hold commas and quotation marks."""
-    if not lines:
+    """Tell from a text file's first lines which format of table it has.
+
+    None means that it has GloVe's format, whose keys may hold commas and quotation marks.
+    """
+    body = list(dropwhile(lambda line: not _ENDS_IN_NUMBER.search(line[-_ENDING_CHARACTERS:]), lines))
+    if body and len(lines) - len(body) > (0 if lines[0].startswith("#") else 1):  # under a title
+        return recognise_table(path, body) or ("tsv" if "\t" in body[0] else "spaces")
+    if not (lines := lines[:2]):
         return None
     rows = [line.split("\t") if "\t" in line else re.split(" +", line.strip(" ")) for line in lines]
     has_tabs = "\t" in lines[-1]
@@ -45,7 +53,7 @@ def recognise_table(path: Path, lines: list[str]) -> str | None:
 
 def read_vector_table(path: Path, limit: int | None, format: str) -> VectorTable:
     """Read a key and a vector from each of a table's first `limit` rows."""
-    table = read_table(path, _is_headings, Layout(format))
+    table = read_table(path, _rate_headings, Layout(format))
     vectors, rows = VectorTable(str(path)), iter(table.rows)
     sample = list(islice(rows, SAMPLE_ROWS))
     if not sample:
@@ -72,6 +80,7 @@ def _split_numbers(cell: Cell) -> list[Cell]:
     """List what a cell holds: one number, perhaps with a decimal comma, or a whole vector."""
     if not isinstance(cell, str):
         return cell if isinstance(cell, list) else [cell]
+    cell = cell.replace("\u2212", "-")  # the minus sign
     if " " not in cell and cell.count(",") < 2 and not cell.startswith("["):
         return [cell.replace(",", ".")]
     return _BETWEEN_NUMBERS.split(cell.strip("[]() \n"))
@@ -80,6 +89,12 @@ def _split_numbers(cell: Cell) -> list[Cell]:
 def _is_numeric(cell: Cell) -> bool:
     """Whether a cell holds a number or a vector."""
     return all(each is not None and is_number(each) for each in _split_numbers(cell))
+
+
+def _rate_headings(first: list[str], second: list[Cell]) -> int:
+    if len(first) < 2 or not _is_headings(first, second):
+        return 0
+    return BY_NAME if any(map(_KEY_HEADING.fullmatch, first)) else 1
 
 
 def _is_headings(first: list[str], second: list[Cell]) -> bool:
@@ -145,15 +160,18 @@ def _choose_columns(path: Path, headings: list[str], sample: list[list[Cell]]) -
     (key,) = keys
 
     # Without headings, only a column just before the key is taken for row numbers.
-    is_numbered = are_row_numbers(names[0], columns[0]) and (bool(headings) or key == 1)
-    values = [at for at in range(1 if is_numbered else 0, width) if at not in (key, *textual)]
+    before_key = range(key if headings or key == 1 else 0)
+    numbering = [at for at in before_key if are_row_numbers(names[at], columns[at])]
+    values = [at for at in range(width) if at not in (key, *textual, *numbering)]
     whole_vectors = [at for at in values if len(_split_numbers(columns[at][0])) > 1]
     dimensions = [at for at in values if re.search(r"\d", names[at])]  # such as V1 and V2
     if whole_vectors:
         values = whole_vectors
     elif len(dimensions) > 1:
         values = dimensions
+    else:
+        values = [at for at in values if not _COUNT_HEADING.fullmatch(names[at])]
     used = {key, *values}
     if unused := [names[at] for at in range(width) if names[at] and at not in used]:
-        log.warning("Leaving out these columns of %s: %s", path, ", ".join(unused))
+        log.warning("Leaving out these columns of %s: %s", path, ", ".join(map(repr, unused)))
     return _Columns(key, values, width)

@@ -45,7 +45,10 @@ def has_header(start: bytes) -> bool:
 def read_text(path: Path, limit: int | None) -> VectorTable:
     """Read the first `limit` rows of the text format."""
     table = VectorTable(str(path))
-    with open_text(path, errors="surrogateescape") as file:
+    with open_bytes(path) as raw:
+        # word2vec's own tool cuts keys within a character, which must not pass for another encoding.
+        recognise = not has_header(raw.read(_MAX_KEY))
+    with open_text(path, errors="surrogateescape", recognise=recognise) as file:
         # As bytes, so that a no-break space in a key is no separator.
         lines = ((n, text.encode(errors="surrogateescape")) for n, text in number_lines(file, path))
         if not (first := list(islice(lines, _SAMPLE))):

@@ -1,0 +1,117 @@
+"""Read the sheets of a spreadsheet's file, through the calamine library."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+from zipfile import BadZipFile, ZipFile, is_zipfile
+
+from fsldep.corpus.opening import open_bytes
+from fsldep.errors import FsldepError
+
+log = logging.getLogger(__name__)
+
+# calamine holds a sheet as one rectangle, so a cell far from all others would cost gigabytes.
+_MAX_CELLS = 50_000_000  # in that rectangle
+_MAX_GAP = 1000  # empty rows or columns, past which a cell is a stray
+_CELL_PLACE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
+_CELL = re.compile(_CELL_PLACE.pattern + rb"[^>]*?(?:/>|>.*?</(?:\w+:)?c>)", re.DOTALL)
+_LONG_REPEAT = re.compile(rb'(number-(?:rows|columns)-repeated=")\d{4,}')  # in OpenDocument
+_NOTES = re.compile(r"notes?|read ?me|about|info\w*|cover|contents|codebook|metadata", re.IGNORECASE)
+
+
+class Sheet(NamedTuple):
+    """A sheet that has cells."""
+
+    name: str
+    is_hidden: bool
+    first_row: int  # the number of the first of `rows`, counting from 1
+    rows: list[list[object]]
+
+    @property
+    def is_notes(self) -> bool:
+        """Whether its name says that it describes the other sheets."""
+        return bool(_NOTES.fullmatch(self.name.strip()))
+
+
+def read_sheets(path: Path) -> list[Sheet]:
+    """Read a workbook's sheets, but for those that have no cells."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    with open_bytes(path) as file:
+        content = BytesIO(file.read())
+    sheets = []
+    try:
+        book = CalamineWorkbook.from_filelike(_drop_strays(content, path))
+        for about in book.sheets_metadata:
+            sheet = book.get_sheet_by_name(about.name)
+            if sheet.start:
+                is_hidden = about.visible != SheetVisibleEnum.Visible
+                rows: list[list[object]] = [[*row] for row in sheet.to_python()]
+                sheets.append(Sheet(about.name, is_hidden, sheet.start[0] + 1, rows))
+    except (CalamineError, BadZipFile) as error:
+        raise FsldepError(
+            f"{path} is cut, locked or not a spreadsheet ({error}). Save it again as .xlsx or .csv."
+        ) from None
+    return sheets
+
+
+def _drop_strays(content: BytesIO, path: Path) -> BytesIO:
+    """Copy a workbook without the empty expanses around its stray cells, if its format is XML."""
+    copy = content
+    if content.getvalue().startswith(b"PK") and is_zipfile(content):
+        copy = BytesIO()
+        with ZipFile(content) as source, ZipFile(copy, "w") as target:
+            for name in source.namelist():
+                part = source.read(name)
+                if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
+                    part = _drop_stray_cells(part, path)
+                elif name == "content.xml":
+                    part = _LONG_REPEAT.sub(rb"\g<1>%d" % _MAX_GAP, part)
+                target.writestr(name, part)
+    copy.seek(0)
+    return copy
+
+
+def _drop_stray_cells(sheet: bytes, path: Path) -> bytes:
+    """Take from a sheet's XML the cells that lie far from its table."""
+    places = _CELL_PLACE.findall(sheet)
+    if not places:
+        return sheet
+    numbers = {letters: _number_column(letters) for letters in {each for each, _ in places}}
+    rows = _find_main_run(int(row) for _, row in places)
+    columns = _find_main_run(numbers[letters] for letters, _ in places)
+    if len(rows) * len(columns) > _MAX_CELLS:
+        raise FsldepError(f"{path} spans more than {_MAX_CELLS:,} cells. Save it as .csv.")
+    strays = {
+        (letters, row)
+        for letters, row in places
+        if int(row) not in rows or numbers[letters] not in columns
+    }
+    if not strays:
+        return sheet
+    example = b"".join(min(strays)).decode()
+    log.warning(f"Leaving out {len(strays):,} cell(s) far from the table in {path}, as {example} is.")
+    return _CELL.sub(lambda cell: b"" if cell.groups() in strays else cell[0], sheet)
+
+
+def _number_column(letters: bytes) -> int:
+    """Give a column's number, which is 1 for A and 27 for AA."""
+    return sum((code - ord("A") + 1) * 26**at for at, code in enumerate(reversed(letters)))
+
+
+def _find_main_run(numbers: Iterable[int]) -> range:
+    """Find the longest stretch of rows or columns that has no wide gap."""
+    return max(_split_at_gaps(sorted(set(numbers))), key=len)
+
+
+def _split_at_gaps(numbers: list[int]) -> Iterator[range]:
+    first = last = numbers[0]
+    for number in numbers:
+        if number - last > _MAX_GAP:
+            yield range(first, last + 1)
+            first = number
+        last = number
+    yield range(first, last + 1)

@@ -1,0 +1,94 @@
+"""Read what a table's cells mean: missing values, labels, and numbers as people write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import regex
+
+from fsldep.core.vocabulary import normalise
+
+# How R, pandas, Stata, SPSS, databases and spreadsheets write a missing value. "None" is not among
+# them, since it is a real answer to many questions.
+_MISSING = re.compile(
+    r"|NA|[nN]/[aA]|NaN|nan|NaT|<NA>|NULL|null|\\N|\.|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NUM!|NAME\?)"
+)
+_MISSING_NUMBER = re.compile(r"n\.?a\.?|none|missing|[-?.]+|[-+]?inf(inity)?", re.IGNORECASE)
+
+_DASHES = str.maketrans(dict.fromkeys("\u2012\u2013\u2014\u2212", "-"))  # the last is the minus sign
+_UNIT = r"%|\p{Lu}{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?"
+_AMOUNT = regex.compile(
+    rf"(?P<sign>[-+])? ?(?P<unit>{_UNIT})? ?(?P<sign>[-+])?"
+    rf"(?P<digits>[.,]?\d[\d.,' ]*?)(?P<exponent>[eE][-+]?\d+)? ?(?P<unit>{_UNIT})?"
+)
+# By its decimal sign, how a number's digits may be grouped. In India, they are grouped in twos.
+_NOTATIONS = {
+    ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
+    ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
+}
+DECIMAL_SIGNS = tuple(_NOTATIONS)
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell without outer spaces is empty, or has a mark for a missing value, as NA is."""
+    return bool(_MISSING.fullmatch(text))
+
+
+def is_missing_number(text: str) -> bool:
+    """Whether a cell among numbers has no value. There, a dash or "none" means that too."""
+    return is_missing(text) or bool(_MISSING_NUMBER.fullmatch(tidy_label(text)))
+
+
+def tidy_label(text: str, *, lowercase: bool = False) -> str:
+    """Give the form that a label's spellings share: plain letters and dashes, and single spaces."""
+    return " ".join(normalise(text, lowercase).translate(_DASHES).split())
+
+
+class Amount(NamedTuple):
+    """A number as it is written, whose decimal sign is not known yet."""
+
+    digits: str  # with any points, commas and spaces among them
+    exponent: str
+    is_negative: bool
+    unit: str  # a currency, a per cent sign, or nothing
+
+    def fits(self, decimal: str) -> bool:
+        """Whether it is a number where this is the decimal sign."""
+        return bool(_NOTATIONS[decimal].fullmatch(self.digits))
+
+    def evaluate(self, decimal: str) -> float:
+        """Give its value where this is the decimal sign. The unit is ignored, so 10% is 10."""
+        plain = re.sub(rf"[^\d{decimal}]", "", self.digits).replace(",", ".")
+        return float(plain + self.exponent) * (-1 if self.is_negative else 1)
+
+
+def parse_amount(text: str) -> Amount | None:
+    """Read a cell such as 1,200.50, 10% or -$3, or return None if it holds no number."""
+    text = tidy_label(text)
+    is_debit = text.startswith("(") and text.endswith(")")  # as accountants write a negative sum
+    found = _AMOUNT.fullmatch(text[1:-1] if is_debit else text)
+    if not found:
+        return None
+    is_negative = is_debit or found["sign"] == "-"
+    amount = Amount(found["digits"], found["exponent"] or "", is_negative, found["unit"] or "")
+    return amount if any(map(amount.fits, DECIMAL_SIGNS)) else None
+
+
+def is_amount(text: str) -> bool:
+    """Whether a cell holds a number, in any notation."""
+    return parse_amount(text) is not None
+
+
+def list_decimal_signs(amounts: Iterable[Amount]) -> list[str]:
+    """List the decimal signs under which all of these are numbers."""
+    amounts = list(amounts)
+    return [sign for sign in DECIMAL_SIGNS if all(amount.fits(sign) for amount in amounts)]
+
+
+def has_thousands(amounts: Sequence[Amount]) -> bool:
+    """Whether the one mark in numbers such as 950 and 1.200 must separate thousands.
+
+    A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
+    """
+    is_padded = any(re.search(r"[.,]\d\d0$", amount.digits) for amount in amounts)
+    return is_padded and any(amount.digits.isdecimal() for amount in amounts)
