@@ -1,13 +1,26 @@
 """The error that users see, and two checks that raise it."""
 
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 _MAX_CHOICES_SHOWN = 120
+_UNPRINTABLE = ("Cc", "Cs", "Cn")  # Unicode's control, surrogate and unassigned characters
+
+
+def escape_controls(text: str, *, keep: str = "") -> str:
+    """Write control characters as escapes, since they steer terminals and XML forbids them."""
+    return "".join(
+        ascii(each)[1:-1] if unicodedata.category(each) in _UNPRINTABLE and each not in keep else each
+        for each in text
+    )
 
 
 class FsldepError(Exception):
     """A fault in the input or the settings. The message names the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return escape_controls(super().__str__(), keep="\n")  # as it may quote a file
 
 
 @contextmanager

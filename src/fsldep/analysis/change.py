@@ -5,7 +5,6 @@ ordinary words, and does not count as a change in any one word.
 """
 
 import logging
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,8 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from fsldep.analysis.clusters import Clustering
-from fsldep.analysis.design import UntestableError
+from fsldep.analysis.formula import UntestableError
+from fsldep.analysis.periods import find_periods
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.settings import ChangeOptions
 from fsldep.analysis.study import (
@@ -28,19 +28,16 @@ from fsldep.analysis.study import (
 )
 from fsldep.analysis.table import TableSource, TextTable
 from fsldep.analysis.texts import Concordance, list_distinct_words
-from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 from fsldep.evaluation.change import measure_period_distances
 from fsldep.space import VectorSpace, unit
 
 log = logging.getLogger(__name__)
 
-MAX_PERIODS = 50
 MIN_TEXTS = 3  # in a period
 COLUMNS = ["word", "shift", "low", "high", "p", "p_uncorrected", "uses", "clusters", "change"]
 _DESCRIBED = 100  # the first words of the ranking, whose periods are described in words
 _NAMED = 20  # words in the finding
-_DIGITS = 20  # to which the numbers in periods' names are padded, for sorting
 
 _USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most, in the sample that measures styles
 _MANY_WORDS = 20  # so many tested words may be in the sample, as no one of them has much weight
@@ -56,10 +53,9 @@ def change(
     """Test and rank some words. `Space.change` explains the arguments."""
     options = check_options(given, ChangeOptions, space, source)
     listed = list_distinct_words(listed)
-    table = TextTable(source, options["encoding"])
-    values = table.covariate(by)
-    study = Study(space, table, {str(by): values}, options, "dep_additive")
-    names, periods = _index_periods(values, str(by))
+    table = TextTable(source, [str(by)], options)
+    column, values, names, periods = find_periods(table, str(by), options["bin"])
+    study = Study(space, table, {column: values}, options, "dep_additive")
     if not listed and not study.texts.marked:
         min_count = options["min_count"]
         listed = [*study.texts.frequent(space.vocabulary, min_count)]
@@ -115,19 +111,6 @@ def _rank_words(
         periods=names,
         skipped=skipped,
     )
-
-
-def _index_periods(values: pd.Series, name: str) -> tuple[list[str], np.ndarray]:
-    """Give the periods' names in order, and each row's index among them."""
-    levels = values.dropna().drop_duplicates().sort_values().tolist()
-    if values.dtype == "category" and not values.cat.ordered:  # so that wave 2 precedes wave 10
-        levels.sort(key=lambda level: re.sub(r"\d+", lambda n: n[0].zfill(_DIGITS), str(level)))
-    if not 2 <= len(levels) <= MAX_PERIODS:
-        message = f"The column {name!r} has {len(levels):,} value(s), and needs 2 to {MAX_PERIODS}."
-        if len(levels) > MAX_PERIODS:
-            message += " Put them in longer periods, such as decades."
-        raise FsldepError(message)
-    return [*map(as_text, levels)], pd.Index(levels).get_indexer(values.astype(object))
 
 
 class _Shift(NamedTuple):

@@ -14,15 +14,13 @@ import pandas as pd
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.design import (
     SPARE_CLUSTERS,
-    DesignMatrix,
-    Model,
-    UntestableError,
     find_dependent_column,
     fit_regression,
     name_terms,
     split_into_groups,
 )
 from fsldep.analysis.embedding import MatrixEmbedder
+from fsldep.analysis.formula import DesignMatrix, Model, UntestableError, list_possible_columns
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.settings import CompareOptions
 from fsldep.analysis.study import (
@@ -63,16 +61,24 @@ def compare(
     """Test each term of the formula for each word. `Space.compare` explains the arguments."""
     options = check_options(given, CompareOptions, space, source)
     listed = list_distinct_words(listed)
-    table = TextTable(source, options["encoding"])
+    table = TextTable(source, list_possible_columns(formula), options)
     model = Model(formula, table)
     method = _choose_method_for_words(space) if listed else "dep_additive"  # a network needs a slot
     study = Study(space, table, model.columns, options, method, whole=not listed)
     words = study.find_uses(listed)
 
-    controls = Controls(study, words, model, options["controls"])
-    rows, groups = [], []
     skipped: dict[str, str] = {}
-    for uses, vectors in study.embed_uses(words):
+    for uses in words:  # which takes a moment, while embedding them may take minutes
+        try:
+            if len(uses.places) >= MIN_USES:
+                model.check_size(model.covariates(uses.rows))
+        except UntestableError as cause:
+            skip_word(skipped, uses.word, cause, quietly=len(words) == 1)
+    testable = [uses for uses in words if uses.word not in skipped]
+
+    controls = Controls(study, testable, model, options["controls"])
+    rows, groups = [], []
+    for uses, vectors in study.embed_uses(testable):
         try:
             rows += _test_word(study, uses, vectors, model, controls)
         except UntestableError as cause:
@@ -312,10 +318,8 @@ class Controls:
             vectors.append(all_vectors[among])
         rows = np.concatenate([each.rows for each in chosen])
         covariates, own = self.model.covariates(rows), self.model.covariates(uses.rows)
-        matrix = self.model.evaluate(design.spec, covariates).matrix
+        matrix = self.model.extend(design, own, covariates)
         usable = np.isfinite(matrix).all(1)
-        for name in own.select_dtypes("category"):
-            usable &= covariates[name].isin(own[name].unique()).to_numpy()
         ends = np.cumsum([len(each) for each in vectors])[:-1]
         parts = zip(chosen, vectors, np.split(matrix, ends), np.split(usable, ends), strict=True)
         return [

@@ -1,114 +1,15 @@
-"""Turn a formula into the columns of a regression, and say what each of them compares."""
-
-import warnings
-from typing import NamedTuple
+"""Say what a design's columns compare, and check that a word's uses can be fitted to them."""
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelSpec, SimpleFormula
-from formulaic.transforms import TRANSFORMS
 
+from fsldep.analysis.formula import DesignMatrix, UntestableError
 from fsldep.analysis.regression import Regression
-from fsldep.analysis.table import TextTable
 from fsldep.corpus.formats.rows import as_text
-from fsldep.errors import FsldepError
 
-MAX_COEFFICIENTS = 64  # since each cluster has a matrix with a row and a column for each
 MAX_GROUPS = 12  # a covariate with more values is not split into groups by them
 SPARE_CLUSTERS = 2  # that a test needs beyond one for each coefficient
 _MAX_NUMERIC_GROUPS = 3  # a number with more values is cut at its median instead
-
-
-class UntestableError(FsldepError):
-    """One word's uses allow no test. Its message ends the sentence "It was left out, as ..."."""
-
-
-class DesignMatrix(NamedTuple):
-    """A formula's columns for the uses of one word."""
-
-    terms: list[str]  # one for each column
-    matrix: np.ndarray  # (uses, terms)
-    sources: list[list[str]]  # the covariates from which each column is made
-    spec: ModelSpec  # which gives the same columns for other uses
-
-
-class Model:
-    """The right-hand side of a formula, with the table's columns that it names.
-
-    Only the formula is ever evaluated: the table gives it nothing but arrays.
-    """
-
-    def __init__(self, formula: str, table: TextTable) -> None:
-        left, _, right = str(formula).strip().partition("~")
-        if right and left:
-            raise FsldepError(f"Give the words apart, and as the formula only {right.strip()!r}.")
-        self.text = right or left
-        # A column's whole name needs no quoting, whatever characters it has.
-        named = table.find(self.text) and "`" not in self.text
-        try:
-            self.formula = Formula(f"`{self.text}`" if named else self.text)
-            names = sorted(
-                {
-                    str(v).partition(".")[0] if not table.find(v) else str(v)
-                    for v in self.formula.required_variables
-                }
-            )
-        except Exception as error:  # the library's own, or Python's for the code within it
-            raise _make_formula_error(self.text, error) from None
-        names = [name for name in names if table.find(name) or name not in TRANSFORMS]
-        if not isinstance(self.formula, SimpleFormula) or not names:
-            raise FsldepError(
-                f"The formula {self.text!r} must name covariates, as party + age does."
-            )
-        self.columns = {name: table.covariate(name) for name in names}
-
-    def covariates(self, rows: np.ndarray) -> pd.DataFrame:
-        """Give the covariates in some rows, with only the categories that those rows have."""
-        frame = pd.DataFrame(
-            {n: c.iloc[rows].reset_index(drop=True) for n, c in self.columns.items()}
-        )
-        for name in frame.select_dtypes("category"):
-            frame[name] = frame[name].cat.remove_unused_categories()
-        for name in frame.select_dtypes(float):  # so that C(year) names 2020, and not 2020.0
-            if (frame[name] % 1 == 0).all() and f"C({name}" in self.text.replace("`", ""):
-                frame[name] = frame[name].astype(int)
-        return frame
-
-    def design(self, covariates: pd.DataFrame) -> DesignMatrix:
-        """Compute the formula's columns for one word's uses, or say why they allow no test."""
-        for name, values in covariates.items():
-            count = values.nunique()
-            if count < 2:
-                raise UntestableError(f"all its uses have the {name} {values.tolist()[0]!r}")
-            if values.dtype == "category" and count > MAX_COEFFICIENTS:
-                raise UntestableError(_describe_too_many(count))
-        design = self.evaluate(self.formula, covariates)
-        if "Intercept" not in design.terms:
-            raise FsldepError(
-                f"The formula {self.text!r} has no intercept, so it would compare vectors with 0 "
-                "and not with each other. Leave out its 0 or its -1."
-            )
-        if len(design.terms) > MAX_COEFFICIENTS:
-            raise UntestableError(_describe_too_many(len(design.terms)))
-        if not np.isfinite(design.matrix).all():
-            raise UntestableError("the formula gives no finite number for some of its uses")
-        return design
-
-    def evaluate(self, formula: Formula | ModelSpec, covariates: pd.DataFrame) -> DesignMatrix:
-        """Compute the columns of this formula, or of the `spec` of an earlier design."""
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                frame = formula.get_model_matrix(covariates, context={}, na_action="ignore")
-            matrix = np.asarray(frame, float)
-        except Exception as error:
-            raise _make_formula_error(self.text, error) from None
-        spec = frame.model_spec
-        sources = []
-        for term, columns in spec.term_indices.items():
-            used = {str(variable) for variable in spec.term_variables[term]}
-            used |= {name.partition(".")[0] for name in used}
-            sources += [[name for name in self.columns if name in used]] * len(columns)
-        return DesignMatrix([*map(str, frame.columns)], matrix, sources, spec)
 
 
 def split_into_groups(values: pd.Series) -> dict[str, np.ndarray]:
@@ -155,17 +56,6 @@ def name_terms(design: DesignMatrix, covariates: pd.DataFrame) -> list[str]:
         return f"{said}, where {' and '.join(fixed)}" if fixed else said
 
     return [*map(name, design.terms, design.sources)]
-
-
-def _describe_too_many(count: int) -> str:
-    return f"the formula gives {count:,} coefficients, and the limit is {MAX_COEFFICIENTS}"
-
-
-def _make_formula_error(formula: str, error: Exception) -> FsldepError:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return FsldepError(
-        f"The formula {formula!r} is wrong ({cause}). Put a name with spaces between backticks."
-    )
 
 
 def fit_regression(

@@ -2,7 +2,7 @@
 
 There are n uses, k coefficients and D dimensions. X is the design, Y has the vectors, and W has the
 weights. A *cluster* is a set of uses that are not independent, such as one speaker's. A use weighs
-1 / (the size of its cluster). X'WX is called the *Gram matrix*, and X'WY the *moments*.
+1 / (the size of its cluster). X'WX is called the *Gram matrix*.
 """
 
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from pandas.util import hash_array
 from scipy import stats
-from scipy.sparse import csr_array
 
 LEVEL = 0.05  # a p below this is a finding
 _ENOUGH_CLUSTERS = 12  # for permutations to give a small p, whatever the design
@@ -31,6 +30,17 @@ class Effects(NamedTuple):
     debiased: np.ndarray  # less the sum of its variances
     low: np.ndarray  # of the debiased effect's 95% interval
     high: np.ndarray
+
+
+class _Clusters(NamedTuple):
+    """Some clusters of one size. Their rows are multiplied by the roots of their weights.
+
+    A cluster with more than k uses is reduced to k rows, which have the same X'WX and X'WY.
+    """
+
+    labels: np.ndarray
+    design: np.ndarray  # (clusters, rows, k)
+    residuals: np.ndarray  # (clusters, rows, D)
 
 
 class Regression:
@@ -57,30 +67,28 @@ class Regression:
         self.gram = self.design.T @ (self.design * self.weights[:, None])
         self.inverse = np.linalg.inv(self.gram)
         # The coefficients of the scaled design, as (k, D).
-        self.betas = self.inverse @ sum(moments.sum(0) for _, _, moments in self._sum_clusters())
+        parts = np.array_split(np.arange(self.n), vectors.size // _CELLS + 1)
+        moments = sum((self.design[at].T * self.weights[at]) @ vectors[at] for at in parts)
+        self.betas = self.inverse @ moments
 
     @property
     def coefficients(self) -> np.ndarray:
         """The coefficients as (k, D), in the units of the design that was given."""
         return self.betas / self.scales[:, None]
 
-    def _sum_clusters(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """Yield chunks of clusters: each one's label, its X'WX (k, k) and its X'WY (k, D)."""
-        k, dim = self.k, self.vectors.shape[1]
-        step = max(1, _CELLS // (k * max(dim, k)))
-        for first in range(0, len(self.sizes), step):
-            bounds = self.bounds[first : first + step + 1]
-            rows = self.order[bounds[0] : bounds[-1]]
-            sizes = np.diff(bounds)
-            count = len(sizes)
-            weighted = self.design[rows] * self.weights[rows, None]
-            # `sums` is X'W for each cluster, one below the other.
-            lines = (np.repeat(np.arange(count), sizes)[:, None] * k + np.arange(k)).ravel()
-            columns = np.repeat(np.arange(len(rows)), k)
-            sums = csr_array((weighted.ravel(), (lines, columns)), (count * k, len(rows)))
-            grams, moments = (sums @ each[rows] for each in (self.design, self.vectors))
-            labels = self.labels[first : first + step]
-            yield labels, grams.reshape(count, k, k), moments.reshape(count, k, dim)
+    def _batch_clusters(self) -> Iterator[_Clusters]:
+        """Yield all the clusters, a batch at a time."""
+        for size in np.unique(self.sizes):
+            members = np.flatnonzero(self.sizes == size)
+            step = max(1, _CELLS // (max(size, self.k) * (self.vectors.shape[1] + self.k)))
+            for batch in np.split(members, range(step, len(members), step)):
+                uses = self.order[self.bounds[batch, None] + np.arange(size)]
+                design = self.design[uses] / np.sqrt(size)
+                residuals = self.vectors[uses] / np.sqrt(size) - np.tensordot(design, self.betas, 1)
+                if size > self.k:
+                    basis, design = np.linalg.qr(design)
+                    residuals = basis.mT @ residuals
+                yield _Clusters(self.labels[batch], design, residuals)
 
     @cached_property
     def leverages(self) -> np.ndarray:
@@ -115,25 +123,29 @@ class Regression:
                 instead, as the R package conText does.
         """
         contrasts = (np.eye(self.k)[:, None] if contrasts is None else contrasts) / self.scales
-        # C'C of each contrast C, flattened: (k * k, contrasts).
-        forms = (contrasts.mT @ contrasts).reshape(len(contrasts), -1).T
-
-        def products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-            """Give the inner product of C @ left and C @ right, as (clusters, contrasts)."""
-            return (left @ right.mT).reshape(-1, self.k**2) @ forms
+        owners, places = np.nonzero(contrasts.any(2))
+        lines = contrasts[owners, places]  # the rows of all the contrasts: (lines, k)
+        add_up = np.eye(len(contrasts))[owners]  # (lines, contrasts)
+        estimates = lines @ self.betas  # (lines, D)
 
         count = len(self.sizes)
         variance = np.zeros(len(contrasts))
         changes = []  # in the debiased effect, when each cluster is left out
         sandwich = sandwich and self.leverages.max() <= _SANDWICH_LEVERAGE
         correction = count / (count - 1) * (self.n - 1) / (self.n - self.k)
-        for _, grams, moments in self._sum_clusters():
-            scores = moments - grams @ self.betas  # X'W times the residuals: (clusters, k, D)
-            shares = self.inverse @ scores  # each cluster's part of the coefficients' error
-            lost = np.linalg.inv(self.gram - grams) @ scores  # what they lose without it
-            variance += products(shares, correction * shares if sandwich else lost).sum(0)
-            changes.append(products(2 * self.betas - lost - shares, lost))
-        (effect,) = products(self.betas, self.betas)
+        for _, design, residuals in self._batch_clusters():
+            # A cluster's part of an estimate's error is a weighted sum of its residuals, and so is
+            # what the estimate loses without it. These are the weights: (clusters, rows, lines).
+            shares = np.tensordot(design, self.inverse @ lines.T, 1)
+            hat = np.tensordot(design, self.inverse, 1) @ design.mT
+            lost = np.linalg.solve(np.eye(design.shape[1]) - hat, shares)
+            # Inner products of such sums need only those of the residuals.
+            products = residuals @ residuals.mT
+            paired = correction * shares if sandwich else lost
+            variance += (products @ shares * paired).sum((0, 1)) @ add_up
+            moved = 2 * np.tensordot(residuals, estimates.T, 1) - products @ (lost + shares)
+            changes.append((moved * lost).sum(1) @ add_up)
+        effect = (estimates**2).sum(1) @ add_up
         margin = stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * np.vstack(changes).var(0))
         debiased = effect - variance
         return Effects(effect, debiased, debiased - margin, debiased + margin)
@@ -151,12 +163,10 @@ class Regression:
         contrasts, nulls = zip(*(self._partial_out(*each) for each in columns), strict=True)
         width = dim + self.k  # for each column: its scores, and its overlaps with all columns
         sums = np.zeros((1 + permutations, len(columns) * width), np.float32)
-        for labels, grams, moments in self._sum_clusters():
-            parts = []
-            for contrast, null in zip(contrasts, nulls, strict=True):
-                overlaps = contrast @ grams
-                parts += [contrast @ moments - overlaps @ null @ self.gram @ self.betas, overlaps]
-            stacked = np.hstack(parts, dtype=np.float32)
+        for labels, design, residuals in self._batch_clusters():
+            partialled = np.tensordot(design, np.transpose(contrasts), 1)  # (clusters, rows, columns)
+            both = np.concatenate([residuals, design], 2, dtype=np.float32)
+            stacked = (partialled.mT.astype(np.float32) @ both).reshape(len(labels), -1)
             step = max(1, _CELLS // permutations)
             for at in range(0, len(labels), step):
                 signs = draw_signs(labels[at : at + step], permutations, seed)
@@ -166,7 +176,9 @@ class Regression:
         for owner, contrast, null, part in zip(
             owners, contrasts, nulls, np.hsplit(sums.astype(float), len(columns)), strict=True
         ):
-            scores, overlaps = part[:, :dim], part[:, dim:]
+            overlaps = part[:, dim:]
+            # The null model's residuals are the full model's, plus what the term explains.
+            scores = part[:, :dim] + overlaps @ (self.betas - null @ self.gram @ self.betas)
             whole = contrast @ self.gram @ contrast
             unexplained = whole - ((overlaps @ null) * overlaps).sum(1)
             # Where the other covariates take all of the flipped term, only rounding is left.

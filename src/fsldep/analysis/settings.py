@@ -29,7 +29,7 @@ class Option(NamedTuple):
     """What there is to know about an option, besides its name and its type."""
 
     default: object
-    placeholder: str  # for its value in --help: N, FILE, COLUMN or NAME; empty for a flag
+    placeholder: str  # for its value in --help: N, FILE or any other word; empty for a flag
     explanation: str
     may_be_zero: bool = False  # other numbers begin at 1
     maximum: int | None = None
@@ -78,7 +78,19 @@ class StudyOptions(TypedDict, total=False):
         int, Option(1000, "N", "The number of permutations behind p.", maximum=100_000)
     ]
     seed: Annotated[int, Option(0, "N", "The seed of all random draws.", may_be_zero=True)]
-    encoding: Annotated[str, Option("utf-8", "NAME", "The encoding of the table's file.")]
+    encoding: Annotated[str, Option("utf-8", "NAME", "The encoding of the files that are text.")]
+    sheet: Annotated[
+        str | None,
+        Option(None, "NAME", "A workbook's sheet. The default is the one that has the columns."),
+    ]
+    decimal: Annotated[
+        str | None,
+        Option(None, "NAME", "The decimal sign, point or comma, where the table leaves it open."),
+    ]
+    dates: Annotated[
+        str | None,
+        Option(None, "NAME", "The order of day, month and year in 1/2/2020: dmy or mdy."),
+    ]
     workers: Annotated[
         int | None,
         Option(1, "N", "The number of processes that parse. None takes one for each core."),
@@ -107,6 +119,16 @@ class CompareOptions(StudyOptions, total=False):
 class ChangeOptions(StudyOptions, total=False):
     """The options of `change`."""
 
+    bin: Annotated[
+        str | float | None,
+        Option(
+            None,
+            "WIDTH",
+            "The length of a period: a number, which for dates is in years, or day, week, month, "
+            "quarter, year, decade or century. By default each value is a period, if there are at "
+            "most 50.",
+        ),
+    ]
     min_count: Annotated[
         int, Option(50, "N", "How often a word must occur to be ranked, if none are listed.")
     ]

@@ -15,17 +15,17 @@ from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
 from fsldep.analysis.embedding import MatrixEmbedder, MethodEmbedder
 from fsldep.analysis.regression import LEVEL, compute_p_values, correct_p_values
 from fsldep.analysis.settings import MATRIX_WINDOW, StudyOptions, list_options
-from fsldep.analysis.table import TableSource, TextTable, find_complete_rows
+from fsldep.analysis.table import TableSource, TextTable
 from fsldep.analysis.texts import Concordance, Texts
 from fsldep.core.locations import check_apart, check_new
 from fsldep.core.settings import Count, Flag, Name, Natural, check_value
 from fsldep.core.text import find_sentence
-from fsldep.corpus.formats.rows import as_text
 from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import prepare_method
 from fsldep.space import VectorSpace, unit
 from fsldep.space.formats.load import list_space_inputs
-from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
+from fsldep.uses.finding import match_wildcard
+from fsldep.uses.inflections import CAPITALISED_NOUNS, check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,7 @@ _Options = TypeVar("_Options", bound=StudyOptions)
 _CHECKED_TYPES: dict[object, object] = {
     bool: Flag,
     str: Name,
+    str | None: Name | None,
     int: Count,
     int | None: Count | None,
     str | bool | None: Annotated[Flag | Name, Field(union_mode="left_to_right")] | None,
@@ -43,7 +44,6 @@ _CHECKED_TYPES: dict[object, object] = {
 
 _TOGETHER = 100_000  # uses that are embedded at once, if they are of several words
 _SHOWN_CAUSES = 3  # of words that were left out, if there is no result at all
-_CAPITALISED_NOUNS = ("de", "lb")  # languages in which a capital does not mark a name
 
 _WORDS = 10  # in each list that describes a group
 _CANDIDATES = 60  # a group's nearest words, among which the separating ones are sought
@@ -99,11 +99,10 @@ class Study:
         self.space, self.options = space, options
         self.permutations, self.seed = options["permutations"], options["seed"]
 
-        table.cells(options["text"])  # if there is no such column, the error lists those that exist
         cluster = options["cluster"]
         named = {cluster: table.labels(cluster)} if isinstance(cluster, str) and cluster else {}
-        kept = find_complete_rows(covariates | named, len(table))
-        self.texts = Texts(table, options["text"], kept, tokenised=options["tokenised"])
+        kept = table.find_complete_rows(covariates | named)
+        self.texts = Texts(table, kept, tokenised=options["tokenised"])
         if named or cluster is False:
             clustering = Clustering.by(*named.popitem()) if named else Clustering(None)
             self.dependence = Dependence({name: [clustering] for name in covariates})
@@ -139,9 +138,9 @@ class Study:
         """Give a row's cells in the columns that are tested or clustered by, but for its text."""
         table, clusterings = self.texts.table, self.dependence.clusterings
         names = [*clusterings, *(each.column for each in self.dependence.select(clusterings))]
-        names = [n for n in names if n and table.find(n) != table.find(self.texts.column)]
-        cells = {name: table.cells(name).iloc[[row]].dropna() for name in names}
-        return {name: as_text(cell.iloc[0]).strip() for name, cell in cells.items() if len(cell)}
+        names = [n for n in names if n and table.find(n) != table.find(table.text_column)]
+        cells = {name: table.labels(name).iloc[row] for name in names}
+        return {name: cell for name, cell in cells.items() if isinstance(cell, str)}
 
     def conclude(
         self,
@@ -314,11 +313,17 @@ def count_ordinary_words(study: Study, tested: Sequence[str], min_count: int) ->
     A name may well stand for another person in each group.
     """
     texts, language = study.texts, study.space.language
-    parts = (part for word in tested for part in re.split(r"[\s-]+", drop_part_of_speech(word)))
-    barred = {stem(part, language) for part in parts}
+    parts = [part for word in tested for part in re.split(r"[\s-]+", drop_part_of_speech(word))]
+
+    def list_stems(word: str) -> set[str]:
+        return {stem(word.lower(), language), stem(word.capitalize(), language)}
+
+    barred = {each for part in parts for each in list_stems(part)}
+    patterns = [part for part in parts if "*" in part]
     return {
         word: count
         for word, count in texts.frequent(study.space.vocabulary, min_count).items()
-        if stem(word, language) not in barred
-        and (language in _CAPITALISED_NOUNS or not texts.is_capitalised(word))
+        if barred.isdisjoint(list_stems(word))
+        and not any(match_wildcard(pattern, word) for pattern in patterns)
+        and (language in CAPITALISED_NOUNS or not texts.is_capitalised(word))
     }

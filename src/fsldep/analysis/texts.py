@@ -1,9 +1,10 @@
 """Where words occur in a table's texts."""
 
+import logging
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,14 @@ import pandas as pd
 
 from fsldep.analysis.table import TextTable
 from fsldep.core.text import fold_text, is_alphabetic
-from fsldep.core.vocabulary import Vocabulary, is_punctuation, normalise
+from fsldep.core.vocabulary import Vocabulary, is_punctuation
+from fsldep.corpus.values import tidy_label
 from fsldep.errors import FsldepError
-from fsldep.uses.finding import Finder, Use, describe_bad_use, split_pieces
+from fsldep.uses.finding import Finder, Use, describe_bad_use, match_wildcard, split_pieces
 
+log = logging.getLogger(__name__)
+
+_LISTED_FORMS = 10  # that a wildcard has matched
 _DRAWN_FROM = 100_000  # characters at the start of a text, from which random uses are drawn
 ALL_TEXT = "(whole text)"
 
@@ -70,8 +75,7 @@ def list_distinct_words(words: str | Sequence[str] | None) -> list[str]:
     for word in [words] if isinstance(words, str) else words:
         if not isinstance(word, str) or is_punctuation(word):
             raise FsldepError(f"{word!r} is not a word.")
-        tidied = " ".join(word.split())
-        chosen.setdefault(normalise(tidied, lowercase=True), tidied)
+        chosen.setdefault(tidy_label(word, lowercase=True), " ".join(word.split()))
     return [*chosen.values()]
 
 
@@ -82,18 +86,14 @@ class Texts:
     words are searched for, in any letter case.
     """
 
-    def __init__(
-        self, table: TextTable, column: str, kept: np.ndarray, *, tokenised: bool = False
-    ) -> None:
+    def __init__(self, table: TextTable, kept: np.ndarray, *, tokenised: bool = False) -> None:
         self.table = table
         self.tokenised = tokenised
         self.rows = np.flatnonzero(kept).tolist()
-        self.column = column
         marks = table.find("word") or table.find("lemma"), table.find("start"), table.find("end")
         self.marked = all(marks)
         self.marks = [names[0] for names in marks] if self.marked else []  # those three columns
-        texts = table.texts(column)
-        self.texts = texts if self.marked else [*map(fold_text, texts)]
+        self.texts = table.texts if self.marked else [*map(fold_text, table.texts)]
 
     def of(self, words: Sequence[str], language: str | None = None) -> list[Concordance]:
         """Find each word's uses. With a `language`, its inflections count too.
@@ -104,7 +104,7 @@ class Texts:
             found = self._read_marked_uses()
             chosen = words or [uses.word for uses in found.values()]
             return [
-                found.get(normalise(word, True), _make_concordance(word, [])) for word in chosen
+                found.get(tidy_label(word, lowercase=True), _make_concordance(word, [])) for word in chosen
             ]
         if not words:
             return [
@@ -114,12 +114,30 @@ class Texts:
 
     def search(self, words: Sequence[str], language: str | None = None) -> list[Concordance]:
         """Find some words in the texts, whether or not the table marks any uses."""
-        finder = Finder(words, language, tokenised=self.tokenised)
-        places = defaultdict(list)
+        owners = defaultdict(list)  # for each form that is sought, the words that it stands for
+        for word in words:
+            for form in self._expand_wildcards(word):
+                owners[form].append(word)
+        finder = Finder(owners, language, tokenised=self.tokenised)
+        places: dict[str, dict[tuple[int, int, int], None]] = defaultdict(dict)  # ordered sets
         for row in self.rows:
-            for word, use in finder.find(self.texts[row]):
-                places[word].append((row, use.start, use.end))
-        return [_make_concordance(word, places[word]) for word in words]
+            for form, use in finder.find(self.texts[row]):
+                for word in owners[form]:
+                    places[word][row, use.start, use.end] = None
+        return [_make_concordance(word, [*places[word]]) for word in words]
+
+    def _expand_wildcards(self, phrase: str) -> list[str]:
+        """List a word or a phrase, and those that the texts may have for it if it has a wildcard."""
+        if "*" not in phrase:
+            return [phrase]
+        choices = []
+        for part in phrase.split():
+            forms = [form for form, _ in self._counts.most_common() if match_wildcard(part, form)]
+            if forms:
+                more = " and others" if len(forms) > _LISTED_FORMS else ""
+                log.info(f"{part!r} matches {', '.join(forms[:_LISTED_FORMS])}{more}.")
+            choices.append(forms or [part])
+        return [" ".join(parts) for parts in product(*choices)]
 
     def get_use(self, place: Sequence[int]) -> Use:
         """Give the use at one of the `places` in a `Concordance`."""
@@ -189,7 +207,7 @@ class Texts:
                 fault = "It names no word."
             if fault:
                 raise FsldepError(f"{table.name}, row {row + 1} under the headings: {fault}")
-            key = normalise(words[row], lowercase=True)
+            key = tidy_label(words[row], lowercase=True)
             names.setdefault(key, words[row])
             places[key].append((row, *span))
         return {key: _make_concordance(word, places[key]) for key, word in names.items()}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
 import numpy as np
 
 from fsldep.analysis.settings import ChangeOptions, CompareOptions, document_options
+from fsldep.core.locations import check_new_folder
 from fsldep.core.sentence import Sentence, list_directed_labels
 from fsldep.core.settings import Count, Natural, Probability, check_value
 from fsldep.corpus.readers import Reader, read_parsed_sentences
@@ -100,6 +101,7 @@ class Space(VectorSpace):
         encoding: str = "utf-8",
         format: str = "auto",
         column: str = "text",
+        sheet: str | None = None,
         workers: int | None = 1,
         phrases: bool = False,
         inflections: bool = False,
@@ -119,6 +121,7 @@ class Space(VectorSpace):
             encoding: The encoding of the corpus's files.
             format: Their format, as for `data.format`.
             column: A table's column of texts, by its heading or, if it has none, its number.
+            sheet: A workbook's sheet. The default is the one that has that column.
             workers: The number of processes that parse. None takes one for each core.
             phrases: Also find the corpus's phrases of two to four words, such as "bone marrow".
             inflections: Whether the other forms of listed words and of phrases count too.
@@ -129,7 +132,7 @@ class Space(VectorSpace):
         workers = check_value("workers", workers, Count | None)
         if inflections:
             check_lemmas(self.language)
-        reader = Reader(encoding, column=str(column))
+        reader = Reader(encoding, column=str(column), sheet=sheet)
         requests, known = collect_sentences(
             self,
             chosen,
@@ -179,6 +182,7 @@ class Space(VectorSpace):
         encoding: str = "utf-8",
         format: str = "auto",
         column: str = "text",
+        sheet: str | None = None,
     ) -> Self:
         """Fit a learned method on a corpus, and return a copy of the space that holds it.
 
@@ -193,10 +197,11 @@ class Space(VectorSpace):
             encoding: As for `harvest`.
             format: As for `harvest`.
             column: As for `harvest`.
+            sheet: As for `harvest`.
         """
         from fsldep.runtime import fitting  # only now, as inference needs no Lightning
 
-        reading = {"encoding": encoding, "format": format, "column": str(column)}
+        reading = {"encoding": encoding, "format": format, "column": str(column), "sheet": sheet}
         return fitting.fit_method(
             self, corpus, method, trainer, check_value("seed", seed, Natural), reading
         )
@@ -293,14 +298,6 @@ class Space(VectorSpace):
 
 def _list_results(results: Result | Iterable[Result]) -> list[Result]:
     return [results] if isinstance(results, Result) else list(results)
-
-
-def check_new_folder(folder: AnyPath) -> Path:
-    """Refuse a folder that holds anything, or a file. Otherwise return its absolute path."""
-    path = Path(folder).expanduser()
-    if path.exists() and (path.is_file() or any(path.iterdir())):
-        raise FsldepError(f"{path} exists. Choose another folder, or remove it.")
-    return path.absolute()
 
 
 def load(

@@ -56,6 +56,9 @@ AllowPickle = Annotated[bool, Option("--allow-pickle", help="Trust a file that g
 Encoding = Annotated[str, name_option("The encoding of the input.")]
 Format = Annotated[str, name_option("The format of the input. auto goes by each file's suffix.")]
 Column = Annotated[str, name_option("A table's column of texts.")]
+Sheet = Annotated[
+    str | None, name_option("A workbook's sheet. The default is the one that has the columns.")
+]
 Workers = Annotated[
     int | None, number_option("The processes that parse. The default is one for each core.")
 ]

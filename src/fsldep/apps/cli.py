@@ -14,7 +14,7 @@ from typer import Argument, Option
 from fsldep.apps.arguments import Command
 from fsldep.apps.commands import doctor, export, fit, harvest, infer, parse, report
 from fsldep.apps.studies import change, compare
-from fsldep.errors import FsldepError
+from fsldep.errors import FsldepError, escape_controls
 
 COMMANDS: list[Command] = [infer, harvest, fit, compare, change, export, parse, report, doctor]
 
@@ -122,6 +122,13 @@ def _adapt_for_typer(arguments: list[str]) -> list[str]:
     return adapted
 
 
+class _PlainText(logging.Formatter):
+    """Shows only a log record's message, in which a user's text cannot steer the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return escape_controls(super().format(record), keep="\n")
+
+
 def main() -> None:
     """Run the command in `sys.argv`. It returns on success, and otherwise exits."""
     arguments = sys.argv[1:]
@@ -132,7 +139,9 @@ def main() -> None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # a pipe's own encoding may lack the user's words
-    logging.basicConfig(format="%(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_PlainText())
+    logging.basicConfig(handlers=[handler])
     logging.getLogger("fsldep").setLevel(logging.INFO)
     group = typer.main.get_command(_make_app())
     try:

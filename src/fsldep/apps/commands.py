@@ -27,6 +27,7 @@ from fsldep.apps.arguments import (
     Method,
     Overwrite,
     Parser,
+    Sheet,
     Source,
     Workers,
     name_option,
@@ -53,6 +54,8 @@ def infer(
     input: Annotated[
         Path | None, path_option("A table of words and sentences; - is stdin.")
     ] = None,
+    encoding: Encoding = "utf-8",
+    sheet: Sheet = None,
     method: Method = None,
     inflections: Inflections = False,
     neighbours: Annotated[int, number_option("How many neighbours to print.")] = 10,
@@ -81,6 +84,7 @@ def infer(
     """
     from fsldep.core.locations import check_apart, check_new
     from fsldep.core.settings import Count, check_value
+    from fsldep.corpus.readers import read_parsed_sentences
     from fsldep.report.explanation import Explanation
     from fsldep.report.words import WordMap, print_word, print_words, print_words_as_json
     from fsldep.space.formats.load import list_inputs, list_space_inputs
@@ -93,9 +97,9 @@ def infer(
     if input and (explain or picture or conllu):
         raise FsldepError("--explain, --picture and --conllu are for one word, not for --input.")
     if input:
-        requests = read_requests(input)
+        requests = read_requests(input, encoding, sheet)
     else:
-        parsed = fsldep.read_conllu(conllu) if conllu else []
+        parsed = list(read_parsed_sentences(conllu, encoding)) if conllu else []
         requests = [Request(word, [*(sentences or []), *parsed])]
     check_apart([picture, map], [input, conllu, *list_inputs(source, parser)])
     check_new(picture, Explanation.suffixes, overwrite=overwrite)
@@ -145,6 +149,7 @@ def harvest(
     encoding: Encoding = "utf-8",
     format: Format = "auto",
     column: Column = "text",
+    sheet: Sheet = None,
     workers: Workers = None,
     map: Map = None,
     json: Json = False,
@@ -160,10 +165,10 @@ def harvest(
       fsldep harvest runs/best letters/ --min-count 3 --out extended
       fsldep harvest spacy:en_core_web_md notes.txt --words drugs.txt --out extended
     """
-    from fsldep.api.space import check_new_folder
-    from fsldep.core.locations import check_apart, check_new
+    from fsldep.core.locations import check_apart, check_new, check_new_folder
     from fsldep.core.settings import Probability, check_value
     from fsldep.core.vocabulary import UNKNOWN
+    from fsldep.corpus.formats.rows import table_format
     from fsldep.report.words import WordMap, print_harvest, summarise_harvest
     from fsldep.space.formats.load import list_inputs, list_space_inputs
     from fsldep.uses.files import read_words
@@ -172,7 +177,7 @@ def harvest(
     out = check_new_folder(out)
     check_value("--min-confidence", min_confidence, Probability)
     check_new(map, WordMap.suffixes, overwrite=overwrite)
-    listed = read_words(words) if words else None
+    listed = read_words(words, encoding, None if table_format(corpus) == "excel" else sheet) if words else None
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
     check_apart([map], list_space_inputs(space))  # whose own parser is known only now
     found = space.harvest(
@@ -184,6 +189,7 @@ def harvest(
         encoding=encoding,
         format=format,
         column=column,
+        sheet=sheet,
         workers=workers,
         phrases=phrases,
         inflections=inflections,
@@ -224,6 +230,7 @@ def fit(
     encoding: Encoding = "utf-8",
     format: Format = "auto",
     column: Column = "text",
+    sheet: Sheet = None,
     limit: Limit = None,
     parser: Parser = None,
     allow_pickle: AllowPickle = False,
@@ -235,11 +242,11 @@ def fit(
       fsldep fit glove.txt corpus/ --out fitted
       fsldep fit spacy:en_core_web_lg notes.csv --column body --out fitted
     """
-    from fsldep.api.space import check_new_folder
+    from fsldep.core.locations import check_new_folder
 
     folder = check_new_folder(out)
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
-    fitted = space.fit(corpus, method, seed=seed, encoding=encoding, format=format, column=column)
+    fitted = space.fit(corpus, method, seed=seed, encoding=encoding, format=format, column=column, sheet=sheet)
     fitted.save(folder)
     print(f"The space with its fit is in {folder}. Next:")
     print(f"  fsldep infer {shlex.quote(str(out))} WORD SENTENCE")
@@ -301,6 +308,7 @@ def parse(
     encoding: Encoding = "utf-8",
     format: Format = "auto",
     column: Column = "text",
+    sheet: Sheet = None,
     workers: Workers = None,
     gpus: Annotated[
         int, number_option("Parse on so many GPUs, by default with a process each.")
@@ -338,7 +346,7 @@ def parse(
             input = Path(spool, "stdin")
             with input.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer, file)
-        jobs = make_conllu_jobs(parser, input, Reader(encoding, column=column), format, keep_tags)
+        jobs = make_conllu_jobs(parser, input, Reader(encoding, column=column, sheet=sheet), format, keep_tags)
         if out:
             with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as text:
                 text.writelines(run_jobs(jobs, workers, gpus))

@@ -54,6 +54,7 @@ def _run_study(
     The other keyword arguments are the options that the commands add, or whose default they change.
     """
     from fsldep.core.locations import check_apart, check_new
+    from fsldep.corpus.formats.rows import table_format
     from fsldep.report.study import print_study, print_study_as_json, write_csv
     from fsldep.space.formats.load import list_inputs
 
@@ -62,7 +63,8 @@ def _run_study(
             raise BadParameter("give either --cluster or --no-cluster")
         options["cluster"] = False
     outputs = [out, options["report"]]  # which are checked first, as loading may take minutes
-    listed = _list_words(words, outputs, any_file=name == "change")
+    sheet = None if table_format(table) == "excel" else options["sheet"]  # the table comes first
+    listed = _list_words(words, outputs, options["encoding"], sheet, any_file=name == "change")
     check_new(out, [".csv"], overwrite=options["overwrite"])
     check_apart(outputs, [table, options["matrix"], *list_inputs(source, parser)])
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
@@ -79,7 +81,7 @@ def _run_study(
 
 
 def _list_words(
-    given: list[str] | None, outputs: list[Path | None], *, any_file: bool
+    given: list[str] | None, outputs: list[Path | None], encoding: str, sheet: str | None, *, any_file: bool
 ) -> list[str] | None:
     """Read the values of --words, which commas may separate too. One alone may be a file of words.
 
@@ -97,7 +99,7 @@ def _list_words(
     exists = path.is_file() and (any_file or path.name != given[0])
     if len(given) == 1 and (named_as_file or exists):
         check_apart(outputs, [path])
-        return read_words(path)
+        return read_words(path, encoding, sheet)
     return [word.strip() for each in given for word in each.split(",") if word.strip()]
 
 

@@ -9,35 +9,63 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
 from fsldep.errors import FsldepError
 
-_SCRATCH = ".*.????????.partial"
+SCRATCH = ".*.????????.partial"  # the folder in which a file is written, beside its lock file
 _FINGERPRINT_DIGITS = 20
+_NAME_CHARACTERS = 50  # of a name that its scratch folder repeats, which must not be too long
 _CHUNK_BYTES = 2**20
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path for a file or a folder, which becomes `path` only if all goes well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    """Yield a scratch path for a file or a folder, which becomes `path` only if all goes well.
+
+    It has the same name. A link is followed, and an empty folder is filled and not replaced, since
+    it may be a mount point.
+    """
+    target = Path(os.path.realpath(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if any(parent.match(SCRATCH) for parent in target.parents):  # it is moved with that folder
+        yield target
+        return
+    is_filled = target.is_dir() and not any(target.iterdir())
+    holder = (target if is_filled else target.parent) / _name_scratch(target)
+    scratch = holder / path.name
     try:
-        yield scratch
-        if not path.parent.match(_SCRATCH):  # what lies in a scratch folder is flushed with it
+        with _lock_scratch(holder):
+            holder.mkdir()
+            yield scratch
             _flush(scratch)
-        scratch.replace(path)
+            if is_filled and scratch.is_dir():
+                # A manifest comes last, so that the folder is nothing until it is whole.
+                for entry in sorted(scratch.iterdir(), key=lambda each: each.suffix == ".json"):
+                    entry.replace(target / entry.name)
+            else:
+                scratch.replace(target)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            error.filename = str(path)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+            if Path(error.filename or holder).is_relative_to(holder.parent):
+                error.filename = str(path)
         raise
     finally:
-        _remove(scratch)
+        _remove_with_lock(holder)
+
+
+def _name_scratch(target: Path) -> str:
+    return f".{target.name[:_NAME_CHARACTERS]}.{uuid.uuid4().hex[:8]}.partial"
+
+
+def _lock_scratch(holder: Path) -> FileLock:
+    """Make the lock by which a process shows that it is still writing."""
+    return FileLock(f"{holder}.lock", timeout=0)
 
 
 def _flush(path: Path) -> None:
@@ -49,14 +77,20 @@ def _flush(path: Path) -> None:
 
 def remove_scratch(folder: Path) -> None:
     """Delete what `atomic` left in a folder when its process was killed."""
-    for scratch in folder.glob(_SCRATCH):
-        _remove(scratch)
+    locked = [lock.with_suffix("") for lock in folder.glob(f"{SCRATCH}.lock")]
+    for holder in {*folder.glob(SCRATCH), *locked}:
+        with suppress(Timeout, OSError):  # it is in use, or is another user's
+            with _lock_scratch(holder):
+                pass
+            _remove_with_lock(holder)
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    path.unlink(missing_ok=True)
+def _remove_with_lock(holder: Path) -> None:
+    if holder.is_dir():
+        shutil.rmtree(holder)
+    with suppress(OSError):  # on a read-only disk, even a missing file cannot be deleted
+        holder.unlink(missing_ok=True)
+        Path(f"{holder}.lock").unlink(missing_ok=True)
 
 
 def make_fingerprint(*parts: str | np.ndarray) -> str:
@@ -179,5 +213,7 @@ def open_manifest(folder: Path, kind: str, version: int, remedy: str) -> Iterato
                 f"to format {version}. Upgrade fsldep."
             )
         yield manifest
+    except PermissionError:
+        raise
     except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
         raise FsldepError(f"The {kind} in {folder} is damaged ({error}). {remedy}") from error

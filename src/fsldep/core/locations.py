@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fsldep.core.files import make_fingerprint
+from fsldep.core.files import make_fingerprint, remove_scratch
 from fsldep.errors import FsldepError
 
 _FileKey = tuple[int, int] | str  # a file's device and inode, or else the resolved path
@@ -55,6 +55,27 @@ def check_new(path: Path | None, suffixes: Sequence[str] = (), *, overwrite: boo
         raise FsldepError(f"{path} exists, and is a folder. Choose another name.")
     if real.exists() and not overwrite:
         raise FsldepError(f"{path} exists. Choose another name, or set overwrite (--overwrite).")
+    _prepare_place(path, real.parent)
+
+
+def check_new_folder(folder: str | os.PathLike[str]) -> Path:
+    """Refuse a folder that holds anything, or a file. Otherwise return its absolute path."""
+    path = Path(folder).expanduser()
+    real = Path(os.path.realpath(path))
+    _prepare_place(path, real if real.is_dir() else real.parent)
+    if real.exists() and (not real.is_dir() or any(real.iterdir())):
+        raise FsldepError(f"{path} exists. Choose another folder, or remove it.")
+    return path.absolute()
+
+
+def _prepare_place(output: Path, folder: Path) -> None:
+    """Check before any work that an output can go in a folder, and clear killed saves from it."""
+    nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
+    if not nearest.is_dir():
+        raise FsldepError(f"{output} cannot be made, as {nearest} is no folder. Choose another name.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise FsldepError(f"{output} cannot be made, as you may not write in {nearest}. Choose another folder.")
+    remove_scratch(folder)
 
 
 def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

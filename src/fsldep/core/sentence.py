@@ -156,11 +156,17 @@ def find_tree_paths(heads: np.ndarray, sources: np.ndarray) -> Paths:
     distance = np.where(sources, 0, -1).astype(np.int16)
     toward = np.arange(len(heads), dtype=np.int32)
     inverse = np.zeros(len(heads), bool)
-    frontier, waiting = np.flatnonzero(sources), np.flatnonzero(~sources)
+    by_head = np.argsort(heads, kind="stable")  # each token's dependents are a run in this
+    counts = np.bincount(heads, minlength=len(heads))
+    ends = counts.cumsum()
+    frontier = np.flatnonzero(sources)
     step = 0
     while len(frontier):
         # Step down to the frontier's dependents, and then up to its heads, in all trees at once.
-        below = waiting[distance[heads[waiting]] == step]
+        sizes = counts[frontier]
+        runs = np.repeat(ends[frontier] - sizes.cumsum(), sizes) + np.arange(sizes.sum())
+        dependents = by_head[runs]
+        below = np.sort(dependents[distance[dependents] < 0])
         distance[below] = step + 1
         toward[below] = heads[below]
         climbing = frontier[distance[heads[frontier]] < 0]
@@ -169,7 +175,6 @@ def find_tree_paths(heads: np.ndarray, sources: np.ndarray) -> Paths:
         toward[above] = climbing[first]
         inverse[above] = True
         frontier = np.concatenate([below, above])
-        waiting = waiting[distance[waiting] < 0]
         step += 1
     return Paths(distance, toward, inverse)
 

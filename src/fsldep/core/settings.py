@@ -6,6 +6,8 @@ from there, through `list_defaults`.
 """
 
 import inspect
+import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
 from functools import cache
@@ -146,3 +148,11 @@ def describe_change(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
         if before.get(key, value) != value:
             return f"{key} has changed from {before[key]} to {value}"
     return ""
+
+
+def quote_override(key: str, value: object) -> str:
+    """Write KEY=VALUE for a shell and for Hydra, with no more quotation marks than they need."""
+    text = str(value)
+    if re.fullmatch(r"[\w/.+-]+", text, re.ASCII):
+        return f"{key}={text}"
+    return shlex.quote(key + '="' + text.replace('"', '\\"').replace("${", "\\${") + '"')

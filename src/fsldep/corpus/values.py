@@ -1,7 +1,7 @@
 """Read what a table's cells mean: missing values, labels, and numbers as people write them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import regex
@@ -85,10 +85,26 @@ def list_decimal_signs(amounts: Iterable[Amount]) -> list[str]:
     return [sign for sign in DECIMAL_SIGNS if all(amount.fits(sign) for amount in amounts)]
 
 
-def has_thousands(amounts: Sequence[Amount]) -> bool:
-    """Whether the one mark in numbers such as 950 and 1.200 must separate thousands.
+def guess_decimal_sign(amounts: Sequence[Amount], separator: str, others: Collection[str]) -> str:
+    """Choose the decimal sign for numbers such as 1.200, which fit both, or return nothing.
 
-    A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
+    Args:
+        amounts: A column's numbers.
+        separator: That of their file's cells, if it is a text file.
+        others: The decimal signs of the file's other columns.
     """
-    is_padded = any(re.search(r"[.,]\d\d0$", amount.digits) for amount in amounts)
-    return is_padded and any(amount.digits.isdecimal() for amount in amounts)
+    marks = {mark for amount in amounts for mark in DECIMAL_SIGNS if mark in amount.digits}
+    if not marks:
+        return "."
+    mark = marks.pop()
+    has_whole = any(amount.digits.isdecimal() for amount in amounts)
+    # A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
+    if has_whole and any(amount.digits.endswith("0") and mark in amount.digits for amount in amounts):
+        return "," if mark == "." else "."
+    if len(others) == 1:
+        return next(iter(others))
+    if separator == ";":  # which spreadsheets take where the comma is the decimal sign
+        return "," if mark == "," else ""
+    if separator == "," or (mark == "." and not (separator and has_whole)):
+        return "."
+    return ""

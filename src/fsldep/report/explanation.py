@@ -12,7 +12,8 @@ from typing import NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 from fsldep.core.sentence import PUNCTUATION_LABEL, Sentence
-from fsldep.report.output import Picture, escape_controls, render
+from fsldep.errors import escape_controls
+from fsldep.report.output import Picture, render
 
 _MAX_CHARACTERS = 30  # of a word or a label that are drawn
 _CUT_NOTE = "(only the part near the word)"

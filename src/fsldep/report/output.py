@@ -1,7 +1,6 @@
 """Print tables, fill templates and save pictures, so that users' text always stays text."""
 
 import math
-import unicodedata
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
@@ -19,19 +18,10 @@ from rich.text import Text
 
 from fsldep.core.files import atomic
 from fsldep.core.locations import check_apart, check_new
+from fsldep.errors import escape_controls
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_UNPRINTABLE = ("Cc", "Cs", "Cn")  # Unicode's control, surrogate and unassigned characters
-
-
-def escape_controls(text: str) -> str:
-    """Write control characters as escapes, since they steer terminals and XML forbids them."""
-    return "".join(
-        ascii(character)[1:-1] if unicodedata.category(character) in _UNPRINTABLE else character
-        for character in text
-    )
 
 
 def format_cell(value: object) -> str:

@@ -14,7 +14,8 @@ from fsldep.evaluation.benchmarks.heldout import SIZES
 from fsldep.evaluation.statistics import Estimate, Scores
 from fsldep.evaluation.suite import DEV, is_builtin_score
 from fsldep.fewshot import FewShotMethod
-from fsldep.report.output import escape_controls, print_table
+from fsldep.errors import escape_controls
+from fsldep.report.output import print_table
 from fsldep.report.rows import TIERS, select_scores
 
 SIMILARITY_TITLES = {"similarity/simlex": "SimLex-999", "similarity/men": "MEN"}

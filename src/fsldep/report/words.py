@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 
-from fsldep.errors import FsldepError
+from fsldep.errors import FsldepError, escape_controls
 from fsldep.report.explanation import Explanation
 from fsldep.report.output import (
     Picture,
-    escape_controls,
     print_lines,
     print_table,
     render_png,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fsldep.core.files import (
+    SCRATCH,
     atomic,
     map_arrays,
     open_manifest,
@@ -39,7 +40,8 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
     """
     arrays = {name: getattr(space, name) for name in _ARRAYS if getattr(space, name) is not None}
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise FsldepError("The space holds NaN or infinity, so it was not saved. Lower model.rate.")
+        remedy = "Lower model.rate" if space.corpus else "Correct the vectors that it came from"
+        raise FsldepError(f"The space holds NaN or infinity, so it was not saved. {remedy}.")
     vocabulary = space.vocabulary
     manifest = {
         "format": FORMAT,
@@ -65,7 +67,7 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
         }
         if portable and (source := _find_parser_to_copy(space.parser)):
             # The space may be saved within its parser's folder, and must not be copied into itself.
-            shutil.copytree(source, scratch / _PARSER, ignore=lambda *_: [scratch.name])
+            shutil.copytree(source, scratch / _PARSER, ignore=shutil.ignore_patterns(f"{SCRATCH}*"))
             manifest |= {"parser": _PARSER, "own_parser": True}
         write_json(scratch / "space.json", manifest)
         space.heldout.sentences.save(scratch / "heldout.safetensors")

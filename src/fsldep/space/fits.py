@@ -1,7 +1,6 @@
 """The weights of learned few-shot methods, which are kept with their space."""
 
 import json
-import shlex
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsldep.core.files import read_arrays, read_metadata, write_arrays
+from fsldep.core.settings import quote_override
 from fsldep.errors import FsldepError
 
 FORMAT = 1
@@ -37,7 +37,7 @@ class Fit(NamedTuple):
 
 def suggest_fit_command(name: str, folder: Path | None, *, has_corpus: bool) -> str:
     """Write the shell command that fits a method to the space in a folder."""
-    space = shlex.quote(f"space='{folder}'") if folder else "space=RUN/space"
+    space = quote_override("space", folder or "RUN/space")
     command = f"fsldep evaluate {space} fewshot={name}"
     return command if has_corpus else f"{command} data.path=CORPUS"
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from fsldep.core.sentence import Sentences, find_tree_paths, intern
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation
-from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.finding import MADE_UP_NOUN, match_wildcard
 from fsldep.uses.inflections import stem
 
 NO_SLOT = -1  # both distances, in a sentence that lacks its target
@@ -80,14 +80,20 @@ class Contexts:
     ) -> Self:
         """Build them from sentences that have a made-up word in place of one use of the target.
 
-        Any other occurrence of the target in a sentence is hidden, however it is inflected.
+        Any other occurrence of the target in a sentence is hidden, however it is inflected, and so
+        is any word that its wildcard matches.
         """
         contexts = cls.build(sentences, targets, vocabulary, [MADE_UP_NOUN] * len(targets))
         ids: dict[str, int] = {}
         target_stems = intern((stem(word, language) for word in targets), ids)
         word_stems = intern((stem(word, language) for word in sentences.words), ids)
         token_stems = word_stems[sentences.tokens["word"]]
-        return contexts.without(token_stems == np.repeat(target_stems, sentences.lengths))
+        hidden = token_stems == np.repeat(target_stems, sentences.lengths)
+        for pattern in {target for target in targets if "*" in target}:
+            matches = np.array([match_wildcard(pattern, word) for word in sentences.words], bool)
+            is_own = np.repeat([target == pattern for target in targets], sentences.lengths)
+            hidden |= is_own & matches[sentences.tokens["word"]]
+        return contexts.without(hidden)
 
     @classmethod
     def around(

@@ -16,7 +16,7 @@ import regex
 
 from fsldep.core.text import UNSPACED, fold_text
 from fsldep.core.vocabulary import is_punctuation
-from fsldep.uses.inflections import stem
+from fsldep.uses.inflections import choose_letter_case, stem
 
 # What stands for the word in a sentence. spaCy's tokenizer puts spaces between the underscores.
 SLOT = regex.compile("_{3,}|_(?: _){2,}")
@@ -28,6 +28,8 @@ _LONG_WORD = 15  # characters; few stretches of text have more for each word
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
 # "n't" is a piece, as it is a token for parsers, so that "won" is not found in "won't".
 _PIECE = regex.compile(rf"(?V1)([nN]'[tT]\b|{_LETTER}+(?:_{_LETTER}+)*(?<![nN](?='[tT]\b))|\S)")
+# A star within a word, or beside a single letter as in A*, is part of its spelling.
+_WILDCARD = regex.compile(rf"(?V1)(\*?)({_LETTER}{{2,}})(\*?)")
 _TOKEN = regex.compile(r"(\S+)")
 
 
@@ -68,8 +70,12 @@ class Finder:
     ) -> None:
         self.language, self.tokenised = language, tokenised
         self._by_first_key: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
+        # In German a lemma depends on the letter case, and a word must match itself in any case.
+        self._stems: dict[str, str] = {}
         for word in dict.fromkeys(words):
             pieces, _ = split_pieces(fold_text(word), tokenised=tokenised)
+            for piece in pieces if language else ():
+                self._stems.setdefault(piece.lower(), stem(choose_letter_case(piece, language), language))
             if keys := self._make_keys(pieces):
                 self._by_first_key[keys[0]].append((word, keys))
 
@@ -88,8 +94,20 @@ class Finder:
     def _make_keys(self, pieces: list[str]) -> list[str]:
         """Give the form in which pieces are compared: their stems, or else their lower case."""
         if self.language:
-            return [stem(piece, self.language) for piece in pieces]
+            return [self._stems.get(each.lower()) or stem(each, self.language) for each in pieces]
         return list(map(str.lower, pieces))
+
+
+def match_wildcard(pattern: str, word: str) -> bool:
+    """Whether a pattern such as immigr* or *phobia has a wildcard, and fits a word."""
+    found = _WILDCARD.fullmatch(fold_text(pattern).lower())
+    if not found or "*" not in pattern:
+        return False
+    before, letters, after = found.groups()
+    word = fold_text(word).lower()
+    if before and after:
+        return letters in word
+    return word.endswith(letters) if before else word.startswith(letters)
 
 
 def find_uses(text: str, finder: Finder) -> list[Use]:

@@ -9,6 +9,7 @@ from fsldep.errors import FsldepError
 # As in "daxes", "wuches" and "wugs", but not in "glass", "virus" or "basis".
 _PLURAL_ENDING = re.compile(r"(?<=[sxz])es$|(?<=[cs]h)es$|(?<![sui])s$")
 _SHORTEST_PLURAL = 4  # letters
+CAPITALISED_NOUNS = ("de", "lb")  # the languages in which a capital marks a noun, and not a name
 
 
 @lru_cache
@@ -37,10 +38,21 @@ def _find_lemma(word: str, language: str) -> str:
     """Give a word's lemma in lower case, or the word itself in a language with no dictionary."""
     from simplemma import lemmatize
 
-    word = normalise(word, lowercase=True)
-    if not (word.strip() and has_lemmas(language)):
+    lower = normalise(word, lowercase=True)
+    if not (lower.strip() and has_lemmas(language)):
+        return lower
+    may_be_noun = language in CAPITALISED_NOUNS and word[0].isupper()
+    return lemmatize(lower.capitalize() if may_be_noun else lower, lang=language).lower()
+
+
+def choose_letter_case(word: str, language: str) -> str:
+    """Give a listed word its capital if only that makes it a lemma, as it does with "haus"."""
+    if language not in CAPITALISED_NOUNS or _find_lemma(word, language) == word.lower():
         return word
-    return lemmatize(word, lang=language).lower()
+    from simplemma import is_known
+
+    noun = word.capitalize()
+    return noun if is_known(noun, language) and _find_lemma(noun, language) == word.lower() else word
 
 
 @lru_cache(maxsize=2**17)

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fsldep import space as spaces
-from fsldep.core.files import hash_file, read_json, write_json
+from fsldep.core.files import hash_file, read_json, remove_scratch, write_json
 from fsldep.core.locations import cache_folder, cache_key
 from fsldep.migrations import find_earlier_copy, take_over_earlier_fits
 from fsldep.space import VectorSpace
@@ -74,6 +74,7 @@ def _make_copy(root: Path, old_key: list[object], convert: Callable[[], VectorSp
     folder = find_earlier_copy(unclaimed, old_key)
     if folder is None:
         folder = root / uuid.uuid4().hex[:20]
+        remove_scratch(root)
         log.info("Converting the vectors, once, into %s", folder)
         spaces.save(convert(), folder, portable=False)
     take_over_earlier_fits(folder, unclaimed)

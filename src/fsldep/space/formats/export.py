@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -46,12 +45,8 @@ def export(
     inputs = list_space_inputs(space)
     format = check_export(path, format, inputs, overwrite=overwrite, pipeline=pipeline)
     write = partial(_write_pipeline, base=pipeline) if pipeline else _WRITERS[format]
-    # The libraries compress by a file's suffix, so the scratch file has the real name.
-    with atomic(path) as scratch, TemporaryDirectory(prefix=".", dir=path.parent) as folder:
-        named = Path(folder).absolute() / path.name
-        count = write(space, named)
-        named.replace(scratch)
-    return count
+    with atomic(path) as scratch:  # the libraries compress by its suffix
+        return write(space, scratch)
 
 
 def check_export(
