@@ -11,7 +11,9 @@ _UNPRINTABLE = ("Cc", "Cs", "Cn")  # Unicode's control, surrogate and unassigned
 def escape_controls(text: str, *, keep: str = "") -> str:
     """Write control characters as escapes, since they steer terminals and XML forbids them."""
     return "".join(
-        ascii(each)[1:-1] if unicodedata.category(each) in _UNPRINTABLE and each not in keep else each
+        ascii(each)[1:-1]
+        if unicodedata.category(each) in _UNPRINTABLE and each not in keep
+        else each
         for each in text
     )
 

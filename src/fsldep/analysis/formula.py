@@ -78,7 +78,7 @@ class Model:
         }
 
     def _rewrite(self, token: re.Match[str], table: TextTable) -> str:
-        """Give a token as Formulaic should see it: a column as its alias, and R's words as Python's."""
+        """Give a token as Formulaic should see it: a column's alias, or Python's word for R's."""
         name = token["name"]
         if token["quoted"] is not None:
             return self._make_alias(token["quoted"], table)
@@ -92,13 +92,18 @@ class Model:
         if dot and table.find(first) and (token["call"] or hasattr(pd.Series, attributes)):
             return f"{self._make_alias(first, table)}.{attributes}"
         is_constant = keyword.iskeyword(name) or isinstance(getattr(builtins, name, 0), type)
-        is_provided = first in TRANSFORMS and (dot or first[0].isupper() and len(first) > 1)
-        return name if token["call"] or is_constant or is_provided else self._make_alias(name, table)
+        is_provided = first in TRANSFORMS and (dot or (first[0].isupper() and len(first) > 1))
+        return (
+            name if token["call"] or is_constant or is_provided else self._make_alias(name, table)
+        )
 
     def _make_alias(self, name: str, table: TextTable) -> str:
         """Give a column's alias, or raise an error if there is no such column."""
         for heading in () if table.find(name) else table.frame.columns:
-            if name.lower() in re.split(r"\W+", heading.lower()) and heading.lower() in self.text.lower():
+            if (
+                name.lower() in re.split(r"\W+", heading.lower())
+                and heading.lower() in self.text.lower()
+            ):
                 raise FsldepError(f"In the formula, write `{heading}` with those backticks.")
         table.cells(name)
         return self._aliases.setdefault(name, f"_column{len(self._aliases)}_")
@@ -123,7 +128,9 @@ class Model:
         for factor in {factor for term in self.formula for factor in term.factors}:
             alone = Formula(f"1 + {{{factor.expr}}}") if _ALIAS.search(factor.expr) else None
             widths[factor] = len(self._evaluate(alone, covariates).terms) - 1 if alone else 1
-        _check_coefficients(sum(math.prod(map(widths.get, term.factors)) for term in self.formula))
+        _check_coefficients(
+            sum(math.prod(widths[f] for f in term.factors) for term in self.formula)
+        )
 
     def design(self, covariates: pd.DataFrame) -> DesignMatrix:
         """Compute the formula's columns for one word's uses, or say why they allow no test."""

@@ -3,9 +3,9 @@
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,13 @@ class Periods(NamedTuple):
     of_rows: np.ndarray  # an index into `names`, or -1
 
 
+class _Scale(NamedTuple):
+    """Where each of a column's labels lies in time."""
+
+    numbers: dict[str, float]  # for dates, in years
+    dates: Dates  # empty if the labels are plain numbers
+
+
 def find_periods(table: TextTable, column: str, width: str | float | None) -> Periods:
     """Put a table's rows in periods by one column.
 
@@ -49,8 +56,10 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
     """
     labels = table.labels(column)
     readings = table.read_dates(column)
-    numbers = None if readings else _read_distinct_numbers(table, column)
-    if not readings and numbers is None:
+    scales = [_Scale({k: count_years(v) for k, v in each.items()}, each) for each in readings]
+    if not scales and (numbers := _read_distinct_numbers(table, column)):
+        scales = [_Scale(numbers, {})]
+    if not scales:
         if width is not None:
             raise FsldepError(
                 f"The column {column!r} holds neither dates nor numbers. Leave out bin (--bin)."
@@ -59,33 +68,27 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
         of_rows = pd.Index(names).get_indexer(labels)
         return _check_count(Periods(column, labels.astype("category"), names, of_rows))
 
-    points = readings[0] if numbers is None else numbers
-    if width is None and len(set(points.values())) > MAX_PERIODS:
-        width = next(
-            each
-            for each in _list_widths(points)
-            if len(set(_put_in_bins(points, each).values())) <= _CHOSEN_PERIODS
-        )
+    if width is None and len(set(scales[0].numbers.values())) > MAX_PERIODS:
+        width = _choose_width(scales[0])
         log.warning(
             f"The column {column!r} has more than {MAX_PERIODS} values, so they are put in periods "
             f"as by --bin {as_text(width)}. Set bin (--bin) to choose other periods."
         )
-    periods = _index_bins(column, labels, _put_in_bins(points, width))
-    for other in readings[1:]:
-        if (_index_bins(column, labels, _put_in_bins(other, width)).of_rows != periods.of_rows).any():
-            raise make_ambiguity_error(readings, column)
+    periods, *others = (_index_bins(column, labels, _put_in_bins(each, width)) for each in scales)
+    if any((other.of_rows != periods.of_rows).any() for other in others):
+        raise make_ambiguity_error(readings, column)
     if width is not None:  # the column itself may now give clusters, as years do within decades
         shown = pd.Series([*periods.names, None], dtype=object).iloc[periods.of_rows]
         periods = periods._replace(column=table.add_column(f"period of {column}", shown.tolist()))
     return _check_count(periods)
 
 
-def _read_distinct_numbers(table: TextTable, column: str) -> dict[str, float] | None:
-    """Read a column's numbers, unless it has an order of its own, or labels such as 1.1 and 1.10."""
+def _read_distinct_numbers(table: TextTable, column: str) -> dict[str, float]:
+    """Read a column's numbers, unless it has its own order, or labels such as 1.1 and 1.10."""
     if table.list_ordered_categories(column) or not table.is_numeric(column):
-        return None
+        return {}
     numbers = table.read_numbers(column)
-    return None if any(f"{label}0" in numbers for label in numbers if "." in label) else numbers
+    return {} if any(f"{label}0" in numbers for label in numbers if "." in label) else numbers
 
 
 def _check_count(periods: Periods) -> Periods:
@@ -99,37 +102,29 @@ def _check_count(periods: Periods) -> Periods:
     return periods
 
 
-def _list_widths(points: Dates | dict[str, float]) -> Iterator[str | float]:
-    """Yield round widths of bins, from narrow to wide."""
-    first, last = min(points.values()), max(points.values())
-    if isinstance(first, datetime):
-        yield from _PARTS_OF_YEAR
-        power = 0
-    else:
-        power = math.floor(math.log10((last - first) / MAX_PERIODS))  # type: ignore[operator]
-    yield from (step * 10.0**each for each in count(power) for step in (1, 2, 5))
+def _choose_width(scale: _Scale) -> str | float:
+    """Choose the narrowest round width that gives few enough periods."""
+    span = max(scale.numbers.values()) - min(scale.numbers.values())
+    first_power = 0 if scale.dates else math.floor(math.log10(span / MAX_PERIODS))
+    sizes = (step * 10.0**power for power in count(first_power) for step in (1, 2, 5))
+    widths: Iterable[str | float] = chain(_PARTS_OF_YEAR if scale.dates else (), sizes)
+    return next(w for w in widths if len({*_put_in_bins(scale, w).values()}) <= _CHOSEN_PERIODS)
 
 
-def _put_in_bins(points: Dates | dict[str, float], width: str | float | None) -> dict[str, _Bin]:
+def _put_in_bins(scale: _Scale, width: str | float | None) -> dict[str, _Bin]:
     """Give each label its bin. With no `width`, each date or number is its own."""
+    numbers, dates = scale
     if width is None:
-        return {
-            label: (count_years(point), label)
-            if isinstance(point, datetime)
-            else (point, as_text(point))
-            for label, point in points.items()
-        }
-    has_dates = isinstance(next(iter(points.values())), datetime)
+        return {label: (at, label if dates else as_text(at)) for label, at in numbers.items()}
     name = str(width).lower()
-    if has_dates and name in _PARTS_OF_YEAR:
-        return {label: _find_part_of_year(point, name) for label, point in points.items()}
+    if dates and name in _PARTS_OF_YEAR:
+        return {label: _find_part_of_year(moment, name) for label, moment in dates.items()}
     size = float(pd.to_numeric(_YEARS.get(name, name), errors="coerce"))
     if not 0 < size < math.inf:
-        names = [*_PARTS_OF_YEAR, *_YEARS] if has_dates else _YEARS
-        raise FsldepError(f"bin is {width!r}. Give a number above 0, or one of: {', '.join(names)}.")
-    numbers = {label: count_years(each) if has_dates else each for label, each in points.items()}
-    is_whole = size.is_integer() and (has_dates or all(each % 1 == 0 for each in numbers.values()))
-    return {label: _find_range(number, size, is_whole) for label, number in numbers.items()}
+        names = ", ".join([*_PARTS_OF_YEAR, *_YEARS] if dates else _YEARS)
+        raise FsldepError(f"bin is {width!r}. Give a number above 0, or one of: {names}.")
+    is_whole = size.is_integer() and (bool(dates) or all(at % 1 == 0 for at in numbers.values()))
+    return {label: _find_range(at, size, is_whole) for label, at in numbers.items()}
 
 
 def _find_range(number: float, size: float, is_whole: bool) -> _Bin:
@@ -174,7 +169,11 @@ def _rank_by_names(labels: Sequence[str]) -> list[list[int]]:
     """Give each label's place, if all are months, or days of the week, or seasons."""
     for order in _NAMED_ORDERS:
         ranks = [
-            [at for at, name in enumerate(order.split()) if re.fullmatch(rf"(?i)\W*{name}\W*", label)]
+            [
+                at
+                for at, name in enumerate(order.split())
+                if re.fullmatch(rf"(?i)\W*{name}\W*", label)
+            ]
             for label in labels
         ]
         if all(ranks):

@@ -126,12 +126,14 @@ class TextTable:
             texts = cells.astype(object).map(_spell_cell, na_action="ignore").where(self._has_text)
             is_declared = isinstance(cells.dtype, pd.CategoricalDtype)  # so NA is a category
             counts = Counter(texts.dropna())
-            counts = Counter({t: n for t, n in counts.items() if t and (is_declared or not is_missing(t))})
+            counts = Counter(
+                {t: n for t, n in counts.items() if t and (is_declared or not is_missing(t))}
+            )
             self._labels[name] = texts.map(_choose_spellings(counts)).astype(object)
         return self._labels[name]
 
     def categories(self, name: str) -> pd.Series:
-        """Return a column as categories, in their declared order or else in that of the alphabet."""
+        """Return a column as categories, in their declared order or else alphabetically."""
         labels, cells = self.labels(name), self.cells(name)
         if isinstance(cells.dtype, pd.CategoricalDtype):
             order = labels.groupby(cells, observed=True).first().dropna().unique()
@@ -141,7 +143,7 @@ class TextTable:
         return labels.astype(pd.CategoricalDtype([*order]))
 
     def list_ordered_categories(self, name: str) -> list[str]:
-        """List a column's labels in their order, if a DataFrame or a Parquet file gives them one."""
+        """List a column's labels in the order that a DataFrame or a Parquet file declares."""
         is_ordered = getattr(self.cells(name).dtype, "ordered", False)
         return [*self.categories(name).cat.categories] if is_ordered else []
 
@@ -153,7 +155,9 @@ class TextTable:
         if isinstance(self.cells(name).dtype, pd.CategoricalDtype):
             return self.categories(name)
         labels = self.labels(name)
-        if as_groups and (are_dates_in_digits(self._list_values(name)) or not self.is_numeric(name)):
+        if as_groups and (
+            are_dates_in_digits(self._list_values(name)) or not self.is_numeric(name)
+        ):
             return self.categories(name)
         readings = self.read_dates(name)
         if readings and len(set(readings[0].values())) > 2:
@@ -225,7 +229,7 @@ class TextTable:
         return found
 
     def _list_values(self, name: str) -> list[str]:
-        """List a column's distinct labels, but for those that would mean no number, as a dash does."""
+        """List a column's distinct labels, but for marks of a missing number, such as a dash."""
         return [each for each in self.labels(name).dropna().unique() if not is_missing_number(each)]
 
     def find_complete_rows(self, columns: dict[str, pd.Series]) -> np.ndarray:
@@ -238,13 +242,17 @@ class TextTable:
         if not kept.any():
             raise FsldepError(f"Every row has an empty cell ({counts}).")
         if not kept.all():
-            log.warning(f"Dropped {(~kept).sum():,} of {len(self):,} rows for empty cells ({counts}).")
+            log.warning(
+                f"Dropped {(~kept).sum():,} of {len(self):,} rows for empty cells ({counts})."
+            )
         return kept
 
     def _count_empty(self, name: str, empty: np.ndarray) -> str:
         """Say how many of a column's cells have no value, and what stands in them."""
         marks = [mark for mark in map(_spell_cell, self.cells(name)[empty].dropna()) if mark]
-        return f"{empty.sum():,} in {name!r}" + (f", where {marks[0]!r} counts as empty" if marks else "")
+        return f"{empty.sum():,} in {name!r}" + (
+            f", where {marks[0]!r} counts as empty" if marks else ""
+        )
 
 
 def _read_frame(path: Path, wanted: list[str], options: StudyOptions) -> tuple[pd.DataFrame, str]:
@@ -278,7 +286,7 @@ def _spell_cell(cell: Cell) -> str:
 
 
 def _choose_spellings(counts: Counter[str]) -> dict[str, str]:
-    """Map each spelling of a label to its commonest one. 7.0 is 7, as pandas writes it beside NaN."""
+    """Map each spelling of a label to its commonest one. 7.0 is pandas's spelling of 7."""
     alike = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
         key = tidy_label(text, lowercase=True)
@@ -296,7 +304,7 @@ def _is_whole_column(name: str, kind: str, values: list[str], others: list[str])
     share = 1 - len(others) / len(values)
     if share > _REFUSE_SHARE:
         raise FsldepError(
-            f"The column {name!r} holds {kind}s, but also {others[0]!r}. Correct or empty that cell."
+            f"The column {name!r} holds {kind}s, but also {others[0]!r}. Correct or empty it."
         )
     if share > _WARN_SHARE:
         log.warning(f"Each {kind} in {name!r} counts as a group, since it also has {others[0]!r}.")

@@ -104,7 +104,8 @@ class Texts:
             found = self._read_marked_uses()
             chosen = words or [uses.word for uses in found.values()]
             return [
-                found.get(tidy_label(word, lowercase=True), _make_concordance(word, [])) for word in chosen
+                found.get(tidy_label(word, lowercase=True), _make_concordance(word, []))
+                for word in chosen
             ]
         if not words:
             return [
@@ -127,7 +128,7 @@ class Texts:
         return [_make_concordance(word, [*places[word]]) for word in words]
 
     def _expand_wildcards(self, phrase: str) -> list[str]:
-        """List a word or a phrase, and those that the texts may have for it if it has a wildcard."""
+        """List what the texts may have for a word or a phrase, which may have wildcards."""
         if "*" not in phrase:
             return [phrase]
         choices = []

@@ -13,7 +13,7 @@ from fsldep.core.sentence import Sentence, list_directed_labels
 from fsldep.core.settings import Count, Natural, Probability, check_value
 from fsldep.corpus.readers import Reader, read_parsed_sentences
 from fsldep.corpus.sources import read_corpus
-from fsldep.errors import FsldepError, check_choice
+from fsldep.errors import check_choice
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.extend import extend_space

@@ -177,7 +177,11 @@ def harvest(
     out = check_new_folder(out)
     check_value("--min-confidence", min_confidence, Probability)
     check_new(map, WordMap.suffixes, overwrite=overwrite)
-    listed = read_words(words, encoding, None if table_format(corpus) == "excel" else sheet) if words else None
+    listed = (
+        read_words(words, encoding, None if table_format(corpus) == "excel" else sheet)
+        if words
+        else None
+    )
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
     check_apart([map], list_space_inputs(space))  # whose own parser is known only now
     found = space.harvest(
@@ -246,7 +250,9 @@ def fit(
 
     folder = check_new_folder(out)
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
-    fitted = space.fit(corpus, method, seed=seed, encoding=encoding, format=format, column=column, sheet=sheet)
+    fitted = space.fit(
+        corpus, method, seed=seed, encoding=encoding, format=format, column=column, sheet=sheet
+    )
     fitted.save(folder)
     print(f"The space with its fit is in {folder}. Next:")
     print(f"  fsldep infer {shlex.quote(str(out))} WORD SENTENCE")
@@ -346,7 +352,9 @@ def parse(
             input = Path(spool, "stdin")
             with input.open("wb") as file:
                 shutil.copyfileobj(sys.stdin.buffer, file)
-        jobs = make_conllu_jobs(parser, input, Reader(encoding, column=column, sheet=sheet), format, keep_tags)
+        jobs = make_conllu_jobs(
+            parser, input, Reader(encoding, column=column, sheet=sheet), format, keep_tags
+        )
         if out:
             with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as text:
                 text.writelines(run_jobs(jobs, workers, gpus))

@@ -81,7 +81,12 @@ def _run_study(
 
 
 def _list_words(
-    given: list[str] | None, outputs: list[Path | None], encoding: str, sheet: str | None, *, any_file: bool
+    given: list[str] | None,
+    outputs: list[Path | None],
+    encoding: str,
+    sheet: str | None,
+    *,
+    any_file: bool,
 ) -> list[str] | None:
     """Read the values of --words, which commas may separate too. One alone may be a file of words.
 

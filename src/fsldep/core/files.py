@@ -51,9 +51,9 @@ def atomic(path: Path) -> Iterator[Path]:
             else:
                 scratch.replace(target)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
-            if Path(error.filename or holder).is_relative_to(holder.parent):
-                error.filename = str(path)
+        is_own = Path(error.filename or holder).is_relative_to(holder.parent)
+        if is_own and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+            error.filename = str(path)
         raise
     finally:
         _remove_with_lock(holder)

@@ -72,9 +72,13 @@ def _prepare_place(output: Path, folder: Path) -> None:
     """Check before any work that an output can go in a folder, and clear killed saves from it."""
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
     if not nearest.is_dir():
-        raise FsldepError(f"{output} cannot be made, as {nearest} is no folder. Choose another name.")
+        raise FsldepError(
+            f"{output} cannot be made, as {nearest} is no folder. Choose another name."
+        )
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise FsldepError(f"{output} cannot be made, as you may not write in {nearest}. Choose another folder.")
+        raise FsldepError(
+            f"{output} cannot be made, as you may not write in {nearest}. Choose another folder."
+        )
     remove_scratch(folder)
 
 

@@ -113,7 +113,9 @@ def has_unheaded_names(
     if 2 * longer <= len(rows) or len(set(names)) < len(names):
         return False
     if is_csv:
-        return _count_up(names) and (len(headings) == 1 or not ROW_NUMBER_HEADING.fullmatch(headings[0]))
+        return _count_up(names) and (
+            len(headings) == 1 or not ROW_NUMBER_HEADING.fullmatch(headings[0])
+        )
     return all(name.isdecimal() or (is_needed and " " not in name) for name in names)
 
 
@@ -180,4 +182,6 @@ def are_row_numbers(heading: str, cells: Sequence[Cell]) -> bool:
 def _count_up(cells: list[str]) -> bool:
     """Whether the cells count from 0 or from 1."""
     first = int(cells[0].startswith("1"))
-    return [cell.removesuffix(".") for cell in cells] == [*map(str, range(first, first + len(cells)))]
+    return [cell.removesuffix(".") for cell in cells] == [
+        *map(str, range(first, first + len(cells)))
+    ]

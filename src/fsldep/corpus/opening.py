@@ -133,7 +133,7 @@ def line_too_long(name: object, line: int) -> FsldepError:
 
 
 def number_lines(file: TextIO, name: object, *, keep_blank: bool = False) -> Iterator[Line]:
-    """Yield a file's lines, by default without the blank ones. Refuse one that is past the limit."""
+    """Yield a file's lines, by default without the blank ones. Refuse one past the limit."""
     for number, text in enumerate(iter(lambda: file.readline(MAX_LINE + 1), ""), 1):
         if len(text.rstrip("\n")) > MAX_LINE:
             raise line_too_long(name, number)

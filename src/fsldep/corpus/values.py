@@ -15,7 +15,9 @@ _MISSING = re.compile(
 )
 _MISSING_NUMBER = re.compile(r"n\.?a\.?|none|missing|[-?.]+|[-+]?inf(inity)?", re.IGNORECASE)
 
-_DASHES = str.maketrans(dict.fromkeys("\u2012\u2013\u2014\u2212", "-"))  # the last is the minus sign
+_DASHES = str.maketrans(
+    dict.fromkeys("\u2012\u2013\u2014\u2212", "-")
+)  # the last is the minus sign
 _UNIT = r"%|\p{Lu}{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?"
 _AMOUNT = regex.compile(
     rf"(?P<sign>[-+])? ?(?P<unit>{_UNIT})? ?(?P<sign>[-+])?"
@@ -99,7 +101,9 @@ def guess_decimal_sign(amounts: Sequence[Amount], separator: str, others: Collec
     mark = marks.pop()
     has_whole = any(amount.digits.isdecimal() for amount in amounts)
     # A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
-    if has_whole and any(amount.digits.endswith("0") and mark in amount.digits for amount in amounts):
+    if has_whole and any(
+        amount.digits.endswith("0") and mark in amount.digits for amount in amounts
+    ):
         return "," if mark == "." else "."
     if len(others) == 1:
         return next(iter(others))

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 
+from fsldep.errors import escape_controls
 from fsldep.evaluation.benchmarks.chimera import LENGTHS
 from fsldep.evaluation.benchmarks.heldout import SIZES
 from fsldep.evaluation.statistics import Estimate, Scores
 from fsldep.evaluation.suite import DEV, is_builtin_score
 from fsldep.fewshot import FewShotMethod
-from fsldep.errors import escape_controls
 from fsldep.report.output import print_table
 from fsldep.report.rows import TIERS, select_scores
 

@@ -13,7 +13,9 @@ from fsldep.errors import FsldepError
 from fsldep.uses.finding import SLOT, Use
 from fsldep.uses.requests import Request
 
-_WORD = re.compile(r"(word|term|target|phrase|lemma|token|keyword|headword|feature)s?", re.IGNORECASE)
+_WORD = re.compile(
+    r"(word|term|target|phrase|lemma|token|keyword|headword|feature)s?", re.IGNORECASE
+)
 _SENTENCE = re.compile(r"(sentence|text|context|example|definition)s?[ _.]?\d*", re.IGNORECASE)
 _BULLET = re.compile(r"([-*\u2022]|\d+[.)])\s+")
 _SHOWN = 40  # characters of a cell that a message quotes
@@ -58,7 +60,9 @@ def _list_word_cells(table: Table) -> list[Cell]:
             return [*re.split(r"[,;](?!\d)", cells[0])]
         return [cell for cell in cells if not is_amount(cell)] or cells
     texts = [row.list_texts() for row in rows]
-    columns = [[row[at] for row in texts if at < len(row)] for at in range(max(map(len, texts), default=0))]
+    columns = [
+        [row[at] for row in texts if at < len(row)] for at in range(max(map(len, texts), default=0))
+    ]
     # Counts may stand before the words.
     worded = (c for c in columns if any(cell and not is_amount(cell) for cell in c))
     return [*next(worded, columns[0] if columns else [])]

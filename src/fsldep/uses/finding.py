@@ -74,8 +74,10 @@ class Finder:
         self._stems: dict[str, str] = {}
         for word in dict.fromkeys(words):
             pieces, _ = split_pieces(fold_text(word), tokenised=tokenised)
-            for piece in pieces if language else ():
-                self._stems.setdefault(piece.lower(), stem(choose_letter_case(piece, language), language))
+            if language:
+                for piece in pieces:
+                    cased = choose_letter_case(piece, language)
+                    self._stems.setdefault(piece.lower(), stem(cased, language))
             if keys := self._make_keys(pieces):
                 self._by_first_key[keys[0]].append((word, keys))
 

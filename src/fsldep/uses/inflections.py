@@ -52,7 +52,9 @@ def choose_letter_case(word: str, language: str) -> str:
     from simplemma import is_known
 
     noun = word.capitalize()
-    return noun if is_known(noun, language) and _find_lemma(noun, language) == word.lower() else word
+    return (
+        noun if is_known(noun, language) and _find_lemma(noun, language) == word.lower() else word
+    )
 
 
 @lru_cache(maxsize=2**17)

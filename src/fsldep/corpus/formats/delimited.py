@@ -14,7 +14,7 @@ DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # a line 
 
 _SEPARATORS = "\t,;|"
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-# R's write.table puts spaces between the cells, and begins each row with its name in quotation marks.
+# R's write.table puts spaces between the cells, and begins each row with its quoted name.
 _R_ROW = re.compile(r'"[^" ]+"( ("([^"\\]|\\.)*"|[-+.\d]+|NA|TRUE|FALSE))+')
 _R_FIRST_ROW = re.compile(r'"1"([,;])"|"?1"?(\t)')
 _ENDS_IN_NUMBER = r'{0}"?[-+]?\d[\d.]*"?$'
@@ -81,7 +81,9 @@ def _split_loosely(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def split_rows(lines: Iterator[Line], separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
+def split_rows(
+    lines: Iterator[Line], separator: str, path: Path
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each row's cells, after its line's number. A quoted cell may span several lines."""
     if separator == " ":
         lines = (Line(number, _requote(text.lstrip(" "))) for number, text in lines)

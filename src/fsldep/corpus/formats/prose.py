@@ -14,7 +14,9 @@ _WINDOW = 400  # lines that are judged together, with as many before them
 _MIN_WIDTH, _MAX_WIDTH = 28, 135  # characters, at which a text may be wrapped
 _FULL = 0.85  # of the width, past which a line had no room for the next word
 _TYPESET_HYPHENS = 0.06  # where more lines end in a hyphen, a typesetter has divided words
-_SENTENCE_END = re.compile(r"[.!?:\u0964\u061f\u3002\uff01\uff1f][\s\"'\u2019\u201d\u201c\xbb\xab)\]_*]*$")
+_SENTENCE_END = re.compile(
+    r"[.!?:\u0964\u061f\u3002\uff01\uff1f][\s\"'\u2019\u201d\u201c\xbb\xab)\]_*]*$"
+)
 _SENTENCE_MARK = re.compile(r"\w\w ?[.!?\u0964\u061f]([\"'\u2019\u201d\xbb]|\s|$)|\u3002")
 _LIST_ITEM = re.compile(r"\s*([-*+\u2022]|\d{1,2}[.)])\s")
 _DIVIDED_WORD = re.compile(r"(\w+)[-\xad]$")

@@ -11,7 +11,16 @@ from fsldep.corpus.opening import open_bytes, open_text, suffix, suffixes
 from fsldep.errors import FsldepError
 
 TABLES = tuple(dict.fromkeys(rows.SUFFIXES.values()))
-FORMATS: tuple[str, ...] = ("text", "lines", "markdown", "conllu", "mediawiki", "wikiextractor", "gml", "docbin")
+FORMATS: tuple[str, ...] = (
+    "text",
+    "lines",
+    "markdown",
+    "conllu",
+    "mediawiki",
+    "wikiextractor",
+    "gml",
+    "docbin",
+)
 FORMATS += TABLES
 
 _SUFFIXES = {".txt": "text", ".gml": "gml", ".spacy": "docbin"} | rows.SUFFIXES
@@ -28,7 +37,12 @@ _FIRST_WORD = re.compile(r"(\s*#.*\n)*\s*1[\t ]")
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]')
 _EXTRACTED_JSON = re.compile(r'\{.*("revid":|"url": *"[^"]*\?curid=)')
 # A text is Markdown if it has two of these: a heading, a link, bold words and a code fence.
-_MARKDOWN_MARKS = [r"(?m)^#{1,6} \w", r"\]\((https?:|[\w./#-]+\))", r"\*\*\w[^*\n]*\*\*", "(?m)^```"]
+_MARKDOWN_MARKS = [
+    r"(?m)^#{1,6} \w",
+    r"\]\((https?:|[\w./#-]+\))",
+    r"\*\*\w[^*\n]*\*\*",
+    "(?m)^```",
+]
 _MIN_ROWS = 3  # by which a table is told from prose
 _MIN_TOKENS = 40  # by which a list or data is told from prose
 _WORD = re.compile(r"\W{0,3}[^\W\d_](\w|[-'\u2019.]\w)*\W{0,4}")

@@ -41,7 +41,10 @@ _BY_START = {
         "HTML",
         _AS_TEXT,
     ),
-    r"<\?xml|<TEI|<(?!s>|unk>)[A-Za-z][\w:]*( [^<>]*)?>\s*<\w[\w:]*[ >][^\t]*</\w": ("XML", _AS_TEXT),
+    r"<\?xml|<TEI|<(?!s>|unk>)[A-Za-z][\w:]*( [^<>]*)?>\s*<\w[\w:]*[ >][^\t]*</\w": (
+        "XML",
+        _AS_TEXT,
+    ),
     r"(%.*\n\s*)*\\(documentclass|begin\{|section\{|chapter\{)": ("LaTeX", _AS_TEXT),
     r"(%.*\n\s*)*@[A-Za-z]+\{|TY  - |PMID- ": ("a bibliography", _AS_TABLE),
     r'File type = "ooTextFile|@(UTF8|Begin)\n': ("a transcript with its annotations", _AS_TEXT),

@@ -40,8 +40,8 @@ _JSON_START = re.compile(r'\s*(\{\s*("|$)|\[\s*(["{\[]|$))')
 _SPACED_NUMBERS = re.compile(r"\w +[-+]?\d")
 
 Cell = Any  # a string, or in JSON and Parquet any value that they can hold
-# Given a row as text, and the next row, this rates the first as headings. 0 means that it is none, 1
-# that it only has their shape, and BY_NAME or more that it has names that the caller wants.
+# Given a row as text, and the next row, this rates the first as headings. 0 means that it is none,
+# 1 that it only has their shape, and BY_NAME or more that it has names that the caller wants.
 HeadingTest = Callable[[list[str], list[Cell]], int]
 BY_NAME = 2
 
@@ -145,7 +145,9 @@ def _read_text(path: Path, format: str, layout: Layout, rate_headings: HeadingTe
     is_one_column = separator == delimited.NO_SEPARATOR
     if layout.loose and format != "csv" and separator not in "\t ":
         # A comma there may well be a decimal one.
-        if is_one_column or (separator == "," and _SPACED_NUMBERS.search(texts[-1].replace(",", "x"))):
+        if is_one_column or (
+            separator == "," and _SPACED_NUMBERS.search(texts[-1].replace(",", "x"))
+        ):
             return Rows("whitespace", _split_plainly(lines, None, layout.max_cells), " ")
     elif is_one_column and not format:
         refuse_by_start(path, "\n".join(texts) + "\n")

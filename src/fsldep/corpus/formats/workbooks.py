@@ -19,7 +19,9 @@ _MAX_GAP = 1000  # empty rows or columns, past which a cell is a stray
 _CELL_PLACE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
 _CELL = re.compile(_CELL_PLACE.pattern + rb"[^>]*?(?:/>|>.*?</(?:\w+:)?c>)", re.DOTALL)
 _LONG_REPEAT = re.compile(rb'(number-(?:rows|columns)-repeated=")\d{4,}')  # in OpenDocument
-_NOTES = re.compile(r"notes?|read ?me|about|info\w*|cover|contents|codebook|metadata", re.IGNORECASE)
+_NOTES = re.compile(
+    r"notes?|read ?me|about|info\w*|cover|contents|codebook|metadata", re.IGNORECASE
+)
 
 
 class Sheet(NamedTuple):
@@ -93,7 +95,9 @@ def _drop_stray_cells(sheet: bytes, path: Path) -> bytes:
     if not strays:
         return sheet
     example = b"".join(min(strays)).decode()
-    log.warning(f"Leaving out {len(strays):,} cell(s) far from the table in {path}, as {example} is.")
+    log.warning(
+        f"Leaving out {len(strays):,} cell(s) far from the table in {path}, as {example} is."
+    )
     return _CELL.sub(lambda cell: b"" if cell.groups() in strays else cell[0], sheet)
 
 

@@ -77,8 +77,8 @@ def _explain_missing_rating(
     own = row.list_texts()
     if numeric and row is rows[0]:
         return FsldepError(
-            f"Column {column} of {path} holds no ratings, but column {' and '.join(map(str, numeric))} "
-            f"has numbers. Set benchmark.pairs.column={numeric[0]}."
+            f"Column {column} of {path} holds no ratings, but column {numeric[0]} has "
+            f"numbers. Set benchmark.pairs.column={numeric[0]}."
         )
     expected = f"two words, and a rating in column {column}, but it has {own!r:.80}"
     return bad_line(path, row.place, expected, "Correct or remove that row")

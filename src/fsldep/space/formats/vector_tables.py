@@ -32,7 +32,9 @@ def recognise_table(path: Path, lines: list[str]) -> str | None:
 
     None means that it has GloVe's format, whose keys may hold commas and quotation marks.
     """
-    body = list(dropwhile(lambda line: not _ENDS_IN_NUMBER.search(line[-_ENDING_CHARACTERS:]), lines))
+    body = list(
+        dropwhile(lambda line: not _ENDS_IN_NUMBER.search(line[-_ENDING_CHARACTERS:]), lines)
+    )
     if body and len(lines) - len(body) > (0 if lines[0].startswith("#") else 1):  # under a title
         return recognise_table(path, body) or ("tsv" if "\t" in body[0] else "spaces")
     if not (lines := lines[:2]):

@@ -46,7 +46,7 @@ def read_text(path: Path, limit: int | None) -> VectorTable:
     """Read the first `limit` rows of the text format."""
     table = VectorTable(str(path))
     with open_bytes(path) as raw:
-        # word2vec's own tool cuts keys within a character, which must not pass for another encoding.
+        # word2vec's own tool cuts keys within a character. That is no other encoding.
         recognise = not has_header(raw.read(_MAX_KEY))
     with open_text(path, errors="surrogateescape", recognise=recognise) as file:
         # As bytes, so that a no-break space in a key is no separator.
