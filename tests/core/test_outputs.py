@@ -1,6 +1,8 @@
 """An output never replaces an input or another output, and a picture only when that is asked."""
 
+import os
 import shutil
+import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -10,6 +12,7 @@ from conftest import ROOT, command, files_in, write
 
 import fsldep
 from fsldep import FsldepError
+from fsldep.core.files import atomic
 from fsldep.space.formats import load as loading
 
 VECTORS = "cat 1 0 0\ndog 1 1 0\nbus 0 1 1\ntram 0 0 1\n"
@@ -110,3 +113,39 @@ def test_commands_replace_pictures_with_overwrite():
     for line in (infer, harvest):
         command(*line.split(), "--overwrite")
     assert all(picture.read_text().startswith("<svg") for picture in pictures)
+
+
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_space_is_saved_through_a_link(exists):
+    if exists:
+        Path("disk").mkdir()
+    Path("out").symlink_to("disk")
+    fsldep.load("v.txt").save("out")
+    assert Path("out").is_symlink()
+    assert fsldep.load("disk").words[0] == "cat"
+
+
+def test_an_empty_folder_is_filled_since_a_mount_point_cannot_be_replaced():
+    Path("out").mkdir()
+    before = Path("out").stat().st_ino
+    fsldep.load("v.txt").save("out")
+    assert Path("out").stat().st_ino == before
+    assert not [name for name in os.listdir("out") if name.startswith(".")]  # noqa: PTH208
+    assert fsldep.load("out").words[0] == "cat"
+
+
+def test_an_output_that_cannot_be_made_is_refused_before_any_work():
+    with pytest.raises(SystemExit, match=r"v\.txt is no folder"):
+        command("harvest", "no_such_space", "corpus", "--out", "wug.conllu/../v.txt/out")
+
+
+def test_the_next_save_clears_what_a_killed_one_left_but_not_what_is_being_written():
+    killed = "with atomic(Path('out')) as scratch: scratch.touch(); os._exit(9)"
+    imports = "import os; from pathlib import Path; from fsldep.core.files import atomic"
+    subprocess.run([sys.executable, "-c", f"{imports}\n{killed}"], check=False)
+    assert [*Path().glob(".out*")]
+    with atomic(Path("other")) as scratch:
+        scratch.write_text("whole")
+        fsldep.load("v.txt").save("out")
+    assert Path("other").read_text() == "whole"
+    assert not [*Path().glob(".*")]

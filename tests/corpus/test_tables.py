@@ -1,15 +1,18 @@
 """The rules for headings, row numbers and repeated headings are the same for every reader."""
 
+import csv
 import json
 import subprocess
 import sys
 
+import openpyxl
 import pandas as pd
 import pytest
 from conftest import write
 
 import fsldep
 from fsldep import FsldepError
+from fsldep.analysis.settings import StudyOptions, list_options
 from fsldep.analysis.table import TextTable
 from fsldep.corpus.formats.rows import Layout, table_format
 from fsldep.corpus.tables import read_column, read_table
@@ -17,17 +20,18 @@ from fsldep.evaluation.benchmarks.definitions import Definitions
 from fsldep.evaluation.benchmarks.pairs import read_pairs
 from fsldep.uses.files import read_requests, read_words
 
-TEXTS = ["A wug, a bird.", "A dax; a bus."]
+TEXTS = ["A wug, a bird.", "A dax; a café."]
+OPTIONS = {name: option.default for name, _, option in list_options(StudyOptions)}
 SENTENCES = {"word": ["wug", "dax"], "text": TEXTS}
 # For each kind of table: its columns, how it is read, and the result.
 READERS = {
     "words": (SENTENCES, read_words, ["wug", "dax"]),
     "requests": (SENTENCES, lambda path: [r.inputs[0] for r in read_requests(path)], TEXTS),
     "definitions": (SENTENCES, lambda path: [text for _, text in Definitions().read(path)], TEXTS),
-    "compare": (SENTENCES, lambda path: TextTable(path).texts("Text"), TEXTS),
+    "compare": (SENTENCES, lambda path: TextTable(path, [], OPTIONS).texts, TEXTS),
     "corpus": (
         SENTENCES,
-        lambda path: list(read_column(path, table_format(path), "Text", "utf-8")),
+        lambda path: list(read_column(path, "Text", Layout(table_format(path)))),
         TEXTS,
     ),
     "pairs": (
@@ -48,7 +52,47 @@ def write_with_keys_reordered(frame, path):
     write(path, f"{json.dumps(first)}\n{json.dumps(dict(reversed(second.items())))}")
 
 
+def write_under(title, separator=","):
+    return lambda frame, path: write(path, title + frame.to_csv(sep=separator, index=False))
+
+
+def write_as_r_does(frame, path):
+    """write.table gives the rows numbers, and those no heading."""
+    frame.set_axis(["1", "2"]).to_csv(path, sep="\t", index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+
+
+def write_as_a_survey_tool_does(frame, path):
+    further = [[f"What is the {name}?" for name in frame], ['{"ImportId":"QID1"}'] * frame.shape[1]]
+    pd.concat([pd.DataFrame(further, columns=frame.columns), frame]).to_csv(path, index=False)
+
+
+def write_workbook(first_name, first_rows, state="visible", stray=None):
+    def save(frame, path):
+        book = openpyxl.Workbook()
+        first, data = book.active, book.create_sheet("Data")
+        first.title, first.sheet_state, book.active = first_name, state, 1
+        for row in first_rows or [[*frame], [*frame.iloc[0]]]:
+            first.append(row)
+        for row in [["Our table"], [], [*frame], *frame.to_numpy().tolist()]:
+            data.append(row)
+        if stray:
+            data[stray] = "x"
+        book.save(path)
+
+    return save
+
+
 SAVERS = {
+    "title.csv": write_under("My list\n\n"),
+    "comment.tsv": write_under("# Exported on 3 May, by hand\n", "\t"),
+    "padded_title.csv": write_under("Our table;;\nSource: a survey;;\n;;\n", ";"),
+    "r.tsv": write_as_r_does,
+    "survey.csv": write_as_a_survey_tool_does,
+    "notes.xlsx": write_workbook("Notes", [["The next sheet has the data."]]),
+    "hidden.xlsx": write_workbook("Old", None, "hidden"),
+    "stray.xlsx": write_workbook("Notes", [["None."]], stray="Z1048576"),
+    "utf16.tsv": lambda frame, path: frame.to_csv(path, sep="\t", index=False, encoding="utf-16"),
+    "windows.csv": lambda frame, path: frame.to_csv(path, index=False, encoding="cp1252"),
     "semicolons.csv": lambda frame, path: frame.to_csv(path, sep=";", index=False),
     "numbered.csv": lambda frame, path: frame.to_csv(path),
     "numbered.xlsx": lambda frame, path: frame.to_excel(path),
@@ -67,8 +111,12 @@ def test_every_reader_takes_every_way_of_saving(tmp_path, kind, name):
     assert read(tmp_path / name) == expected
 
 
+def is_first(first, second):
+    return first[0] in ("a", "context")
+
+
 def test_rows_have_their_headings_and_places(tmp_path):
-    table = read_table(write(tmp_path / "a.csv", 'a, b,\n\n,,\n"1\n2",x\n3,\n'))
+    table = read_table(write(tmp_path / "a.csv", 'a, b,\n\n,,\n"1\n2",x\n3,\n'), is_first)
     assert table.headings == ["a", "b"]
     assert [row[:3] for row in table.rows] == [
         ("line 4", ["1\n2", "x"], ["a", "b"]),
@@ -83,13 +131,13 @@ def test_a_ratings_column_may_be_counted_with_the_row_numbers(tmp_path):
 
 def test_raw_tabs_keep_what_offsets_count(tmp_path):
     path = write(tmp_path / "a.csv", 'context\tyear\n "Yes"\t1\n')
-    (row,) = read_table(path, layout=Layout(raw_tabs=True)).rows
+    (row,) = read_table(path, is_first, Layout(raw_tabs=True)).rows
     assert row.cells == [' "Yes"', "1"]
 
 
 def test_a_corpus_is_read_no_further_than_it_is_needed(tmp_path):
     path = write(tmp_path / "a.jsonl", '{"text": " One."}\n{broken')
-    lines = read_column(path, "jsonl", "text", "utf-8")
+    lines = read_column(path, "text", Layout("jsonl"))
     assert next(lines) == " One."
     with pytest.raises(FsldepError, match="line 2: JSON must be"):
         next(lines)
@@ -98,3 +146,30 @@ def test_a_corpus_is_read_no_further_than_it_is_needed(tmp_path):
 def test_the_reader_does_not_import_pandas():
     code = "import sys, fsldep.corpus.tables; sys.exit('pandas' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "My list\n\nword,count\ntax,1\nlaw,2\n",
+        "id,lemma\n1,tax\n2,law\n",
+        '"","x"\n"1","tax"\n"2","law"\n',
+        "- tax\n- Tax\n- law\n",
+        "12\ttax\n7\tlaw\n",
+    ],
+)
+@pytest.mark.parametrize("name", ["a.txt", "a.csv"])
+def test_a_word_list_gives_only_its_words(tmp_path, name, content):
+    assert read_words(write(tmp_path / name, content)) == ["tax", "law"]
+
+
+def test_a_sheet_can_be_named(tmp_path):
+    write_workbook("Old", None, "hidden")(pd.DataFrame(SENTENCES), path := tmp_path / "a.xlsx")
+    assert read_words(path, sheet="old") == ["wug"]
+    with pytest.raises(FsldepError, match="Choose from: Old, Data"):
+        read_words(path, sheet="New")
+
+
+def test_a_respondent_who_asks_a_question_is_no_heading(tmp_path):
+    path = write(tmp_path / "a.csv", "id,text\na,Why a wug?\nb,A dax.\nc,A fep.\n")
+    assert TextTable(path, [], OPTIONS).texts[0] == "Why a wug?"

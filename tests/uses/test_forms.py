@@ -7,6 +7,7 @@ from conftest import command, write
 
 import fsldep
 from fsldep import Use
+from fsldep.uses.finding import Finder
 
 ANIMAL, VEHICLE = (
     "The furry {} chases a cat near the horse.",
@@ -47,3 +48,9 @@ def test_a_use_can_be_given_by_its_offsets(space, tmp_path, capsys):
     command("infer", space.folder, "--input", table, "--json")
     good, bad = map(json.loads, capsys.readouterr().out.splitlines())
     assert (good["sentences"], bad["status"]) == (result.sentences, "bad_input")
+
+
+@pytest.mark.parametrize("word", ["Haus", "haus", "Häuser"])
+def test_a_german_noun_is_not_taken_for_a_verb(word):
+    found = Finder([word], "de").find("Sie hausen im Haus, in Häusern und im HAUS.")
+    assert [use.form for _, use in found] == ["Haus", "Häusern", "HAUS"]
