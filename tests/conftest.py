@@ -17,6 +17,7 @@ import yaml
 from hydra import compose, initialize_config_module
 from omegaconf._utils import get_yaml_loader
 
+from fsldep.analysis.settings import StudyOptions, list_options
 from fsldep.apps import cli
 from fsldep.apps.jobs import run_app
 from fsldep.core.vocabulary import Vocabulary
@@ -29,6 +30,7 @@ ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"
 REAL_DATA = os.environ.get("FSLDEP_DATA")
 PARSER = "en_core_web_sm"
+STUDY_OPTIONS = {name: option.default for name, _, option in list_options(StudyOptions)}
 
 os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are defined
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

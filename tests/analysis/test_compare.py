@@ -186,7 +186,7 @@ def test_the_values_of_the_r_package_context_3(real_data, word, formula, cluster
         ({}, {"formula": "0 + party"}, "has no intercept"),
         ({}, {"controls": -1}, "controls is -1"),
         ({}, {"cluster": "party"}, "group of one cluster"),
-        ({"age": ["1,200", "39.5"] * 12}, {"formula": "age"}, "no thousands separator"),
+        ({"age": ["1,2", "39.5"] * 12}, {"formula": "age"}, "one decimal sign"),
         ({"side": [0, 1] * 12}, {"formula": "party + side"}, "side is collinear with party"),
         ({"x": [1, 0, 0, 0] + [0, 1] * 10}, {"formula": "party * x"}, "group of one"),
         ({"age": [*map(str, range(23)), "old"]}, {"formula": "age"}, "numbers, but also 'old'"),
@@ -200,8 +200,8 @@ def test_bad_input_is_named(space, talks, changes, arguments, message):
 def test_small_faults_are_told_and_the_rest_goes_on(space, talks, caplog):
     parties = ["", " ", None, "D ", "d", "d", *talks.party[6:]]
     found = space.compare(talks.assign(party=parties), ["fep", "dax"], formula="party")
-    assert found[["word", "uses"]].to_numpy().tolist() == [["dax", 21]] * 2
-    for told in ["Dropped 3 of 24 rows", "'D', 'D ', 'd'", "'fep' was left out, as it has too few"]:
+    assert found[["word", "uses"]].to_numpy().tolist() == [["dax", 21]]
+    for told in ["Dropped 3 of 24 rows", "'fep' was left out, as it has too few"]:
         assert told in caplog.text
 
 

@@ -191,8 +191,12 @@ def test_dates_and_numbers_go_in_bins(space, caplog):
     assert_same(binned, by_hand)
     assert binned.clusters[0] == 57  # the texts of one year are not independent
     days = table(x=DAYS)
-    assert list_periods(space, days, bin="quarter") == ["2019 Q4", "2020 Q1", "2021 Q3"]
-    assert list_periods(space, days, bin=1) == ["2019", "2020", "2021"]
+    assert list_periods(space, days, bin="quarter", cluster=False) == [
+        "2019 Q4",
+        "2020 Q1",
+        "2021 Q3",
+    ]
+    assert list_periods(space, days, bin=1, cluster=False) == ["2019", "2020", "2021"]
     with pytest.raises(FsldepError, match="bin is 'month'"):
         list_periods(space, years, bin="month")
 
@@ -231,7 +235,9 @@ def test_a_name_with_a_space_is_told_to_take_backticks(compare):
 def test_a_wildcard_finds_every_form(compare):
     clean = table(x="ab")
     forms = ["immigrant", "Immigration", "immigrants"] * (ROWS // 3)
-    varied = clean.assign(text=[t.replace("wug", f) for t, f in zip(clean.text, forms, strict=True)])
+    varied = clean.assign(
+        text=[t.replace("wug", f) for t, f in zip(clean.text, forms, strict=True)]
+    )
     for pattern in ["immigr*", "*migra*"]:
         found = compare(varied, words=pattern)
         assert_same(found, compare(clean).assign(word=pattern))

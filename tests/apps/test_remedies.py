@@ -29,7 +29,7 @@ def survey(values, separator=",", heading="text"):
     [
         (survey(["950", "1.234", "25.678"], ";"), "--decimal comma"),
         (survey(["1/2/2020", "3/4/2020", "5/6/2021"]), "--dates mdy"),
-        (survey(["\u0434\u0430", "\u040c"]).encode("cp1251"), "--encoding cp1251"),
+        (survey(["\u0434\u0430", "\u0403"]).encode("cp1251"), "--encoding cp1251"),
     ],
 )
 def test_an_option_that_is_suggested_for_a_table(runs, tmp_path, capsys, content, remedy):

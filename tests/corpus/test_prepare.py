@@ -110,7 +110,7 @@ def test_a_token_limit_takes_the_first_whole_sentences_and_reads_no_more(corpus,
 
 def test_a_late_fault_in_raw_text_is_found_before_any_parsing(tmp_path, monkeypatch):
     monkeypatch.delattr(SpacyParser, "parse_text")
-    (tmp_path / "late.txt").write_bytes(b"Some words.\n" * 50_000 + b"caf\xe9")
+    (tmp_path / "late.txt").write_bytes(b"Some words.\n" * 100_000 + b"caf\xe9")
     with pytest.raises(FsldepError, match=r"late\.txt is not utf-8"):
         prepared(tmp_path / "late.txt")
 

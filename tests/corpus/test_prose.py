@@ -10,8 +10,8 @@ from fsldep.corpus.readers import Reader
 from fsldep.corpus.sources import read_corpus
 
 SENTENCES = [
-    "The keeper of the old lighthouse climbed the long stair every evening before the light failed.",
-    "Nobody in the village below could remember a night on which the well-known lamp had stayed dark.",
+    "The keeper of the old lighthouse climbed the long stair each night before the light failed.",
+    "Nobody in the village could remember a night on which the well-known lamp had stayed dark.",
     "When the fog came in from the sea, he rang a bell until the last of the boats had come home.",
     "Mr. Holm said that it was enough.",
 ]
@@ -43,7 +43,9 @@ def test_a_word_that_a_typesetter_divided_is_whole(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.md", "a.txt"])
 def test_the_marks_of_markdown_are_not_words(tmp_path, name):
-    page = "# The *wug*\n\nA **wug** is a\n[bird](https://example.org/a).\n\n```\nx = 1\n```\n- One\n"
+    page = (
+        "# The *wug*\n\nA **wug** is a\n[bird](https://example.org/a).\n\n```\nx = 1\n```\n- One\n"
+    )
     assert read(tmp_path, page, name) == ["The wug", "A wug is a bird.", "One"]
 
 

@@ -278,11 +278,13 @@ def test_given_tokens_and_sentence_breaks_are_kept():
     ("format", "encoding"),
     [("conllu", "cp1252"), ("text", "cp1252"), *((format, "utf-16") for format in CLEAN)],
 )
-def test_another_encoding_is_named_and_can_be_set(tmp_path, format, encoding):
-    content = CLEAN[format].encode(encoding)
+def test_the_encodings_of_windows_are_recognised(tmp_path, format, encoding):
+    assert read(tmp_path, CLEAN[format].encode(encoding)) == read(tmp_path, CLEAN[format])
+
+
+def test_damaged_utf8_is_not_taken_for_another_encoding(tmp_path):
     with pytest.raises(FsldepError, match=r"corpus is not utf-8 text.*data\.encoding"):
-        read(tmp_path, content)
-    assert read(tmp_path, content, encoding=encoding) == read(tmp_path, CLEAN[format])
+        read(tmp_path, TEXT.encode() * 2 + b"caf\xc3 cut")
 
 
 @pytest.mark.parametrize(

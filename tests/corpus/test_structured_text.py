@@ -60,7 +60,7 @@ def test_feather_a_column_by_number_and_a_long_cell(tmp_path):
         ("a.csv", "body,year\nHi, you.,1\n", "line 2: the row has 3 cells under 2"),
         ("a.csv", 'body,year\n"Hi,1\nYou,2\n', "line 2: a cell's quotation marks"),
         ("a.csv", "body,body\nHi,You\n", "several columns"),
-        ("a.txt", "body,year\nHi.,1\n", "holds no table"),
+        ("a.txt", "Hi, you.\n", "holds no table"),
         ("a.xlsx", b"PK\x03\x04cut", "not a spreadsheet"),
         ("a.json", '[{"body": "Hi."},', "JSON must be one array"),
     ],
@@ -70,17 +70,9 @@ def test_a_table_that_cannot_be_read_says_why(tmp_path, name, content, message):
         lines(write(tmp_path / name, content), column="body")
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "warning"),
-    [
-        ("a.txt", "1\tOne is here.\n" * 3, "begins like a table"),
-        ("a.txt", '"body","year"\n"Hi.","1"\n"Yo.","2"', "begins like a table"),
-        ("a.csv", "text\nOne\nTwo<br>\nThree", "has HTML such as <br>"),
-    ],
-)
-def test_prose_that_may_be_something_else_is_pointed_out(tmp_path, caplog, name, text, warning):
-    assert len(lines(write(tmp_path / name, text))) == 3
-    assert warning in caplog.text
+def test_html_in_a_tables_texts_is_pointed_out(tmp_path, caplog):
+    assert len(lines(write(tmp_path / "a.csv", "text\nOne\nTwo<br>\nThree"))) == 3
+    assert "has HTML such as <br>" in caplog.text
 
 
 def test_training_and_harvest_take_a_table(runs, tmp_path, capsys):

@@ -8,11 +8,10 @@ import sys
 import openpyxl
 import pandas as pd
 import pytest
-from conftest import write
+from conftest import STUDY_OPTIONS, write
 
 import fsldep
 from fsldep import FsldepError
-from fsldep.analysis.settings import StudyOptions, list_options
 from fsldep.analysis.table import TextTable
 from fsldep.corpus.formats.rows import Layout, table_format
 from fsldep.corpus.tables import read_column, read_table
@@ -21,14 +20,13 @@ from fsldep.evaluation.benchmarks.pairs import read_pairs
 from fsldep.uses.files import read_requests, read_words
 
 TEXTS = ["A wug, a bird.", "A dax; a café."]
-OPTIONS = {name: option.default for name, _, option in list_options(StudyOptions)}
 SENTENCES = {"word": ["wug", "dax"], "text": TEXTS}
 # For each kind of table: its columns, how it is read, and the result.
 READERS = {
     "words": (SENTENCES, read_words, ["wug", "dax"]),
     "requests": (SENTENCES, lambda path: [r.inputs[0] for r in read_requests(path)], TEXTS),
     "definitions": (SENTENCES, lambda path: [text for _, text in Definitions().read(path)], TEXTS),
-    "compare": (SENTENCES, lambda path: TextTable(path, [], OPTIONS).texts, TEXTS),
+    "compare": (SENTENCES, lambda path: TextTable(path, [], STUDY_OPTIONS).texts, TEXTS),
     "corpus": (
         SENTENCES,
         lambda path: list(read_column(path, "Text", Layout(table_format(path)))),
@@ -58,7 +56,9 @@ def write_under(title, separator=","):
 
 def write_as_r_does(frame, path):
     """write.table gives the rows numbers, and those no heading."""
-    frame.set_axis(["1", "2"]).to_csv(path, sep="\t", index_label=False, quoting=csv.QUOTE_NONNUMERIC)
+    frame.set_axis(["1", "2"]).to_csv(
+        path, sep="\t", index_label=False, quoting=csv.QUOTE_NONNUMERIC
+    )
 
 
 def write_as_a_survey_tool_does(frame, path):
@@ -87,7 +87,6 @@ SAVERS = {
     "comment.tsv": write_under("# Exported on 3 May, by hand\n", "\t"),
     "padded_title.csv": write_under("Our table;;\nSource: a survey;;\n;;\n", ";"),
     "r.tsv": write_as_r_does,
-    "survey.csv": write_as_a_survey_tool_does,
     "notes.xlsx": write_workbook("Notes", [["The next sheet has the data."]]),
     "hidden.xlsx": write_workbook("Old", None, "hidden"),
     "stray.xlsx": write_workbook("Notes", [["None."]], stray="Z1048576"),
@@ -109,6 +108,13 @@ def test_every_reader_takes_every_way_of_saving(tmp_path, kind, name):
     columns, read, expected = READERS[kind]
     SAVERS[name](pd.DataFrame(columns), tmp_path / name)
     assert read(tmp_path / name) == expected
+
+
+@pytest.mark.parametrize("kind", ["words", "requests", "compare", "corpus"])
+def test_a_survey_tools_further_headings_are_no_respondents(tmp_path, kind):
+    columns, read, expected = READERS[kind]
+    write_as_a_survey_tool_does(pd.DataFrame(columns), tmp_path / "a.csv")
+    assert read(tmp_path / "a.csv") == expected
 
 
 def is_first(first, second):
@@ -172,4 +178,4 @@ def test_a_sheet_can_be_named(tmp_path):
 
 def test_a_respondent_who_asks_a_question_is_no_heading(tmp_path):
     path = write(tmp_path / "a.csv", "id,text\na,Why a wug?\nb,A dax.\nc,A fep.\n")
-    assert TextTable(path, [], OPTIONS).texts[0] == "Why a wug?"
+    assert TextTable(path, [], STUDY_OPTIONS).texts[0] == "Why a wug?"

@@ -245,7 +245,7 @@ def test_a_cut_method_file_is_named_and_the_space_still_opens(learned_run, tmp_p
     path = space / "methods" / "alacarte.safetensors"
     path.write_bytes(path.read_bytes()[:-9])
     assert fsldep.load(space).neighbours("dog")
-    with pytest.raises(SystemExit, match=r"alacarte\.safetensors is damaged"):
+    with pytest.raises(SystemExit, match=r"is damaged.*Delete methods/alacarte\.safetensors"):
         evaluate(space, tmp_path / "out")
 
 

@@ -242,7 +242,7 @@ def test_standard_input_without_lightning_or_hydra(learned_run):
         (["wug", WUG, "--picture", "why.png"], r"\.html or \.svg"),
         (["wug", WUG, "--neighbours", "0"], "whole number"),
         (["wug", WUG, "--parser", "xx_none"], "is not installed"),
-        (["--input", "missing.tsv"], "Could not read"),
+        (["--input", "missing.tsv"], "does not exist"),
         (["--input", "commas.txt"], "Commas and semicolons"),
     ],
 )

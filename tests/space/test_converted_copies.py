@@ -74,7 +74,7 @@ def test_touched_vectors_keep_their_copy_and_its_fits(source, monkeypatch):
     touch(source)
     space = fsldep.load(source)
     assert (space.folder, list(space.fits)) == (folder, ["alacarte"])
-    monkeypatch.setattr(copies, "sha256", lambda _: pytest.fail("read again"))
+    monkeypatch.setattr(copies, "hash_file", lambda _: pytest.fail("read again"))
     assert fsldep.load(source).folder == folder
 
 

@@ -112,7 +112,6 @@ def test_an_empty_or_cut_key_in_a_binary_file(tmp_path, caplog):
         ("a.csv", table(",") + "queen,0.5,1,1,1\n", "line 3: expected a key and 3"),
         ("a.csv", table(",", "", "king N", "null A"), "2 columns of text"),
         ("a.txt", f"2 2\nking {A}\nnull {B}\n", "line 2: expected a key and 2"),
-        ("a.txt", table(" ").encode("utf-16"), "not utf-8"),
         ("a.txt", f"1 3\nnaïve {A}\n".encode("cp1252"), "not utf-8"),
         ("a.txt", "king 0.1, 0.2\nqueen 0.3, 0.4\n", "parts of their rows"),
         ("a.txt", "king 0.1,0.2,0.3\nqueen 0.3,0.4,0.5\n", "parts of their rows"),

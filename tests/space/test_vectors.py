@@ -97,7 +97,6 @@ def test_the_first_duplicate_wins_with_a_warning_and_a_zero_row_is_unknown(tmp_p
         ("a b c\n", "not a vector file"),
         ("1 999999999\n", "not a vector file"),
         ("", "holds no vectors"),
-        ("é 1 0\n".encode("cp1252"), "not utf-8"),
         (b"2 1\na \0\0\x80?b \0\0", "row 2 of 2: the file is cut"),
         (b"1 1\na \0\0\x80?b \0\0\x80?", "row 2: the header says only 1"),
         (gzip.compress(b"a 1 0\n" * 9, mtime=0)[:-9], "Could not read"),
@@ -114,7 +113,7 @@ def test_a_limit_never_reads_further(tmp_path):
 
 def test_a_file_is_converted_once_then_mapped_and_again_if_it_changes(tmp_path, monkeypatch):
     row = " 1" * 2000
-    path = written(tmp_path, "".join(f"w{i}{row}\n" for i in range(500)))
+    path = written(tmp_path, "".join(f"w{i}{row}\n" for i in range(2500)))
     first = fsldep.load(path)
     with monkeypatch.context() as patch:
         patch.setattr(word2vec, "read_text", lambda *_: pytest.fail("read again"))

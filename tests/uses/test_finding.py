@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import PARSER, space_of, write
+from conftest import PARSER, STUDY_OPTIONS, space_of, write
 
 import fsldep
 from fsldep.analysis.table import TextTable
@@ -41,7 +41,7 @@ def is_in_a_benchmark(word, text, disguise):
 
 @pytest.mark.parametrize(("word", "text", "is_there"), CASES)
 def test_every_command_finds_a_word_in_the_same_texts(word, text, is_there, tmp_path):
-    texts = Texts(TextTable(pd.DataFrame({"text": [text]})), "text", np.ones(1, bool))
+    texts = Texts(TextTable(pd.DataFrame({"text": [text]}), [], STUDY_OPTIONS), np.ones(1, bool))
     found = {
         "infer": SPACE.infer_many({word: text})[0].status == "ok",
         "harvest": SPACE.harvest(write(tmp_path / "a.txt", text), word)[0].status == "ok",

@@ -77,7 +77,8 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
     periods, *others = (_index_bins(column, labels, _put_in_bins(each, width)) for each in scales)
     if any((other.of_rows != periods.of_rows).any() for other in others):
         raise make_ambiguity_error(readings, column)
-    if width is not None:  # the column itself may now give clusters, as years do within decades
+    if len(periods.names) < len(set(scales[0].numbers.values())):
+        # The column itself may now give clusters, as years do within decades.
         shown = pd.Series([*periods.names, None], dtype=object).iloc[periods.of_rows]
         periods = periods._replace(column=table.add_column(f"period of {column}", shown.tolist()))
     return _check_count(periods)

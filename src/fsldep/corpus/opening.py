@@ -4,6 +4,7 @@ import codecs
 import logging
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 MAX_LINE = 50_000_000  # characters
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _SAMPLE_BYTES = 2**20  # at a file's start, by which its encoding is recognised
+_NOT_ASCII = re.compile(r"[^\0-\x7f]")
 _MAX_ODDITY = 0.6  # for charset-normalizer, whose default of 0.2 refuses a table of prices
 
 
@@ -101,7 +103,7 @@ def open_text(
     except UnicodeError as error:
         raise FsldepError(
             f"{path} is not {codec} text. Save it as UTF-8, or name its encoding, as in "
-            "data.encoding=cp1251 or --encoding cp1251."
+            "data.encoding=cp1252 or --encoding cp1251."
         ) from error
     except ParseError as error:
         raise FsldepError(f"{path} is not well-formed XML ({error}). Get a whole dump.") from error
@@ -112,7 +114,11 @@ def _recognise_encoding(start: bytes, given: str, path: Path) -> str:
     if len(start) == _SAMPLE_BYTES:  # then end it between two characters, of UTF-16 too
         end = max(start.rfind(b" "), start.rfind(b"\n"), 0)
         start = start[: end + end % 2]
-    candidates = ["ascii", "utf_8", "utf_16", "cp1252" if given == "utf-8" else given]
+    candidates = ["ascii", "utf_8", "utf_16", given]
+    # Any bytes pass for Windows-1252, so a file that is mostly UTF-8 must not get that choice.
+    as_utf8 = start.decode(errors="replace")
+    if given == "utf-8" and 2 * as_utf8.count("\ufffd") > len(_NOT_ASCII.findall(as_utf8)):
+        candidates.append("cp1252")
     found = from_bytes(
         start, cp_isolation=candidates, threshold=_MAX_ODDITY, preemptive_behaviour=False
     ).best()

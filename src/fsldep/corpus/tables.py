@@ -41,7 +41,7 @@ _LISTED_CHARACTERS = 500  # of the headings that a message lists
 _DECORATION = re.compile(r"```\w*|:?-{3,}:?|")  # of a table that was copied from Markdown
 
 
-class Table(NamedTuple):
+class FileTable(NamedTuple):
     """A table whose rows are read as they are needed, and so only once."""
 
     path: Path
@@ -50,14 +50,14 @@ class Table(NamedTuple):
     rows: Iterable[Row]
     separator: str = ""  # that of a text file
 
-    def align(self) -> "Table":
+    def align(self) -> "FileTable":
         """Read all rows, and put the values of JSON objects under the keys that any of them has."""
         rows = list(self.rows)
         keys = (key for row in rows for key in row.headings)
         headings = self.headings or list(dict.fromkeys(keys))
         return self._replace(headings=headings, rows=[align_row(row, headings) for row in rows])
 
-    def drop_row_labels(self, text_columns: int) -> tuple["Table", int]:
+    def drop_row_labels(self, text_columns: int) -> tuple["FileTable", int]:
         """Take off the first columns if they only number or name the rows, and say how many.
 
         Row names stay unless the table has as many `text_columns` as the caller needs without them.
@@ -88,7 +88,7 @@ def read_table(
     *,
     needs_headings: bool = False,
     keep_faults: bool = False,
-) -> Table:
+) -> FileTable:
     """Open a table in any format, and find its headings.
 
     Args:
@@ -103,10 +103,10 @@ def read_table(
     rows = dropwhile(_is_empty, rows)
     first = next(rows, None)
     if first is None:
-        return Table(path, format, [], [])
+        return FileTable(path, format, [], [])
     if first.fault or first.headings:  # the format names the columns
         headings = [] if format == "jsonl" else list(first.headings)
-        return Table(path, format, headings, _drop_empty(chain([first], rows)))
+        return FileTable(path, format, headings, _drop_empty(chain([first], rows)))
 
     start = [first, *islice(rows, SAMPLE_ROWS)]
     at, is_headed = find_table_start(
@@ -116,7 +116,7 @@ def read_table(
         log.info(f"The table in {path} begins at {start[at].place}, under a title.")
     start, rows = list(_drop_empty(start[at:])), _drop_empty(rows)
     if not is_headed:
-        return Table(path, format, [], chain(start, rows), separator)
+        return FileTable(path, format, [], chain(start, rows), separator)
 
     headings = start[0].list_texts()
     if has_unheaded_names(headings, start[1:], is_csv=format == "csv", is_needed=needs_headings):
@@ -130,7 +130,7 @@ def read_table(
         for row in chain(start, rows)
         if row.cells not in repeated
     )
-    return Table(path, format, headings, rows, separator)
+    return FileTable(path, format, headings, rows, separator)
 
 
 def _refuse_faults(rows: Iterator[Row], path: Path) -> Iterator[Row]:

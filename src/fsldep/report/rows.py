@@ -35,7 +35,7 @@ TIERS = {  # by whether a method reads spelling, and whether it uses a language 
 
 
 @dataclass(frozen=True)
-class Row:
+class ReportRow:
     """The pooled scores of one method on one kind of space."""
 
     model: str
@@ -83,7 +83,7 @@ def find_records(folders: Sequence[Path]) -> list[Record]:
     return [Record.load(run) for run in sorted(runs)]
 
 
-def pool_rows(records: Sequence[Record], prefix: str = "") -> list[Row]:
+def pool_rows(records: Sequence[Record], prefix: str = "") -> list[ReportRow]:
     """Make a row of each setup's scores on the split with this prefix. The best row comes last."""
     groups: dict[_Setup, dict[tuple[str, int], _Seed]] = defaultdict(dict)
     tiers = {}
@@ -130,7 +130,7 @@ def _name_benchmarks(scores: Scores, of_space: Scores) -> str:
     return "+".join(sorted({key.partition("/")[0] for key in keys if "/" in key}))
 
 
-def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> Row:
+def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> ReportRow:
     """Average the seeds of each space, and then the spaces, so that each space weighs the same."""
     by_space: dict[str, list[_Seed]] = defaultdict(list)
     for seed in seeds:
@@ -141,7 +141,7 @@ def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> 
         median = seed.scores.get("dn/median_rank")
         if isinstance(median, Estimate) and median.items is not None:
             ranks.append(median.items)
-    return Row(
+    return ReportRow(
         model=setup.model,
         method=setup.method,
         variant=variant,
@@ -162,7 +162,7 @@ def _average_runs(runs: Sequence[Scores]) -> Scores:
     return {key: average_scores([run[key] for run in runs]) for key in shared}
 
 
-def _measure_merit(row: Row) -> tuple[float, float]:
+def _measure_merit(row: ReportRow) -> tuple[float, float]:
     """Order rows by `mean`. Those that lack it come first, in the order of whatever they have."""
     others = [score for key, score in row.scores.items() if not key.endswith("rank")]
     return row.scores.get("mean", -1), float(np.mean(others or 0))

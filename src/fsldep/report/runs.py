@@ -17,7 +17,7 @@ from fsldep.evaluation.record import Record
 from fsldep.evaluation.statistics import Estimate, Scores, compute_paired_p
 from fsldep.evaluation.suite import DEV, is_builtin_score
 from fsldep.report.output import render_png, write_output
-from fsldep.report.rows import TIERS, Row, Tier, pool_rows
+from fsldep.report.rows import TIERS, ReportRow, Tier, pool_rows
 from fsldep.report.scores import SIMILARITY_TITLES
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ PAPER = {
 
 _HELDOUT_COLUMNS = {f"heldout/{size}/mrr": f"heldout {size} MRR" for size in SIZES}
 _ENOUGH_COVERAGE = 0.8  # a score on a smaller share of its benchmark's items is marked
-_IN_THE_SLOT = {True: "made-up word", False: "real word", None: ""}  # by `Row.disguised`
+_IN_THE_SLOT = {True: "made-up word", False: "real word", None: ""}  # by `ReportRow.disguised`
 _BASELINES = ("chance_mrr", "constant_crw")
 _SHARES = ("coverage/", "seen")  # how the keys begin that are shown as percentages
 _COUNTS = {"vocabulary_size": "Words", "coverage/heldout/words": "Held-out words"}
@@ -139,7 +139,7 @@ def _find_papers_best() -> Scores:
     }
 
 
-def _make_tables(rows: Sequence[Row], paper: Scores) -> list[ReportTable]:
+def _make_tables(rows: Sequence[ReportRow], paper: Scores) -> list[ReportTable]:
     """Make each tier's tables of scores and of paired tests, and then one of the spaces."""
     present = {key for row in rows for key in row.scores}
     columns = {
@@ -157,7 +157,7 @@ def _make_tables(rows: Sequence[Row], paper: Scores) -> list[ReportTable]:
 
 
 def _tabulate_scores(
-    tier: Tier, rows: Sequence[Row], columns: dict[str, str], paper: Scores
+    tier: Tier, rows: Sequence[ReportRow], columns: dict[str, str], paper: Scores
 ) -> ReportTable:
     """List each row's scores, under any that the paper has. `columns` maps keys to headings."""
     lines = []
@@ -175,7 +175,7 @@ def _tabulate_scores(
     return ReportTable(tier.name, caption, headings, lines)
 
 
-def _tabulate_leads(tier: Tier, rows: Sequence[Row], columns: dict[str, str]) -> ReportTable:
+def _tabulate_leads(tier: Tier, rows: Sequence[ReportRow], columns: dict[str, str]) -> ReportTable:
     """Test the best row, which is the last, against each other that was scored on its items."""
     *others, best = rows
     lines = [
@@ -187,7 +187,7 @@ def _tabulate_leads(tier: Tier, rows: Sequence[Row], columns: dict[str, str]) ->
     return ReportTable(f"{tier.name}_paired", caption, ["Over", *columns.values()], lines)
 
 
-def _tabulate_spaces(rows: Sequence[Row]) -> ReportTable:
+def _tabulate_spaces(rows: Sequence[ReportRow]) -> ReportTable:
     """List each kind of space once, under the name of its best row."""
     present = {key for row in rows for key in row.of_space if key not in _BASELINES}
     keys = sorted(present, key=lambda key: (key.startswith(_SHARES), key))
@@ -219,7 +219,7 @@ def _format_score(scores: Scores, key: str) -> str:
     return f"{_format_number(score, key)} ({low}, {high})"
 
 
-def _format_with_coverage(row: Row, key: str) -> str:
+def _format_with_coverage(row: ReportRow, key: str) -> str:
     """Write a score, and the share of the items that it is on if that is low."""
     score = _format_score(row.scores, key)
     of_benchmark = row.of_space.get(f"coverage/{key.partition('/')[0]}", 1)
@@ -235,7 +235,7 @@ def _format_space_score(scores: Scores, key: str) -> str:
     return f"{scores[key]:.0%}" if key.startswith(_SHARES) else _format_score(scores, key)
 
 
-def _format_lead(best: Row, other: Row, key: str) -> str:
+def _format_lead(best: ReportRow, other: ReportRow, key: str) -> str:
     """Write the difference between two rows' scores, with its p."""
     ours, theirs = best.scores.get(key), other.scores.get(key)
     if not isinstance(ours, Estimate) or not isinstance(theirs, Estimate):
@@ -249,7 +249,7 @@ def _escape_markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&~$]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
-def _make_plots(rows: Sequence[Row], paper: Scores) -> dict[str, Figure]:
+def _make_plots(rows: Sequence[ReportRow], paper: Scores) -> dict[str, Figure]:
     """Draw the best rows in each plot for which they have scores."""
     best = list(reversed(rows[-_PLOTTED_ROWS:]))
     plots = {"crw": _plot_crw, "dn_ranks": _plot_dn_ranks, "beside_paper": _plot_beside_paper}
@@ -269,7 +269,7 @@ def _make_plots(rows: Sequence[Row], paper: Scores) -> dict[str, Figure]:
     return figures
 
 
-def _plot_crw(axes: Axes, rows: Sequence[Row], paper: Scores) -> None:
+def _plot_crw(axes: Axes, rows: Sequence[ReportRow], paper: Scores) -> None:
     """Plot CRW's score against the number of sentences, with an interval for each tier's best."""
     rows = [row for row in rows if "crw/1" in row.scores]
     if not rows:
@@ -292,7 +292,7 @@ def _plot_crw(axes: Axes, rows: Sequence[Row], paper: Scores) -> None:
     axes.set(title="CRW, with the leaders' 95% intervals", xlabel="Sentences", ylabel="Spearman")
 
 
-def _plot_dn_ranks(axes: Axes, rows: Sequence[Row], paper: Scores) -> None:
+def _plot_dn_ranks(axes: Axes, rows: Sequence[ReportRow], paper: Scores) -> None:
     """Plot how the ranks of DN's words are distributed. The paper does not give that."""
     for index, row in enumerate(rows):
         if len(row.dn_ranks):
@@ -302,7 +302,7 @@ def _plot_dn_ranks(axes: Axes, rows: Sequence[Row], paper: Scores) -> None:
     )
 
 
-def _plot_beside_paper(axes: Axes, rows: Sequence[Row], paper: Scores) -> None:
+def _plot_beside_paper(axes: Axes, rows: Sequence[ReportRow], paper: Scores) -> None:
     """Plot a group of bars for each of the main scores, with the paper's first."""
     keys = [key for key in _BAR_KEYS if any(key in row.scores for row in rows)]
     if not paper or not keys:

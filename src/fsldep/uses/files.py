@@ -7,7 +7,7 @@ from pathlib import Path
 from fsldep.core.vocabulary import is_punctuation, normalise
 from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row, as_text, table_format
 from fsldep.corpus.headings import is_above_numbers
-from fsldep.corpus.tables import Table, read_table
+from fsldep.corpus.tables import FileTable, read_table
 from fsldep.corpus.values import is_amount, is_missing, tidy_label
 from fsldep.errors import FsldepError
 from fsldep.uses.finding import SLOT, Use
@@ -49,7 +49,7 @@ def read_words(path: Path, encoding: str = "utf-8", sheet: str | None = None) ->
     return list(words.values())
 
 
-def _list_word_cells(table: Table) -> list[Cell]:
+def _list_word_cells(table: FileTable) -> list[Cell]:
     """List the cells of a word list that hold its words."""
     rows = _list_rows(table)
     if _has(_WORD, table.headings) or any(_is_object(row, table) for row in rows):
@@ -112,7 +112,7 @@ def _rate_request_headings(first: list[str], second: list[Cell]) -> int:
     return _has(_WORD, first) and len(first) > 1 and not has_sentence
 
 
-def _name_sentence_column(table: Table) -> Table:
+def _name_sentence_column(table: FileTable) -> FileTable:
     """Take the only column beside the word's for the sentences, whatever its heading."""
     headings = table.headings
     if len(headings) < 2 or _has(_SENTENCE, headings) or not _has(_WORD, headings):
@@ -124,7 +124,7 @@ def _name_sentence_column(table: Table) -> Table:
     return table._replace(headings=headings, rows=rows)
 
 
-def _list_rows(table: Table) -> list[Row]:
+def _list_rows(table: FileTable) -> list[Row]:
     """Read all rows. One JSON object that maps words to their sentences gives a row for each."""
     rows = list(table.rows)
     if len(rows) == 1 and _is_object(rows[0], table) and not _has(_WORD, rows[0].headings):
@@ -133,7 +133,7 @@ def _list_rows(table: Table) -> list[Row]:
     return rows
 
 
-def _read_request(row: Row, table: Table) -> tuple[str, list[str] | list[Use]]:
+def _read_request(row: Row, table: FileTable) -> tuple[str, list[str] | list[Use]]:
     """Return a row's word and sentences, or raise a ValueError that says what is wrong with it."""
     if row.fault:
         raise ValueError(row.fault)
@@ -182,7 +182,7 @@ def _apply_offsets(row: Row, sentences: list[str]) -> list[str] | list[Use]:
         raise ValueError("expected one sentence, with whole numbers under start and end") from None
 
 
-def _is_object(row: Row, table: Table) -> bool:
+def _is_object(row: Row, table: FileTable) -> bool:
     """Whether the row is a JSON object, which has headings of its own."""
     return any(row.headings) and not table.headings
 

@@ -17,7 +17,8 @@ _TYPESET_HYPHENS = 0.06  # where more lines end in a hyphen, a typesetter has di
 _SENTENCE_END = re.compile(
     r"[.!?:\u0964\u061f\u3002\uff01\uff1f][\s\"'\u2019\u201d\u201c\xbb\xab)\]_*]*$"
 )
-_SENTENCE_MARK = re.compile(r"\w\w ?[.!?\u0964\u061f]([\"'\u2019\u201d\xbb]|\s|$)|\u3002")
+# After a shorter word, a full stop may be an abbreviation's.
+_SENTENCE_MARK = re.compile(r"\w{4} ?[.!?]([\"'\u2019\u201d\xbb]|\s|$)|[\u0964\u061f\u3002]")
 _LIST_ITEM = re.compile(r"\s*([-*+\u2022]|\d{1,2}[.)])\s")
 _DIVIDED_WORD = re.compile(r"(\w+)[-\xad]$")
 _FRONT_MATTER = re.compile(r"\A\s*---\n\w[\w-]*:.*?\n---\n", re.DOTALL)

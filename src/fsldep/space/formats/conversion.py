@@ -104,7 +104,7 @@ class VectorTable:
 
     def _check_keys(self, words: Sequence[str]) -> None:
         """Refuse a table in which no sentence would find its words."""
-        sample = _sample_keys(words)
+        sample = [word for word in _sample_keys(words) if not is_punctuation(word)]
         if len(sample) >= _FEW_KEYS and not any(map(_PLAIN_KEY.fullmatch, sample)):
             raise FsldepError(
                 f"The keys in {self.name}, such as {sample[-1]!r}, are not plain words, so no "

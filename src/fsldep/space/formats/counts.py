@@ -122,7 +122,7 @@ def look_up_frequencies(words: Sequence[str], language: str) -> list[float]:
     def look_up(word: str) -> float:
         if word.isascii() and word.isalpha() and "I" not in word:  # which is special in Turkish
             return listed.get(word.lower(), 0.0)
-        folded = preprocess_text(word, language)
+        folded = preprocess_text(word, language)  # type: ignore[arg-type]
         frequency = listed.get(smash_numbers(folded), 0.0)
         return frequency and frequency * float(digit_freq(folded))
 
