@@ -41,5 +41,7 @@ for shape, dim, shared, rowwise in [
     (4, 100, 15, True),
 ]:
     batch = make_batch([128], shared=shared)._replace(tile_size=128)
-    for capability in map(int, sys.argv[1:]):  # noqa: B007  (the driver reads it)
+    # Only the widest case, which needs the most shared memory, is compiled for the older cards too.
+    capabilities = sorted(map(int, sys.argv[1:]))
+    for capability in capabilities if dim == 512 else capabilities[-1:]:  # noqa: B007  (for the driver)
         TritonKernel(1024)(make_tables(SHAPES[shape], dim, rowwise), batch, 15)

@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 import functools
+import gc
 import json
 import os
 import sys
@@ -15,6 +16,7 @@ import pytest
 import toy
 import yaml
 from hydra import compose, initialize_config_module
+from hydra._internal.hydra import Hydra
 from omegaconf._utils import get_yaml_loader
 
 from fsldep.analysis.settings import StudyOptions, list_options
@@ -52,7 +54,18 @@ def _once_for_each_text(load):
     return load_cached
 
 
+def _only_for_sweeps(get_mode):
+    """Hydra composes each config an extra time to see if it asks for a sweep, as sweep= does."""
+
+    def get_mode_quickly(self, config_name, overrides):
+        may_ask = any(each.startswith(("sweep=", "hydra.mode=")) for each in overrides)
+        return get_mode(self, config_name, overrides) if may_ask else None
+
+    return get_mode_quickly
+
+
 yaml.load = _once_for_each_text(yaml.load)
+Hydra.get_mode = _only_for_sweeps(Hydra.get_mode)
 
 
 def options(group):
@@ -203,6 +216,12 @@ def start(tmp_path):
     yield start
     for job in started:
         job.kill_all()
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from visiting all the libraries' objects again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_collection_modifyitems(items):

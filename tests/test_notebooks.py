@@ -16,7 +16,7 @@ def test_a_notebook_runs_on_small_data(path, small, runs, tmp_path):
     settings.source += f"""
 SPACE, VERBS = {str(runs["depmatrix"])!r}, ["chases", "tows"]
 MODELS, OVERRIDES = "skipgram,depmatrix", {shlex.join(small)!r}
-LIMIT, VECTORS, WORDS = None, "spacy:en_core_web_md", ["fire"]
+LIMIT, VECTORS, WORDS, CONTROLS = None, "spacy:en_core_web_md", ["fire"], 3
 """
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]

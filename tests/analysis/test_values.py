@@ -84,6 +84,9 @@ def test_none_is_an_answer_and_a_declared_na_is_a_category(compare):
         (["1.200,50 \u20ac", "3,5 \u20ac", "7 \u20ac"], ";", [1200.5, 3.5, 7]),
         (["1\u202f200", "1'000'000", "5"], ";", [1200, 1e6, 5]),
         (["1,234", "2,5", "1e3"], ";", [1.234, 2.5, 1000]),
+        (["0", "1.250", "2.125"], ",", [0, 1.25, 2.125]),
+        (["1200.5", "1999.12", "2500.1"], ",", [1200.5, 1999.12, 2500.1]),
+        (["\uff11\uff0e\uff15", "2", "7"], ",", [1.5, 2, 7]),
         (["1", "-", "3", "n.a."], ",", [1, None, 3, None]),
     ],
 )
@@ -166,6 +169,9 @@ def list_periods(space, source, **options):
         ["1.1", "1.2", "1.10"],
         ["Nov-19", "Jan-20", "Feb-20"],
         ["Fall 2019", "Spring 2020", "Fall 2020"],
+        ["3Q19", "1Q20"],
+        ["2019-W52", "2020-W01"],
+        [f"{year}-{(year + 1) % 100:02}" for year in range(2009, 2013)],
         ["9th century", "10th century"],
         ["1890s", "1900-1949", "since 1950"],
     ],
@@ -174,9 +180,40 @@ def test_periods_come_in_the_order_of_time(space, saved, order):
     assert list_periods(space, saved(table(x=order[::-1]))) == order
 
 
-def test_other_periods_come_as_they_appear_or_are_declared(space, tmp_path):
-    order = ["before", "during", "after"]
+@pytest.mark.parametrize(
+    "order",
+    [
+        ["before", "during", "after"],
+        ["90s", "00s", "10s"],
+        ["T-3", "T-2", "T-1"],
+        ["1500 BC", "1400 BC"],
+        ["November", "December", "January"],
+    ],
+)
+def test_other_periods_come_as_they_appear(space, order):
     assert list_periods(space, table(x=order)) == order
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (["NA"], {}, "has 0 value"),
+        (["1/2/2020", "1/3/2020"], {"bin": "day"}, "--dates dmy"),
+        (["20-01-15", "21-02-14", "22-03-13"], {}, "--dates ymd"),
+    ],
+)
+def test_periods_that_are_open_are_refused(space, values, options, message):
+    with pytest.raises(FsldepError, match=message):
+        list_periods(space, table(x=values), **options)
+
+
+def test_a_spreadsheets_day_numbers_are_dates_under_that_heading(compare):
+    days = (DAYS - pd.Timestamp("1899-12-30")).days
+    assert_same(compare(table(date=days), "date"), compare(table(date=DAYS), "date"))
+
+
+def test_periods_may_be_declared_in_order(space, tmp_path):
+    order = ["before", "during", "after"]
     declared = table(x=order[::-1]).astype({"x": pd.CategoricalDtype(order, ordered=True)})
     declared.to_parquet(tmp_path / "t.parquet")
     assert list_periods(space, declared) == list_periods(space, tmp_path / "t.parquet") == order
@@ -212,6 +249,8 @@ def test_dates_and_numbers_go_in_bins(space, caplog):
         ("party.id + x", ["party.id[T.b]", "x"]),
         ("`party.id` + `scale`", ["party.id[T.b]", "scale"]),
         ("C(C) + scale(scale)", ["C(C)[T.1]", "scale(scale)"]),
+        ("Q('party.id') + sqrt(x)", ["party.id[T.b]", "sqrt(x)"]),
+        ("relevel(factor(g), ref='b')", ["relevel(factor(g), ref='b')[T.a]"]),
         ("factor(g)", ["factor(g)[T.b]"]),
         ("~ as.factor(C)", ["factor(C)[T.1]"]),
         ("C(g, contr.treatment(base='b'))", ["C(g, contr.treatment(base='b'))[T.a]"]),
@@ -241,6 +280,8 @@ def test_a_wildcard_finds_every_form(compare):
     for pattern in ["immigr*", "*migra*"]:
         found = compare(varied, words=pattern)
         assert_same(found, compare(clean).assign(word=pattern))
+    hyphenated = varied.assign(text="anti-" + varied.text)
+    assert compare(hyphenated, words="anti-immigr*", tokenised=False).uses[0] == ROWS
 
 
 def test_the_other_forms_of_a_wildcard_are_no_context(space):

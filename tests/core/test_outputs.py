@@ -126,7 +126,7 @@ def test_a_space_is_saved_through_a_link(exists):
 
 
 def test_an_empty_folder_is_filled_since_a_mount_point_cannot_be_replaced():
-    Path("out").mkdir()
+    Path("out/lost+found").mkdir(parents=True)
     before = Path("out").stat().st_ino
     fsldep.load("v.txt").save("out")
     assert Path("out").stat().st_ino == before
@@ -144,8 +144,9 @@ def test_the_next_save_clears_what_a_killed_one_left_but_not_what_is_being_writt
     imports = "import os; from pathlib import Path; from fsldep.core.files import atomic"
     subprocess.run([sys.executable, "-c", f"{imports}\n{killed}"], check=False)
     assert [*Path().glob(".out*")]
+    own = write(Path(".notes.20240101.partial"))
     with atomic(Path("other")) as scratch:
         scratch.write_text("whole")
         fsldep.load("v.txt").save("out")
     assert Path("other").read_text() == "whole"
-    assert not [*Path().glob(".*")]
+    assert [*Path().glob(".*")] == [own]

@@ -1,5 +1,6 @@
 """Books with wrapped lines, Markdown, and files that are no prose at all."""
 
+import re
 import textwrap
 
 import pytest
@@ -36,9 +37,22 @@ def test_a_sentence_on_each_line_stays_so(tmp_path, edit):
     assert read(tmp_path, "\n".join(lines)) == lines
 
 
+def test_one_full_stop_does_not_make_a_book_of_captions(tmp_path):
+    lines = [f"a small dog number {at} runs over the green grass" for at in range(30)]
+    lines.insert(9, "it was very good. we liked it")
+    assert read(tmp_path, "\n".join(lines)) == lines
+
+
+def test_a_double_spaced_book_is_joined(tmp_path):
+    book = "\n\n".join(textwrap.fill(each, 70) for each in PARAGRAPHS)
+    assert read(tmp_path, book.replace("\n", "\n\n")) == PARAGRAPHS
+
+
 def test_a_word_that_a_typesetter_divided_is_whole(tmp_path):
     book = "\n\n".join(textwrap.fill(each, 70) for each in PARAGRAPHS)
-    assert read(tmp_path, book.replace("\nbefore", " be-\nfore", 1)) == PARAGRAPHS
+    divided = re.sub(r"\n(befo|the lig|reme)", r" \1-\n", book, count=1)
+    assert divided != book
+    assert read(tmp_path, divided) == PARAGRAPHS
 
 
 @pytest.mark.parametrize("name", ["a.md", "a.txt"])

@@ -158,6 +158,9 @@ def test_the_reader_does_not_import_pandas():
     "content",
     [
         "My list\n\nword,count\ntax,1\nlaw,2\n",
+        "Details,Values\nword,count\ntax,1\nlaw,2\nTotal,3\n",
+        "feature,term\nx,tax\ny,law\n",
+        '"Tax" words\n\nword,count\ntax,1\nlaw,2\n',
         "id,lemma\n1,tax\n2,law\n",
         '"","x"\n"1","tax"\n"2","law"\n',
         "- tax\n- Tax\n- law\n",
@@ -176,6 +179,61 @@ def test_a_sheet_can_be_named(tmp_path):
         read_words(path, sheet="New")
 
 
-def test_a_respondent_who_asks_a_question_is_no_heading(tmp_path):
-    path = write(tmp_path / "a.csv", "id,text\na,Why a wug?\nb,A dax.\nc,A fep.\n")
-    assert TextTable(path, [], STUDY_OPTIONS).texts[0] == "Why a wug?"
+@pytest.mark.parametrize(
+    ("headings", "first", "is_respondent"),
+    [
+        ("text,party", "What would you do about taxes?,Moderator", True),
+        ("text,Q2", "I like my taxes to be low.,Prefer not to say", True),
+        ("text,party", "What do you think of taxes?,Which party do you support?", False),
+        ("text,Q2", "Describe your view of taxes.,Select your party.", False),
+    ],
+)
+def test_questions_are_told_from_a_first_respondent(tmp_path, headings, first, is_respondent):
+    answers = (
+        "Why should we pay any tax?,R\nTaxes pay for all our roads.,D\nWe pay far too much.,R\n"
+    )
+    path = write(tmp_path / "a.csv", f"{headings}\n{first}\n{answers}")
+    assert len(TextTable(path, [], STUDY_OPTIONS)) == 3 + is_respondent
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["aspirin", "iron", "vitamin D, total", "1,2-dichloroethane", "zinc", "urea"],
+        ["#black lives matter", "tax"],
+        ["sum", "total", "Total tax"],
+    ],
+)
+def test_an_odd_line_costs_a_word_list_none_of_its_words(tmp_path, words):
+    assert read_words(write(tmp_path / "a.txt", "\n".join(words))) == words
+
+
+def test_formatted_cells_without_values_are_not_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["word"], ["tax"], ["law"]]:
+        book.active.append(row)
+    for row in range(2000, 2010):
+        book.active.cell(row, 1).number_format = "0.00"
+    book.active["A5000"] = book.active["A5900"] = "x"
+    book.save(tmp_path / "a.xlsx")
+    assert read_words(tmp_path / "a.xlsx") == ["tax", "law"]
+    for at in range(1, 50):
+        book.active.cell(990 * at, 20 * at, "x")
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(FsldepError, match="not a part of the table"):
+        read_words(tmp_path / "a.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("score,a,b\n1.5,cat,dog\n2,bus,car\n", 1),
+        ("rating,word2,word1\n1.5,dog,cat\n2,car,bus\n", 3),
+        ("My pairs\n\ncat dog 1.5\nbus car 2\n", 3),
+        ("a,b,score\nwug,dax,NA\ncat,dog,1.5\nbus,car,2\n", 3),
+        ("a,b,score\ncat,dog,1.5\nbus,car,2\nTotal,,3.5\n", 3),
+    ],
+)
+def test_pairs_in_other_layouts(tmp_path, content, column):
+    pairs = read_pairs(write(tmp_path / ("a.csv" if "," in content else "a.txt"), content), column)
+    assert [*map(list, pairs)] == [["cat", "bus"], ["dog", "car"], [1.5, 2]]

@@ -7,6 +7,7 @@ import toy
 from conftest import command
 
 import fsldep
+from fsldep.runtime.fitting import SHORT_FIT
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +16,10 @@ def space(runs):
 
 
 @pytest.mark.slow
-def test_fit_is_one_step_and_says_what_it_gained(space, toy_file, tmp_path, caplog, capsys):
+def test_fit_is_one_step_and_says_what_it_gained(
+    space, toy_file, tmp_path, caplog, capsys, monkeypatch
+):
+    monkeypatch.setitem(SHORT_FIT["fit"], "min_steps", 60)
     space.export(tmp_path / "vectors.txt")
     command("fit", tmp_path / "vectors.txt", toy_file, "--out", tmp_path / "out")
     assert all(

@@ -2,19 +2,29 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 from dateutil.parser import parse
 
 from fsldep.errors import FsldepError
 
 Dates = dict[str, datetime]  # by their spellings
+ORDERS = ("dmy", "mdy", "ymd")
 
 _MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
 _YEAR = r"(?P<year>[12]\d{3})"
 _MONTH = r"(?P<month>0?[1-9]|1[0-2])"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _WHOLE_MONTHS = [re.compile(rf"{_YEAR}[-/.mM]{_MONTH}"), re.compile(rf"{_MONTH}[-/.]{_YEAR}")]
+_QUARTERS = [
+    re.compile(
+        r"(?i)(?:q(?P<quarter>[1-4])|(?P<ordinal>[1-4])q)[-/ ']*(?:fy ?)?(?P<year>(?:\d\d){1,2})"
+    ),
+    re.compile(r"(?i)(?:fy ?)?(?P<year>(?:\d\d){1,2})[-/ ]*q(?P<quarter>[1-4])"),
+]
+_WEEK = re.compile(rf"{_YEAR}-?W(?P<week>0[1-9]|[1-4]\d|5[0-3])")
+_SPAN_OF_YEARS = re.compile(rf"{_YEAR}[-/](?P<end>\d\d)")  # as a school's year is written
+_PLAUSIBLE_YEAR = re.compile(r"1[5-9]|20")
 _YEAR_FIRST = re.compile(rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?(?!\d).*")
 _RUN_TOGETHER = re.compile(r"(1[5-9]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 # As in Jan-20 and 5 Jan 20, which Excel writes. "Jan 20" has a day and no year.
@@ -26,30 +36,45 @@ def are_dates_in_digits(labels: Sequence[str]) -> bool:
     if len(labels) > 1 and all(map(_RUN_TOGETHER.fullmatch, labels)):
         return True
     are_months = all(map(_WHOLE_MONTHS[0].fullmatch, labels))
-    return are_months and any(label[-2:].isdecimal() for label in labels)
+    are_years = all(map(_PLAUSIBLE_YEAR.match, labels))
+    return are_months and are_years and any(label[-2:].isdecimal() for label in labels)
+
+
+def read_serial_dates(labels: Sequence[str], column: str) -> Dates:
+    """Read the numbers of days by which a spreadsheet keeps dates, if the heading names dates."""
+    if not re.search(r"(?i)(?<![a-z])(date|datum|timestamp)(?![a-z])", column):
+        return {}
+    if not all(re.fullmatch(r"[345]\d{4}(\.\d+)?", label) for label in labels):  # 1982 to 2064
+        return {}
+    return {label: datetime(1899, 12, 30) + timedelta(float(label)) for label in labels}
 
 
 def list_readings(labels: Sequence[str], order: str | None, column: object) -> list[Dates]:
     """Read those of a column's distinct labels that are dates.
 
-    There are two readings if nothing shows whether 1/2/2020 has its day or its month first.
-    `order` may say so, as "dmy" or "mdy".
+    There are several readings if nothing shows the order of the parts in a date such as 1/2/2020.
+    `order` may give it, as one of ORDERS.
     """
-    plain, by_order = {}, {"dmy": Dates(), "mdy": Dates()}
+    spans = [*map(_SPAN_OF_YEARS.fullmatch, labels)]
+    if all(span and int(span["end"]) == (int(span["year"]) + 1) % 100 for span in spans):
+        return [{}]
+    plain, by_order = {}, {name: Dates() for name in ORDERS}
     for label in labels:
         if found := _DAY_AND_MONTH.fullmatch(label):
-            first, _, second, year, time = found.groups()
-            for name, (day, month) in [("dmy", (first, second)), ("mdy", (second, first))]:
-                if moment := _parse_time(_widen_year(year), month, day, time):
+            first, separator, second, third, time = found.groups()
+            may_be_ymd = order == "ymd" or (separator == "-" and len(first + second + third) == 6)
+            for name in ORDERS if may_be_ymd else ORDERS[:2]:
+                parts = dict(zip(name, (first, second, third), strict=True))
+                if moment := _parse_time(_widen_year(parts["y"]), parts["m"], parts["d"], time):
                     by_order[name][label] = moment
         elif moment := _parse_date(label):
             plain[label] = moment
 
-    either = by_order["dmy"] | by_order["mdy"]
+    either = by_order["dmy"] | by_order["mdy"] | by_order["ymd"]
     unread = {name: [each for each in either if each not in by_order[name]] for name in by_order}
     possible = [name for name in by_order if not unread[name] and order in (None, name)]
     if not possible:
-        shown = [unread[name][0] for name in by_order if order in (None, name)]
+        shown = [unread[name][0] for name in ([order] if order else ORDERS[:2])]
         cause = f"is no date in the order {order}" if order else "differ in their order"
         raise FsldepError(
             f"In {column!r}, {' and '.join(map(repr, shown))} {cause} of day and month. Write all "
@@ -63,10 +88,10 @@ def list_readings(labels: Sequence[str], order: str | None, column: object) -> l
 
 def make_ambiguity_error(readings: list[Dates], column: object) -> FsldepError:
     """Make the error for two readings that would give different results."""
-    label = next(label for label, moment in readings[0].items() if moment != readings[1][label])
+    label = next(label for label in readings[0] if len({each[label] for each in readings}) > 1)
     return FsldepError(
-        f"In {column!r}, {label!r} could have its day or its month first. Say which by setting "
-        "dates: --dates dmy, or --dates mdy."
+        f"In {column!r}, the order of day, month and year in {label!r} is open. Say it by setting "
+        "dates: --dates dmy, --dates mdy or --dates ymd."
     )
 
 
@@ -87,6 +112,14 @@ def _parse_date(label: str) -> datetime | None:
     for pattern in _WHOLE_MONTHS:
         if found := pattern.fullmatch(label):
             return datetime(int(found["year"]), int(found["month"]), 1)
+    for pattern in _QUARTERS:
+        if found := pattern.fullmatch(label):
+            quarter = int(found["quarter"] or found["ordinal"])
+            return _parse_time(_widen_year(found["year"]), str(3 * quarter - 2), "1")
+    if found := _WEEK.fullmatch(label):  # its Thursday, which always lies in its year
+        return datetime.fromisocalendar(int(found["year"]), 1, 4) + timedelta(
+            weeks=int(found["week"]) - 1
+        )
     if _RUN_TOGETHER.fullmatch(label):
         return _parse_time(label[:4], label[4:6], label[6:] or "1")
     if _YEAR_FIRST.fullmatch(label):

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from formulaic import Formula, ModelSpec, SimpleFormula
 from formulaic.transforms import TRANSFORMS, C
+from formulaic.transforms.contrasts import ContrastsRegistry as contr
 
 from fsldep.analysis.table import TextTable
 from fsldep.errors import FsldepError
@@ -18,10 +19,11 @@ from fsldep.errors import FsldepError
 MAX_COEFFICIENTS = 64  # since each permutation has a sum of vectors for each
 
 _TOKEN = re.compile(
-    r"""(?P<string>"[^"]*"|'[^']*')|`(?P<quoted>[^`]*)`|(?P<power>\^)"""
+    r"""(?:\bQ\((?P<mark>["'])|`)(?P<quoted>.*?)(?(mark)(?P=mark)\)|`)"""
+    r"""|(?P<string>"[^"]*"|'[^']*')|(?P<power>\^)"""
     r"|(?<![\w.])(?P<name>[^\W\d][\w.]*)(?=(?P<call>\s*\()|(?P<setting>\s*=(?!=))|)"
 )
-_FROM_R = {"as.factor": "factor", "TRUE": "True", "FALSE": "False"}
+_FROM_R = {"as.factor": "factor", "as.numeric": "I", "TRUE": "True", "FALSE": "False"}
 # Formulaic sees only such aliases, since a heading may be no name in Python, or be a function's.
 _ALIAS = re.compile(r"_column\d+_")
 
@@ -166,7 +168,12 @@ class Model:
 
     def _evaluate(self, formula: Formula | ModelSpec, covariates: pd.DataFrame) -> DesignMatrix:
         data = covariates.rename(columns=self._aliases)
-        functions = {"C": _make_groups, "factor": _make_groups}
+        functions = {
+            "C": _make_groups,
+            "factor": _make_groups,
+            "relevel": _relevel,
+            "sqrt": np.sqrt,
+        }
         try:
             with warnings.catch_warnings(action="ignore"):
                 frame = formula.get_model_matrix(data, context=functions, na_action="ignore")
@@ -202,6 +209,11 @@ def _make_groups(values: pd.Series, *arguments: object, **settings: object) -> o
     """Formulaic's C, which first counts the groups, since its memory grows with their square."""
     _check_coefficients(pd.Series(values).nunique())
     return C(values, *arguments, **settings)
+
+
+def _relevel(values: pd.Series, ref: object) -> object:
+    """R's way to choose the group with which the others are compared."""
+    return _make_groups(getattr(values, "__wrapped__", values), contr.treatment(base=ref))
 
 
 def _check_coefficients(count: int) -> None:

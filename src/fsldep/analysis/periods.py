@@ -30,6 +30,9 @@ _NAMED_ORDERS = [
 ]
 _YEAR = re.compile(r"(?<!\d)[12]\d{3}(?!\d)")
 
+# The shapes of labels, with 0 for each number, in which a larger number may be earlier.
+_NOT_COUNTING_UP = re.compile(r"\b(before|pre|prior)\b|(^|\bt| )-0|0'?s$|0/0")
+
 _Bin = tuple[float, str]  # where a period begins, and its name
 
 
@@ -75,8 +78,9 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
             f"as by --bin {as_text(width)}. Set bin (--bin) to choose other periods."
         )
     periods, *others = (_index_bins(column, labels, _put_in_bins(each, width)) for each in scales)
-    if any((other.of_rows != periods.of_rows).any() for other in others):
-        raise make_ambiguity_error(readings, column)
+    for other in others:
+        if other.names != periods.names or (other.of_rows != periods.of_rows).any():
+            raise make_ambiguity_error(readings, column)
     if len(periods.names) < len(set(scales[0].numbers.values())):
         # The column itself may now give clusters, as years do within decades.
         shown = pd.Series([*periods.names, None], dtype=object).iloc[periods.of_rows]
@@ -155,6 +159,8 @@ def _index_bins(column: str, labels: pd.Series, bins: dict[str, _Bin]) -> Period
 
 def _order_labels(labels: list[str]) -> list[str]:
     """Order labels by the years, months and numbers in them, and else leave them as they appear."""
+    if len(labels) < 2 or any(re.search(r"(?i)\b(bce?|ago)\b", label) for label in labels):
+        return labels
     years = [_YEAR.search(label) for label in labels]
     has_years = all(years)
     rests = [_YEAR.sub(" ", label, 1) if has_years else label for label in labels]
@@ -178,14 +184,20 @@ def _rank_by_names(labels: Sequence[str]) -> list[list[int]]:
             for label in labels
         ]
         if all(ranks):
-            return ranks
+            return _follow_rotation([rank[0] for rank in ranks], len(order.split()))
     return []
+
+
+def _follow_rotation(places: list[int], length: int) -> list[list[int]]:
+    """Let a cycle begin at the first place if all follow that closely, as in November to February."""
+    rotated = [(place - places[0]) % length for place in places]
+    is_closer = rotated == sorted(rotated) and rotated[-1] < max(places) - min(places)
+    return [[place] for place in (rotated if is_closer else places)]
 
 
 def _rank_by_numbers(labels: Sequence[str]) -> list[list[int]]:
     """Give each label's numbers, if they differ in nothing else, as wave 2 and wave 10 do."""
     shapes = {re.sub(r"\d+(st|nd|rd|th)?", "0", label.lower()).strip() for label in labels}
-    if len(shapes) > 1:
+    if len(shapes) > 1 or _NOT_COUNTING_UP.search(shapes.pop()):
         return []
-    step = -1 if re.fullmatch(r"[qh]0\W*0", shapes.pop()) else 1  # as in Q1 '20
-    return [[int(number[:18]) for number in re.findall(r"\d+", label)][::step] for label in labels]
+    return [[int(number[:18]) for number in re.findall(r"\d+", label)] for label in labels]

@@ -89,7 +89,7 @@ class StudyOptions(TypedDict, total=False):
     ]
     dates: Annotated[
         str | None,
-        Option(None, "NAME", "The order of day, month and year in 1/2/2020: dmy or mdy."),
+        Option(None, "NAME", "The order of day, month and year in a date: dmy, mdy or ymd."),
     ]
     workers: Annotated[
         int | None,

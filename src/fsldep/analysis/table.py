@@ -13,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from fsldep.analysis.dates import (
+    ORDERS,
     Dates,
     are_dates_in_digits,
     count_years,
     list_readings,
     make_ambiguity_error,
+    read_serial_dates,
 )
 from fsldep.analysis.settings import StudyOptions
 from fsldep.corpus.formats.refused import refuse_by_name
@@ -69,7 +71,7 @@ class TextTable:
         decimal, self._date_order = options["decimal"], options["dates"]
         self._decimal = decimal and _DECIMAL_SIGNS[check_choice("decimal", decimal, _DECIMAL_SIGNS)]
         if self._date_order:
-            check_choice("dates", self._date_order, ["dmy", "mdy"])
+            check_choice("dates", self._date_order, ORDERS)
         self._separator = ""  # that of a text file
         if isinstance(source, pd.DataFrame):
             self.name = "The table"
@@ -161,7 +163,7 @@ class TextTable:
             return self.categories(name)
         readings = self.read_dates(name)
         if readings and len(set(readings[0].values())) > 2:
-            if readings[0] != readings[-1]:
+            if any(other != readings[0] for other in readings):
                 raise make_ambiguity_error(readings, name)
             log.info(f"The dates in {name!r} are counted in years. C({name}) makes each a group.")
             years = {label: count_years(moment) for label, moment in readings[0].items()}
@@ -173,7 +175,10 @@ class TextTable:
     def read_dates(self, name: str) -> list[Dates]:
         """Read a column's dates as `list_readings` does. A column of anything else gives none."""
         values = self._list_values(name)
-        if all(map(is_amount, values)) and not are_dates_in_digits(values):
+        if serial := read_serial_dates(values, name):
+            return [serial]
+        has_decimals = self._decimal == "." and any("." in value for value in values)
+        if all(map(is_amount, values)) and (has_decimals or not are_dates_in_digits(values)):
             return []
         readings = list_readings(values, self._date_order, name)
         others = [value for value in values if value not in readings[0]]

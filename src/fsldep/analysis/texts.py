@@ -1,6 +1,7 @@
 """Where words occur in a table's texts."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
 from functools import cached_property
@@ -132,13 +133,17 @@ class Texts:
         if "*" not in phrase:
             return [phrase]
         choices = []
-        for part in phrase.split():
+        for part in re.split(r"([\s-]+)", phrase):
             forms = [form for form, _ in self._counts.most_common() if match_wildcard(part, form)]
             if forms:
                 more = " and others" if len(forms) > _LISTED_FORMS else ""
                 log.info(f"{part!r} matches {', '.join(forms[:_LISTED_FORMS])}{more}.")
+            elif "*" in part:
+                log.warning(
+                    f"{part!r} matches no word. A wildcard stands at an end of two letters or more."
+                )
             choices.append(forms or [part])
-        return [" ".join(parts) for parts in product(*choices)]
+        return ["".join(parts) for parts in product(*choices)]
 
     def get_use(self, place: Sequence[int]) -> Use:
         """Give the use at one of the `places` in a `Concordance`."""

@@ -9,7 +9,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,15 +36,17 @@ def atomic(path: Path) -> Iterator[Path]:
     if any(parent.match(SCRATCH) for parent in target.parents):  # it is moved with that folder
         yield target
         return
-    is_filled = target.is_dir() and not any(target.iterdir())
+    is_filled = target.is_dir() and not list_content(target)
     holder = (target if is_filled else target.parent) / _name_scratch(target)
     scratch = holder / path.name
     try:
-        with _lock_scratch(holder):
+        with ExitStack() as locks:
+            with suppress(OSError, NotImplementedError):  # some clusters' disks have no locks
+                locks.enter_context(_lock_scratch(holder))
             holder.mkdir()
             yield scratch
             _flush(scratch)
-            if is_filled and scratch.is_dir():
+            if is_filled and scratch.is_dir() and not list_content(target):
                 # A manifest comes last, so that the folder is nothing until it is whole.
                 for entry in sorted(scratch.iterdir(), key=lambda each: each.suffix == ".json"):
                     entry.replace(target / entry.name)
@@ -57,6 +59,12 @@ def atomic(path: Path) -> Iterator[Path]:
         raise
     finally:
         _remove_with_lock(holder)
+
+
+def list_content(folder: Path) -> list[Path]:
+    """List a folder, without what is being written there and what any new disk has."""
+    entries = (each for each in folder.iterdir() if not each.match(f"{SCRATCH}*"))
+    return [each for each in entries if each.name != "lost+found"]
 
 
 def _name_scratch(target: Path) -> str:
@@ -75,11 +83,14 @@ def _flush(path: Path) -> None:
             os.fsync(written)
 
 
-def remove_scratch(folder: Path) -> None:
-    """Delete what `atomic` left in a folder when its process was killed."""
+def remove_scratch(folder: Path, *, is_ours: bool = True) -> None:
+    """Delete what `atomic` left in a folder when its process was killed.
+
+    In a folder that is not ours, only a lock file proves that a name is one of `atomic`'s.
+    """
     locked = [lock.with_suffix("") for lock in folder.glob(f"{SCRATCH}.lock")]
-    for holder in {*folder.glob(SCRATCH), *locked}:
-        with suppress(Timeout, OSError):  # it is in use, or is another user's
+    for holder in {*locked, *(folder.glob(SCRATCH) if is_ours else ())}:
+        with suppress(Timeout, OSError, NotImplementedError):  # it is in use, or is another user's
             with _lock_scratch(holder):
                 pass
             _remove_with_lock(holder)

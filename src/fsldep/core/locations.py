@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from fsldep.core.files import make_fingerprint, remove_scratch
+from fsldep.core.files import list_content, make_fingerprint, remove_scratch
 from fsldep.errors import FsldepError
 
 _FileKey = tuple[int, int] | str  # a file's device and inode, or else the resolved path
@@ -63,7 +63,7 @@ def check_new_folder(folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
     real = Path(os.path.realpath(path))
     _prepare_place(path, real if real.is_dir() else real.parent)
-    if real.exists() and (not real.is_dir() or any(real.iterdir())):
+    if os.path.lexists(real) and (not real.is_dir() or list_content(real)):
         raise FsldepError(f"{path} exists. Choose another folder, or remove it.")
     return path.absolute()
 
@@ -79,7 +79,7 @@ def _prepare_place(output: Path, folder: Path) -> None:
         raise FsldepError(
             f"{output} cannot be made, as you may not write in {nearest}. Choose another folder."
         )
-    remove_scratch(folder)
+    remove_scratch(folder, is_ours=False)
 
 
 def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -3,22 +3,25 @@
 Each function looks at a table's first rows, whose empty last cells have been taken off.
 """
 
+import math
 import re
 from collections.abc import Sequence
-from statistics import mode
+from statistics import median, mode
 
-from fsldep.corpus.formats.rows import MAX_TITLE_ROWS, Cell, HeadingTest, Row, as_text
-from fsldep.corpus.values import is_amount, is_missing_number
+from fsldep.corpus.formats.rows import BY_NAME, MAX_TITLE_ROWS, Cell, HeadingTest, Row, as_text
+from fsldep.corpus.values import is_amount, is_missing_number, parse_amount
 
 # pandas and R leave this heading empty, and give it one of the last four when they read it back.
 ROW_NUMBER_HEADING = re.compile(
     r"|id|index|#|n[or]\.?|row( ?names?)?|rank|unnamed: [\d.]+|x1?|\.\.\.1|level_0", re.IGNORECASE
 )
-_COMMENT = re.compile(r"#.*\s|#{2,}")  # but not a hashtag
+_COMMENT = re.compile(r"#\s|##")  # but not a hashtag
 # What Qualtrics and SurveyMonkey put in their last row of headings.
 _SURVEY_MARK = re.compile(r'\{"ImportId":|Open-Ended Response$')
 _QUESTION_CODE = re.compile(r"Q\d+", re.IGNORECASE)
 _MAX_HEADING_ROWS = 3
+_LABEL_WORDS = 3  # a column whose cells mostly have no more holds labels, and not texts
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 
 
 def find_table_start(
@@ -38,7 +41,16 @@ def find_table_start(
     for at, second in zip(filled[:MAX_TITLE_ROWS], following, strict=False):
         first = start[at].list_texts()
         rating = rate_headings(first, second) or _is_above_row_numbers(first, second)
-        if rating and _is_title_above_headings(start, at, is_lenient=needs_headings or is_spaced):
+        if not rating:
+            continue
+        is_lenient = needs_headings or is_spaced
+        if at and not needs_headings and not _heads_a_table(start, at, is_named=rating >= BY_NAME):
+            continue
+        # A row may give names to groups of columns.
+        is_grouped = at == 1 and all(is_above_numbers(r.list_texts(), second) for r in start[:2])
+        if (is_grouped and rating >= BY_NAME) or _is_title_above_headings(
+            start, at, is_lenient=is_lenient
+        ):
             ratings[at] = rating
     if ratings:
         return max(ratings, key=ratings.__getitem__), True
@@ -46,7 +58,9 @@ def find_table_start(
     width = mode(len(start[at].cells) for at in reversed(filled))
     for at in filled[:MAX_TITLE_ROWS]:
         is_set_off = any(not row.cells for row in start[at:MAX_TITLE_ROWS])
-        if at == filled[-1] or not _is_title(start[at], width, is_set_off, needs_headings):
+        if at == filled[-1] or not _is_title(
+            start[at], width, is_set_off, needs_headings or is_spaced
+        ):
             return at, needs_headings
     return 0, needs_headings
 
@@ -55,6 +69,14 @@ def _is_above_row_numbers(first: list[str], second: list[Cell]) -> bool:
     """Whether a row begins with a heading such as `id`, and the next with a whole number."""
     is_numbered = len(first) > 1 and len(second) > 1 and as_text(second[0]).isdecimal()
     return is_numbered and bool(ROW_NUMBER_HEADING.fullmatch(first[0]))
+
+
+def _heads_a_table(start: list[Row], at: int, *, is_named: bool) -> bool:
+    """Whether a later row begins a table, and is not just an odd line in a list of words."""
+    below = [len(row.cells) > 1 for row in start[at + 1 :] if row.cells]
+    if len(start[at].cells) > 1 and 2 * sum(below) <= len(below):
+        return False
+    return is_named or any(" " in " ".join(row.list_texts()) or not row.cells for row in start[:at])
 
 
 def _is_title_above_headings(start: list[Row], at: int, *, is_lenient: bool) -> bool:
@@ -76,15 +98,18 @@ def _is_title_above_headings(start: list[Row], at: int, *, is_lenient: bool) -> 
     return True
 
 
-def _is_title(row: Row, width: int, is_set_off: bool, needs_headings: bool) -> bool:
-    """Whether a row is a title above a table of this width, whose headings were not recognised."""
+def _is_title(row: Row, width: int, is_set_off: bool, is_likely: bool) -> bool:
+    """Whether a row is a title above a table of this width, whose headings were not recognised.
+
+    A title `is_likely` where a short row could hardly be data.
+    """
     first = as_text(row.cells[0])
     if _COMMENT.match(first) or (is_set_off and first.endswith(":")):
         return True
-    if needs_headings and is_set_off and len(row.cells) < width:
+    if is_likely and is_set_off and len(row.cells) < width:
         return True
     is_phrase = len(row.cells) == 1 and " " in first
-    return is_phrase and width > (1 if is_set_off or needs_headings else 2)
+    return is_phrase and width > (1 if is_set_off or is_likely else 2)
 
 
 def _count_filled(row: Row) -> int:
@@ -95,7 +120,8 @@ def is_above_numbers(first: list[str], second: list[Cell]) -> bool:
     """Whether a row has only names, of which one stands above a number, as headings do."""
     if any(is_amount(cell) or (cell and is_missing_number(cell)) for cell in first):
         return False
-    return any(name and is_amount(as_text(cell)) for name, cell in zip(first, second, strict=False))
+    below = [as_text(cell) for name, cell in zip(first, second, strict=False) if name]
+    return any(is_amount(cell) or cell in ("NA", "NaN") for cell in below)
 
 
 def has_unheaded_names(
@@ -131,26 +157,48 @@ def count_further_headings(headings: list[str], rows: list[Row]) -> int:
 def _is_questions(headings: list[str], cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row has the questions' texts, and not a respondent's answers.
 
-    It has no number, no value that another row shares, and two signs of being headings.
+    It has no number, and no value that another row shares. Two of its cells must look like
+    headings, or one under codes such as Q1, and so must each that stands above labels.
     """
-    signs = int(any(map(_QUESTION_CODE.match, headings)))
+    signs = 1 if any(map(_QUESTION_CODE.match, headings)) else 0
     for at, (heading, cell) in enumerate(zip(headings, cells, strict=False)):
         others = [row[at] for row in below if at < len(row) and not is_missing_number(row[at])]
-        if is_missing_number(cell) or not others:
+        if is_missing_number(cell) or not others or cell == heading:
             continue
         if not any(map(str.isalpha, cell)) or is_amount(cell) or cell in others:
             return False
-        signs += (
-            (cell != heading and _keep_letters(cell) == _keep_letters(heading))
-            or (cell[-1] in "?:" and not any(other[-1] in "?:" for other in others))
-            or (cell[0].isalpha() and not any(any(map(str.isalpha, each)) for each in others))
-            or all(others.count(other) > 1 for other in others)
-        )
+        is_above_labels = median(len(other.split()) for other in others) <= _LABEL_WORDS
+        if _is_question(heading, cell, others, is_above_labels=is_above_labels):
+            signs += 1
+        elif is_above_labels:
+            return False
     return signs > 1
+
+
+def _is_question(heading: str, cell: str, others: list[str], *, is_above_labels: bool) -> bool:
+    """Whether a column's first cell looks like a heading, beside the `others` under it."""
+    respells_heading = _keep_letters(cell) == _keep_letters(heading)
+    asks = cell[-1] in "?:" and 2 * sum(other[-1] in "?:" for other in others) < len(others)
+    names_numbers = cell[0].isalpha() and not any(map(str.isalpha, "".join(others)))
+    words = len(cell.split())
+    is_sentence = words > 2 * _LABEL_WORDS or (words >= _LABEL_WORDS and cell.endswith("."))
+    has_choices = is_above_labels and len(set(others)) < len(others)
+    return respells_heading or asks or names_numbers or (is_sentence and has_choices)
 
 
 def _keep_letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.lower()))
+
+
+def drop_totals(rows: list[Row]) -> list[Row]:
+    """Leave out a last row that is called Total, and holds the sum of some column."""
+    if len(rows) < 3 or not any(map(_TOTAL.fullmatch, rows[-1].list_texts())):
+        return rows
+    for column in zip(*(row.list_texts() for row in rows), strict=False):
+        numbers = [amount.evaluate_small() for amount in map(parse_amount, column) if amount]
+        if len(numbers) == len(rows) and math.isclose(sum(numbers[:-1]), numbers[-1], rel_tol=1e-3):
+            return rows[:-1]
+    return rows
 
 
 def count_row_labels(headings: Sequence[str], rows: list[Row], text_columns: int) -> int:

@@ -18,6 +18,7 @@ _MISSING_NUMBER = re.compile(r"n\.?a\.?|none|missing|[-?.]+|[-+]?inf(inity)?", r
 _DASHES = str.maketrans(
     dict.fromkeys("\u2012\u2013\u2014\u2212", "-")
 )  # the last is the minus sign
+_FULL_WIDTH = str.maketrans("\uff05\uff0b\uff0c\uff0d\uff0e", "%+,-.")
 _UNIT = r"%|\p{Lu}{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?"
 _AMOUNT = regex.compile(
     rf"(?P<sign>[-+])? ?(?P<unit>{_UNIT})? ?(?P<sign>[-+])?"
@@ -63,10 +64,14 @@ class Amount(NamedTuple):
         plain = re.sub(rf"[^\d{decimal}]", "", self.digits).replace(",", ".")
         return float(plain + self.exponent) * (-1 if self.is_negative else 1)
 
+    def evaluate_small(self) -> float:
+        """Give the value of a number such as a rating, in which either mark is a decimal sign."""
+        return self.evaluate("," if "," in self.digits and self.fits(",") else ".")
+
 
 def parse_amount(text: str) -> Amount | None:
     """Read a cell such as 1,200.50, 10% or -$3, or return None if it holds no number."""
-    text = tidy_label(text)
+    text = tidy_label(text).translate(_FULL_WIDTH)
     is_debit = text.startswith("(") and text.endswith(")")  # as accountants write a negative sum
     found = _AMOUNT.fullmatch(text[1:-1] if is_debit else text)
     if not found:
@@ -99,16 +104,16 @@ def guess_decimal_sign(amounts: Sequence[Amount], separator: str, others: Collec
     if not marks:
         return "."
     mark = marks.pop()
-    has_whole = any(amount.digits.isdecimal() for amount in amounts)
-    # A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
-    if has_whole and any(
-        amount.digits.endswith("0") and mark in amount.digits for amount in amounts
-    ):
-        return "," if mark == "." else "."
     if len(others) == 1:
         return next(iter(others))
+    if separator == ",":
+        return "."
+    # A program that wrote 1.2 as 1.200 would have written 950 as 950.000.
+    has_whole = any(amount.digits.isdecimal() and len(amount.digits) > 1 for amount in amounts)
+    if has_whole and any(mark in each.digits and each.digits.endswith("0") for each in amounts):
+        return "," if mark == "." else "."
+    if any(amount.unit not in ("", "%") for amount in amounts):  # money seldom has three decimals
+        return ""
     if separator == ";":  # which spreadsheets take where the comma is the decimal sign
         return "," if mark == "," else ""
-    if separator == "," or (mark == "." and not (separator and has_whole)):
-        return "."
-    return ""
+    return "." if mark == "." and not (separator and has_whole) else ""

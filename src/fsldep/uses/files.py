@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fsldep.core.vocabulary import is_punctuation, normalise
 from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row, as_text, table_format
-from fsldep.corpus.headings import is_above_numbers
+from fsldep.corpus.headings import drop_totals, is_above_numbers
 from fsldep.corpus.tables import FileTable, read_table
 from fsldep.corpus.values import is_amount, is_missing, tidy_label
 from fsldep.errors import FsldepError
@@ -130,7 +130,7 @@ def _list_rows(table: FileTable) -> list[Row]:
     if len(rows) == 1 and _is_object(rows[0], table) and not _has(_WORD, rows[0].headings):
         pairs = zip(rows[0].headings, rows[0].cells, strict=False)
         return [Row(f"item {number}", list(pair)) for number, pair in enumerate(pairs, 1)]
-    return rows
+    return drop_totals(rows)
 
 
 def _read_request(row: Row, table: FileTable) -> tuple[str, list[str] | list[Use]]:
@@ -204,7 +204,8 @@ def _select(pattern: re.Pattern[str], row: Row) -> list[Cell]:
 def _select_word(row: Row) -> list[Cell]:
     """Return a row's word, if it has one. Where several columns may be it, `word` comes first."""
     cells = dict(zip(row.headings, row.cells, strict=False))
-    names = sorted(filter(_WORD.fullmatch, row.headings), key=lambda n: n.lower() != "word")
+    names = list(filter(_WORD.fullmatch, row.headings))
+    names.sort(key=lambda name: (name.lower() != "word", name.lower().startswith("feature")))
     return [cells[name] for name in names[:1] if cells.get(name) is not None]
 
 

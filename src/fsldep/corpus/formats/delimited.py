@@ -5,6 +5,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from fsldep.corpus.opening import MAX_LINE, Line
 from fsldep.errors import FsldepError
@@ -37,23 +38,41 @@ def find_separator(
     if not is_csv and any("\t" in line for line in lines):
         return "\t"
 
-    headed = []  # a rating and a number of columns, for each separator that gives headings
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
-        for separator in [*_SEPARATORS, NO_SEPARATOR]:
-            first, second = (_split_loosely(each, separator) for each in (line, following))
-            is_plausible = separator in (common, NO_SEPARATOR) or 1 < len(first) == len(second)
-            if is_plausible and (rating := rate_headings(first, second)):
-                if len(first) > 1:
-                    headed.append((rating, len(first), separator))
-                elif numbered := _R_FIRST_ROW.match(following):  # whose numbers have no heading
-                    headed.append((rating, 1, numbered[1] or numbered[2]))
-                else:
-                    headed.append((rating, 0, NO_SEPARATOR))
-    if headed:
-        return max(headed, key=lambda each: each[:2])[2]
+    if headed := max(_list_headed_splits(lines, common, rate_headings), default=None):
+        return headed.separator
     ending = re.compile(_ENDS_IN_NUMBER.format(re.escape(common)))
     is_table = is_csv or (len(lines) > 1 and all(map(ending.search, lines[len(lines) // 2 :])))
     return common if is_table else NO_SEPARATOR
+
+
+class _HeadedSplit(NamedTuple):
+    """A separator that makes headings of some line. The greatest of these is the likeliest."""
+
+    rating: int
+    columns: int
+    earliness: int  # the line's index, negated
+    separator: str
+
+
+def _list_headed_splits(
+    lines: list[str], common: str, rate_headings: Callable[[list[str], list[str]], int]
+) -> Iterator[_HeadedSplit]:
+    for at, (line, following) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
+        for separator in [*_SEPARATORS, NO_SEPARATOR]:
+            first, second = (_split_loosely(each, separator) for each in (line, following))
+            # In a list of words, a few lines may have commas of their own.
+            is_shared = 2 * sum(separator in each for each in lines[at:]) > len(lines) - at
+            is_even = 1 < len(first) == len(second) and (at == 0 or is_shared)
+            is_plausible = separator in (common, NO_SEPARATOR) or is_even
+            rating = rate_headings(first, second) if is_plausible else 0
+            if not rating:
+                continue
+            if len(first) > 1:
+                yield _HeadedSplit(rating, len(first), -at, separator)
+            elif numbered := _R_FIRST_ROW.match(following):  # whose numbers have no heading
+                yield _HeadedSplit(rating, 1, -at, numbered[1] or numbered[2])
+            else:
+                yield _HeadedSplit(rating, 0, -at, NO_SEPARATOR)
 
 
 def _find_common_separator(records: list[str]) -> str:
@@ -135,7 +154,10 @@ def _split_quoted(line: Line, queue: _LineQueue, separator: str, path: Path) -> 
         if not swallowed_rows:
             return cells
     except csv.Error as error:
-        if separator not in ("\t", NO_SEPARATOR):
+        is_title = (
+            separator not in line.text.rstrip(f"{separator}\n") and line.text.count('"') % 2 == 0
+        )
+        if separator not in ("\t", NO_SEPARATOR) and not is_title:
             raise FsldepError(
                 f"{path}, line {line.number}: a cell's quotation marks do not pair up ({error}). "
                 "Put the whole cell in quotation marks, and double those within it."

@@ -1,5 +1,6 @@
 """Make paragraphs of prose that is wrapped at a fixed width, or is written in Markdown."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _WINDOW = 400  # lines that are judged together, with as many before them
 _MIN_WIDTH, _MAX_WIDTH = 28, 135  # characters, at which a text may be wrapped
 _FULL = 0.85  # of the width, past which a line had no room for the next word
+_LINES_IN_SENTENCE = 14  # at most, on average
 _TYPESET_HYPHENS = 0.06  # where more lines end in a hyphen, a typesetter has divided words
 _SENTENCE_END = re.compile(
     r"[.!?:\u0964\u061f\u3002\uff01\uff1f][\s\"'\u2019\u201d\u201c\xbb\xab)\]_*]*$"
@@ -21,7 +23,10 @@ _SENTENCE_END = re.compile(
 _SENTENCE_MARK = re.compile(r"\w{4} ?[.!?]([\"'\u2019\u201d\xbb]|\s|$)|[\u0964\u061f\u3002]")
 _LIST_ITEM = re.compile(r"\s*([-*+\u2022]|\d{1,2}[.)])\s")
 _DIVIDED_WORD = re.compile(r"(\w+)[-\xad]$")
-_FRONT_MATTER = re.compile(r"\A\s*---\n\w[\w-]*:.*?\n---\n", re.DOTALL)
+# Front matter, the marks of footnotes, and the boxes of a list of tasks.
+_NOT_SHOWN = re.compile(
+    r"(?s)\A\s*(---|\+\+\+)\n\w[\w-]* ?[:=].*?\n\1\n|\[\^\w+\]:?|(?<=[-*] )\[[ x]\] "
+)
 
 
 def join_wrapped_lines(lines: Iterable[str]) -> Iterator[str]:
@@ -34,7 +39,7 @@ def join_wrapped_lines(lines: Iterable[str]) -> Iterator[str]:
     earlier: list[str] = []
     parts: list[str] = []  # the paragraph so far
     last = ""
-    while window := list(islice(stripped, _WINDOW)):
+    while window := _undo_double_spacing(list(islice(stripped, _WINDOW))):
         sample = earlier + window
         width = _measure_width(sample)
         hyphens = _Hyphens(sample if width else [])
@@ -68,7 +73,27 @@ def _measure_width(lines: Sequence[str]) -> int:
     full = sum(_is_full(*each, width) for each in breaks)
     both = sum(_is_full(*each, width) for each in unfinished)
     is_wrapped = 3 * both >= max(2 * len(unfinished), full, 1)
-    return width if is_wrapped and any(map(_SENTENCE_MARK.search, lines)) else 0
+    return width if is_wrapped and _has_flowing_sentences(lines) else 0
+
+
+def _has_flowing_sentences(lines: Sequence[str]) -> bool:
+    """Whether enough sentences end within lines or with their paragraphs, as they do in a book."""
+    explained = 0
+    for line, following in pairwise([*lines, ""]):
+        if mark := _SENTENCE_MARK.search(line):
+            if mark.end() < len(line) - 1:
+                explained += _LINES_IN_SENTENCE
+            elif not following or following[0].isspace():
+                explained += _LINES_IN_SENTENCE // 2
+    return explained >= sum(map(bool, lines))
+
+
+def _undo_double_spacing(lines: list[str]) -> list[str]:
+    """Take out the empty line after each line, if that leaves a wrapped text."""
+    if any(line and following for line, following in pairwise(lines)):
+        return lines
+    single = [line for before, line in pairwise(["", *lines]) if line or not before]
+    return single if _measure_width(single) else lines
 
 
 def _is_unfinished(line: str, following: str) -> bool:
@@ -107,6 +132,8 @@ class _Hyphens:
         if not _DIVIDED_WORD.search(line[-2:]):
             return line if is_unspaced(line[-1] + following[0]) else f"{line} "
         start, rest = re.split(r"\W", line[:-1])[-1].lower(), re.split(r"\W", following)[0]
+        if rest in ("and", "or", "und", "oder"):  # as in "pre- and post-war"
+            return f"{line} " if start + rest not in self.words else line[:-1]
         if line.endswith("\xad") or start + rest in self.words:
             return line[:-1]
         is_divided = self.is_typeset and rest.islower() and f"{start}-{rest}" not in self.words
@@ -119,14 +146,16 @@ def read_markdown(text: str) -> Iterator[str]:
 
     # Plain prose is often indented, which must not make it code.
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("code")
-    for block in parser.parse(_FRONT_MATTER.sub("", text)):
+    for block in parser.parse(_NOT_SHOWN.sub("", text)):
         if block.type == "inline":
             yield from "".join(map(_show_inline, block.children or [])).split("\n")
         elif block.type == "html_block" and not re.match(r"\s*<(script|style|!--)", block.content):
-            yield " ".join(re.sub(r"<[^<>]*>", " ", block.content).split())
+            yield " ".join(html.unescape(re.sub(r"<[^<>]*>", " ", block.content)).split())
 
 
 def _show_inline(token: "Token") -> str:
     if token.type in ("text", "code_inline"):
         return token.content
+    if token.type == "html_inline" and token.content.lower().startswith("<br"):
+        return " "
     return {"softbreak": " ", "hardbreak": "\n"}.get(token.type, "")

@@ -1,6 +1,7 @@
 """Tell a corpus file's format by its suffix or, where that says nothing, by how it begins."""
 
 import re
+from itertools import pairwise
 from pathlib import Path, PurePath
 
 from fsldep.core.text import is_alphabetic, is_unspaced
@@ -36,13 +37,8 @@ _CONLLU_ROW = re.compile(r"(\s*#.*\n)*\s*\d[-.\d]*(\t[^\t\n]+){9}")
 _FIRST_WORD = re.compile(r"(\s*#.*\n)*\s*1[\t ]")
 _JSON = re.compile(r'(\[\s*)?\{\s*"[^"\n]*"\s*:|\[\s*"[^\n]*"\s*[,\]]')
 _EXTRACTED_JSON = re.compile(r'\{.*("revid":|"url": *"[^"]*\?curid=)')
-# A text is Markdown if it has two of these: a heading, a link, bold words and a code fence.
-_MARKDOWN_MARKS = [
-    r"(?m)^#{1,6} \w",
-    r"\]\((https?:|[\w./#-]+\))",
-    r"\*\*\w[^*\n]*\*\*",
-    "(?m)^```",
-]
+# A text is Markdown if it has two of these: a heading, a code fence, and a link or bold words.
+_MARKDOWN_MARKS = [r"(?m)^#{1,6} \w", "(?m)^```", r"\]\((https?:|[\w./#-]+\))|\*\*\w[^*\n]*\*\*"]
 _MIN_ROWS = 3  # by which a table is told from prose
 _MIN_TOKENS = 40  # by which a list or data is told from prose
 _WORD = re.compile(r"\W{0,3}[^\W\d_](\w|[-'\u2019.]\w)*\W{0,4}")
@@ -109,10 +105,11 @@ def _recognise_prose(path: Path, start: str, column: str) -> str:
     if len(start) > _START_CHARACTERS / 2 and len(lines) > 1:
         del lines[-1]  # which may be cut
     for separator, format in [("\t", "tsv"), (",", "csv"), (";", "csv"), ('" "', "tsv")]:
-        for line in lines[: rows.MAX_TITLE_ROWS]:
+        for line, following in pairwise(lines[: rows.MAX_TITLE_ROWS]):
             cells = [cell.strip('"') for cell in line.split(separator)]
             is_names = len(cells) > 1 and not any(cell.startswith(" ") for cell in cells)
-            if is_names and column.lower() in map(str.lower, cells):
+            has_rows = bool(re.search(rf'{separator}(?! )|^"', following))
+            if is_names and has_rows and column.lower() in map(str.lower, cells):
                 return format
     refuse_by_start(path, start, _OTHERWISE)
     if suffix(path) == ".xml" and start.startswith("<"):

@@ -58,7 +58,7 @@ _BY_START = {
     ),
     r"\{\\rtf": ("RTF", _AS_TEXT),
     r"WEBVTT|\[Script Info\]|\d+\n\d\d:\d\d:\d\d,\d+ -->": ("subtitles with their times", _AS_TEXT),
-    r"(\S+[/_][A-Z$.,:]{1,5}\s+){6}": ("a tagger's output of word/TAG", _AS_PARSES),
+    r"(\S+[/_][A-Z$.,:]{1,5} +){4}": ("a tagger's output of word/TAG", _AS_PARSES),
     r'"<.+>"\n\s+"': ("a Constraint Grammar's output", _AS_PARSES),
     r"%PDF-": ("PDF", _AS_TEXT),
     r"\(\s*(\(\s*)?(ROOT|TOP|S[A-Z-]*|NP[A-Z-]*|FRAG)\s+\(": (

@@ -130,6 +130,11 @@ def _read_text(path: Path, format: str, layout: Layout, rate_headings: HeadingTe
     if not texts:
         return Rows(format, iter([]))
 
+    if 3 * texts[0].count("\0") > len(texts[0]):
+        raise FsldepError(
+            f"{path} is not {layout.encoding} text. If it is text, name its encoding, as in "
+            "data.encoding=utf-16-le or --encoding utf-16-le."
+        )
     may_be_json = not layout.format and format in ("", "tsv")
     if format == "jsonl" or (may_be_json and _is_json(texts)):
         return Rows("jsonl", _read_json((line for line in lines if line.text.strip()), path))
@@ -223,11 +228,18 @@ def _read_workbook(path: Path, name: str | None, rate_headings: HeadingTest) -> 
     if not sheets:
         return
 
-    def rate(sheet: Sheet) -> tuple[int, bool, bool, int]:
+    def rate(sheet: Sheet) -> tuple[bool, int, bool, bool, int]:
         start = [row.list_texts() for row in islice(_list_sheet_rows(sheet), MAX_TITLE_ROWS)]
         start = [texts for texts in start if any(texts)]
         best = max(map(rate_headings, start, [*start[1:], []]), default=0)
-        return (best if best >= BY_NAME else 0), not sheet.is_hidden, not sheet.is_notes, best
+        named = best if best >= BY_NAME else 0  # notes may list the columns' names too
+        return (
+            bool(named) and not sheet.is_notes,
+            named,
+            not sheet.is_hidden,
+            not sheet.is_notes,
+            best,
+        )
 
     if name is None:
         chosen = max(sheets, key=rate)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from io import BytesIO
 from pathlib import Path
@@ -15,12 +16,20 @@ log = logging.getLogger(__name__)
 
 # calamine holds a sheet as one rectangle, so a cell far from all others would cost gigabytes.
 _MAX_CELLS = 50_000_000  # in that rectangle
+_FEW_CELLS = 1_000_000  # a larger rectangle must have a hundredth of its cells filled
 _MAX_GAP = 1000  # empty rows or columns, past which a cell is a stray
-_CELL_PLACE = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"')
-_CELL = re.compile(_CELL_PLACE.pattern + rb"[^>]*?(?:/>|>.*?</(?:\w+:)?c>)", re.DOTALL)
-_LONG_REPEAT = re.compile(rb'(number-(?:rows|columns)-repeated=")\d{4,}')  # in OpenDocument
+# In .xlsx, a cell with a value. One that is only formatted closes itself, as <c/> does.
+_FILLED_CELL = re.compile(
+    rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</).*?</(?:\w+:)?c>', re.DOTALL
+)
+# In OpenDocument, the number of times that an empty cell or an empty row is repeated.
+_LONG_REPEAT = re.compile(
+    rb'(?<=-columns-repeated=")\d{4,}(?="[^>]*/>)'
+    rb'|(?<=-rows-repeated=")\d{4,}(?="[^>]*>\s*(<table:table-cell[^>]*/>\s*)*</table:table-row>)'
+)
 _NOTES = re.compile(
-    r"notes?|read ?me|about|info\w*|cover|contents|codebook|metadata", re.IGNORECASE
+    r"notes?|read ?me|about|info\w*|cover|contents|code ?book|metadata|variables|(data )?dictionary",
+    re.IGNORECASE,
 )
 
 
@@ -52,7 +61,12 @@ def read_sheets(path: Path) -> list[Sheet]:
             if sheet.start:
                 is_hidden = about.visible != SheetVisibleEnum.Visible
                 rows: list[list[object]] = [[*row] for row in sheet.to_python()]
-                sheets.append(Sheet(about.name, is_hidden, sheet.start[0] + 1, rows))
+                filled = [at for at, row in enumerate(rows) if row.count("") < len(row)] or [0]
+                main = _find_main_run(filled)
+                if filled[0] not in main or filled[-1] not in main:
+                    log.warning(f"Leaving out the rows far from the table in {path}.")
+                first_row = sheet.start[0] + main.start + 1
+                sheets.append(Sheet(about.name, is_hidden, first_row, rows[main.start : main.stop]))
     except (CalamineError, BadZipFile) as error:
         raise FsldepError(
             f"{path} is cut, locked or not a spreadsheet ({error}). Save it again as .xlsx or .csv."
@@ -71,7 +85,7 @@ def _drop_strays(content: BytesIO, path: Path) -> BytesIO:
                 if re.fullmatch(r"xl/worksheets/[^/]+\.xml", name):
                     part = _drop_stray_cells(part, path)
                 elif name == "content.xml":
-                    part = _LONG_REPEAT.sub(rb"\g<1>%d" % _MAX_GAP, part)
+                    part = _LONG_REPEAT.sub(b"%d" % _MAX_GAP, part)
                 target.writestr(name, part)
     copy.seek(0)
     return copy
@@ -79,14 +93,18 @@ def _drop_strays(content: BytesIO, path: Path) -> BytesIO:
 
 def _drop_stray_cells(sheet: bytes, path: Path) -> bytes:
     """Take from a sheet's XML the cells that lie far from its table."""
-    places = _CELL_PLACE.findall(sheet)
+    places = _FILLED_CELL.findall(sheet)
     if not places:
         return sheet
     numbers = {letters: _number_column(letters) for letters in {each for each, _ in places}}
     rows = _find_main_run(int(row) for _, row in places)
     columns = _find_main_run(numbers[letters] for letters, _ in places)
-    if len(rows) * len(columns) > _MAX_CELLS:
-        raise FsldepError(f"{path} spans more than {_MAX_CELLS:,} cells. Save it as .csv.")
+    area = len(rows) * len(columns)
+    if area > min(_MAX_CELLS, max(_FEW_CELLS, 100 * len(places))):
+        raise FsldepError(
+            f"A sheet of {path} has {len(places):,} filled cells, which span {area:,}. Delete those "
+            "that are not a part of the table, or save it as .csv."
+        )
     strays = {
         (letters, row)
         for letters, row in places
@@ -98,7 +116,7 @@ def _drop_stray_cells(sheet: bytes, path: Path) -> bytes:
     log.warning(
         f"Leaving out {len(strays):,} cell(s) far from the table in {path}, as {example} is."
     )
-    return _CELL.sub(lambda cell: b"" if cell.groups() in strays else cell[0], sheet)
+    return _FILLED_CELL.sub(lambda cell: b"" if cell.groups() in strays else cell[0], sheet)
 
 
 def _number_column(letters: bytes) -> int:
@@ -107,8 +125,10 @@ def _number_column(letters: bytes) -> int:
 
 
 def _find_main_run(numbers: Iterable[int]) -> range:
-    """Find the longest stretch of rows or columns that has no wide gap."""
-    return max(_split_at_gaps(sorted(set(numbers))), key=len)
+    """Find the stretch of rows or columns, with no wide gap, that holds most of these numbers."""
+    counts = Counter(numbers)
+    runs = _split_at_gaps(sorted(counts))
+    return max(runs, key=lambda run: sum(counts[number] for number in run))
 
 
 def _split_at_gaps(numbers: list[int]) -> Iterator[range]:

@@ -1,5 +1,6 @@
 """Test a space itself on pairs of words whose similarity people have rated."""
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,13 +11,15 @@ from fsldep.core.settings import Count, Name, check_value
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
 from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row
-from fsldep.corpus.headings import is_above_numbers
+from fsldep.corpus.headings import drop_totals, is_above_numbers
 from fsldep.corpus.tables import read_table
-from fsldep.corpus.values import is_amount, list_decimal_signs, parse_amount
+from fsldep.corpus.values import is_amount, is_missing, parse_amount
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
 from fsldep.evaluation.statistics import Scores, cosines, estimate_spearman
 from fsldep.space import VectorSpace
+
+log = logging.getLogger(__name__)
 
 Pairs = tuple[list[str], list[str], np.ndarray]  # the first words, the second, and the ratings
 _WORD_HEADING = re.compile(r"(word|term|w)[ _.]?[12ab]", re.IGNORECASE)
@@ -25,36 +28,49 @@ _WORD_HEADING = re.compile(r"(word|term|w)[ _.]?[12ab]", re.IGNORECASE)
 def read_pairs(path: Path, column: int = 3) -> Pairs:
     """Read two words from each row of a table, and a rating from `column`, counting from 1.
 
-    Under headings such as word1 and word2, the words may stand in any columns.
+    The words are under headings such as word1 and word2, or else in the first two other columns.
     """
     table = read_table(path, _rate_headings, Layout(loose=True)).align()
     table, dropped = table.drop_row_labels(text_columns=2)
-    rows = list(table.rows)
+    rows = drop_totals(list(table.rows))
     if not rows:
         raise FsldepError(f"{path} holds no pair of words.")
-    named = [at for at, name in enumerate(table.headings) if _WORD_HEADING.fullmatch(name)]
-    words = sorted(named, key=lambda at: table.headings[at]) if len(named) == 2 else [0, 1]
-    # `column` counts the row numbers, unless it would then name a word.
-    rating_at = column - 1 - dropped
-    if dropped and (rating_at < 0 or rating_at in words):
-        rating_at = 2
     width = len(table.headings or rows[0].cells)
-    firsts, seconds, amounts = [], [], []
+    words, rating_at = _locate_columns(table.headings, rows[0], column - 1 - dropped, dropped)
+    firsts, seconds, ratings = [], [], []
     for row in rows:
         cells = row.list_texts()
+        cells += [""] * (len(table.headings) - len(cells))
+        if len(cells) == width > rating_at and is_missing(cells[rating_at]):
+            log.warning(f"{path}, {row.place}: the pair has no rating, so it is left out.")
+            continue
         amount = parse_amount(cells[rating_at]) if rating_at < len(cells) else None
-        if amount is None or rating_at in words:
+        if amount is None or max(words) >= len(cells) or not all(cells[at] for at in words):
             raise _explain_missing_rating(path, row, rows, column, dropped)
-        if len(cells) > width or (len(cells) < width and not table.headings):
+        if len(cells) != width:
             remedy = "Put tabs between the cells, so that a word may hold spaces and commas"
             raise bad_line(path, row.place, f"{width} cells like the first row's", remedy)
         firsts.append(cells[words[0]])
         seconds.append(cells[words[1]])
-        amounts.append(amount)
-    # No rating reaches a thousand, so either mark is a decimal sign.
-    signs = [{*list_decimal_signs([each])} & {*each.digits} or {"."} for each in amounts]
-    ratings = [each.evaluate(sign.pop()) for each, sign in zip(amounts, signs, strict=True)]
+        ratings.append(amount.evaluate_small())
+    if not ratings:
+        raise FsldepError(f"Column {column} of {path} is empty. Set benchmark.pairs.column.")
     return firsts, seconds, np.array(ratings)
+
+
+def _locate_columns(
+    headings: list[str], first: Row, rating_at: int, dropped: int
+) -> tuple[list[int], int]:
+    """Give the indices of the two words and of the rating, after `dropped` columns of row labels."""
+    named = [at for at, name in enumerate(headings) if _WORD_HEADING.fullmatch(name)]
+    is_number = 0 <= rating_at < len(first.cells) and is_amount(first.list_texts()[rating_at])
+    if dropped and rating_at < 2 and not is_number:  # the user has not counted the row labels
+        rating_at = 2
+    if len(named) != 2:
+        return [at for at in range(3) if at != rating_at][:2], rating_at
+    if rating_at in named and len(headings) == 3:
+        (rating_at,) = {0, 1, 2} - {*named}
+    return sorted(named, key=lambda at: headings[at]), rating_at
 
 
 def _rate_headings(first: list[str], second: list[Cell]) -> int:
@@ -75,7 +91,7 @@ def _explain_missing_rating(
         if all(is_amount(cells[at]) for cells in texts)
     ]
     own = row.list_texts()
-    if numeric and row is rows[0]:
+    if numeric and column not in numeric and row is rows[0] and all(own[:2]):
         return FsldepError(
             f"Column {column} of {path} holds no ratings, but column {numeric[0]} has "
             f"numbers. Set benchmark.pairs.column={numeric[0]}."

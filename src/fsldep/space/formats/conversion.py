@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import regex
 
-from fsldep.core.text import to_nfc
+from fsldep.core.text import is_alphabetic, to_nfc
 from fsldep.core.vocabulary import Vocabulary, is_punctuation
 from fsldep.errors import FsldepError
 from fsldep.parsing.languages import list_stop_words
@@ -26,7 +26,7 @@ _WITH_NUMBER = regex.compile(r"[\s,;|][-+]?\d*\.\d+[,;]?$|^\d+ \D|\w:$")
 # What other tools write around a word: a part of speech, a WordNet sense, ConceptNet's path or a
 # language's code, a tokeniser's mark for a word's start, and Python's quotation marks.
 _DECORATIONS = [
-    r"(?P<word>.+?)[_|/#](?:[A-Z][A-Z$]{0,5}|noun|verb|adj|adv)",
+    r"(?P<word>.+?)(?:[_|/#][A-Z][A-Z$\d]{0,5}|[-_|/#.](?i:noun|verb|adj|adv|nn|vb|jj))",
     r"(?P<word>.+)(?:[-_.#][nvajrs](?:[.#]\d+)?|%\d[\d:]*)",
     r"(?:/c/LANGUAGE/|/LANGUAGE/|LANGUAGE[:_])(?P<word>.+)",
     r"[\u2581\u0120](?P<word>.+)|(?P<word>.+)</w>",
@@ -108,7 +108,13 @@ class VectorTable:
         if len(sample) >= _FEW_KEYS and not any(map(_PLAIN_KEY.fullmatch, sample)):
             raise FsldepError(
                 f"The keys in {self.name}, such as {sample[-1]!r}, are not plain words, so no "
-                "sentence would have any of them. Save the vectors with the words alone as keys."
+                "sentence would have any of them. Save the vectors with the words alone as keys, "
+                "or if they name another language, set the parser (--parser) for that."
+            )
+        if len(sample) >= _FEW_KEYS and not any(map(is_alphabetic, sample)):
+            log.warning(
+                f"The keys in {self.name}, such as {sample[-1]!r}, look like codes. A sentence gets "
+                "a vector only from keys that stand in it as they are."
             )
 
 
