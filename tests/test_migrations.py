@@ -26,14 +26,18 @@ from conftest import config, files_in, metrics, prepared, refusal, run, write
 from released import SETTINGS
 
 import fsldep
+from fsldep import FsldepError
 from fsldep.core.files import read_json
 from fsldep.evaluation.record import describe_training
+from fsldep.fewshot import MatrixAdditive
 from fsldep.fewshot.learned import ALaCarte
 from fsldep.migrations import upgrade_record_settings
+from fsldep.models import Joint
 from fsldep.models.resuming import ResumableLoader
 from fsldep.parsing.interface import find_parser
 from fsldep.report.rows import find_records, pool_rows
 from fsldep.runtime.config import build, to_plain
+from fsldep.runtime.folder import check_same_run
 
 SECOND_RELEASE = Path(__file__).parent / "formats" / "e04b510"
 FIRST_RELEASE = Path(__file__).parent / "released"
@@ -170,3 +174,14 @@ def test_a_corpus_does_not_include_the_runs_in_its_folder():
 
 def test_a_target_of_the_first_release_still_names_its_class():
     assert isinstance(build({"_target_": "fsldep.learned.ALaCarte", "window": 3}), ALaCarte)
+
+
+@pytest.mark.parametrize(
+    ("old", "made"),
+    [("models.joint.Joint", Joint), ("fewshot.dm_additive.MatrixAdditive", MatrixAdditive)],
+)
+def test_a_run_from_python_is_the_same_after_its_class_has_moved(old, made):
+    now = {"model._target_": f"{made.__module__}.{made.__name__}"}
+    check_same_run(Path(), {"model._target_": f"fsldep.{old}"}, now)
+    with pytest.raises(FsldepError, match="has changed"):
+        check_same_run(Path(), {"model._target_": "fsldep.models.skipgram.SkipGram"}, now)

@@ -22,10 +22,33 @@ log = logging.getLogger(__name__)
 
 # Configs
 
+# Modules whose classes a run may name, and where those are today.
+_MOVED = {
+    "fsldep.learned.": "fsldep.fewshot.learned.",
+    "fsldep.models.joint.": "fsldep.models.skipgram.",
+    "fsldep.models.depskipgram.": "fsldep.models.skipgram.",
+    "fsldep.fewshot.dep_additive.": "fsldep.fewshot.additive.",
+    "fsldep.fewshot.dm_additive.": "fsldep.fewshot.additive.",
+}
+
 
 def upgrade_target(target: str) -> str:
-    """Give today's path for a `_target_`. The learned methods were once in `fsldep.learned`."""
-    return re.sub(r"^fsldep\.learned\.", "fsldep.fewshot.learned.", target)
+    """Give today's path for a `_target_`."""
+    for old, new in _MOVED.items():
+        if target.startswith(old):
+            return new + target.removeprefix(old)
+    return target
+
+
+def upgrade_targets(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Upgrade every `_target_` in some settings, whether those are nested or flat."""
+    upgraded = dict(settings)
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            upgraded[key] = upgrade_targets(value)
+        elif key.endswith("_target_") and isinstance(value, str):
+            upgraded[key] = upgrade_target(value)
+    return upgraded
 
 
 # Runs with no manifest

@@ -58,6 +58,7 @@ def test_a_released_store_is_kept_and_the_corpus_is_prepared_again_once(corpus, 
         new = prepared(corpus)
     assert "older text rules" in caplog.text
     assert new.folder != old
+    assert old.name in new.fingerprints  # so that what was fitted on it is not fitted again
     assert new.folder == store_folder(new.fingerprint)
     assert read_text_rules(new.folder) == TEXT_RULES
     assert files_in(old) == before

@@ -168,7 +168,7 @@ def test_a_broken_benchmark_line_is_named(tmp_path, read):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("a,b,1\nc,d,NaN\n", "line 2: expected two words"),
+        ("a,b,1\nc,d,high\n", "line 2: expected two words"),
         ("a,b,1\nc,d,2,5\n", "line 2: expected 3 cells"),
         ('a,b,1\n"c,d,2\ne,f,3\n', "line 2: a cell's quotation marks"),
         ("\n", "holds no pair"),

@@ -189,7 +189,7 @@ def _rank_by_names(labels: Sequence[str]) -> list[list[int]]:
 
 
 def _follow_rotation(places: list[int], length: int) -> list[list[int]]:
-    """Let a cycle begin at the first place if all follow that closely, as in November to February."""
+    """Let a cycle begin at the first place if all follow it closely, as in November to March."""
     rotated = [(place - places[0]) % length for place in places]
     is_closer = rotated == sorted(rotated) and rotated[-1] < max(places) - min(places)
     return [[place] for place in (rotated if is_closer else places)]

@@ -98,6 +98,7 @@ def prepare(
     return _open_or_write(
         _choose_fingerprint(keys, TEXT_RULES, approve, prefer),
         parse_remaining,
+        keys=keys,
         name=str(corpus),
         max_tokens=max_tokens,
         parser=text_parser.name,
@@ -117,9 +118,11 @@ def _shorten(
         return (shard.first(len(shard)) for shard in whole.shards[writer.parts :])
 
     text_rules = read_text_rules(whole.folder)
+    keys: list[Key] = [[whole.fingerprint, max_tokens]]
     return _open_or_write(
-        _choose_fingerprint([[whole.fingerprint, max_tokens]], text_rules, approve, prefer),
+        _choose_fingerprint(keys, text_rules, approve, prefer),
         copy_remaining,
+        keys=keys,
         name=str(whole.folder),
         max_tokens=max_tokens,
         parser=whole.parser,
@@ -177,19 +180,15 @@ def _choose_fingerprint(
         prefer: As in `prepare`.
     """
 
-    def name_with(version: int | None) -> str:
-        return cache_key([*keys[0], "text rules", version])
-
     def is_cached(fingerprint: str) -> bool:
         return is_store(store_folder(fingerprint))
 
-    plain, versioned = cache_key(keys[0]), name_with(text_rules)
+    plain, versioned = cache_key(keys[0]), _name_with_rules(keys[0], text_rules)
     is_outdated = is_cached(plain) and read_text_rules(store_folder(plain)) != text_rules
     current = versioned if is_outdated or is_cached(versioned) else plain
 
-    # These stand for older rules, so such a store can be opened but cannot be made again.
-    older = [*map(name_with, range(1, TEXT_RULES)), *map(cache_key, keys[1:])]
-    candidates = [current, plain, versioned, *filter(is_cached, older)]
+    # A store under an earlier name can be opened, but cannot be made again.
+    candidates = [current, plain, versioned, *filter(is_cached, _list_earlier_names(keys))]
     if prefer in candidates and is_cached(prefer):
         candidates.insert(0, prefer)
     chosen = _find_approved(candidates, approve)
@@ -203,6 +202,16 @@ def _choose_fingerprint(
             store_folder(plain),
         )
     return chosen
+
+
+def _name_with_rules(key: Key, text_rules: int | None) -> str:
+    return cache_key([*key, "text rules", text_rules])
+
+
+def _list_earlier_names(keys: Sequence[Key]) -> list[str]:
+    """List the fingerprints that a corpus's stores may have got under older text rules."""
+    versioned = [_name_with_rules(keys[0], version) for version in range(1, TEXT_RULES)]
+    return [*versioned, *map(cache_key, keys)]
 
 
 def _find_approved(fingerprints: Sequence[str], approve: Callable[[str], None]) -> str:
@@ -222,6 +231,7 @@ def _open_or_write(
     fingerprint: str,
     make_parts: Callable[[Writer], Iterable[Sentences]],
     *,
+    keys: Sequence[Key],
     name: str,
     max_tokens: int | None,
     parser: str,
@@ -250,6 +260,7 @@ def _open_or_write(
                     break
         return writer.finish(
             fingerprint=fingerprint,
+            earlier=_list_earlier_names(keys),
             parser=parser,
             language=language,
             stop_words=stop_words,

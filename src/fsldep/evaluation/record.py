@@ -15,7 +15,7 @@ from fsldep.errors import FsldepError
 from fsldep.evaluation.statistics import Estimate, Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.migrations import upgrade_record_settings
+from fsldep.migrations import upgrade_record_settings, upgrade_targets
 from fsldep.space import VectorSpace
 
 # The keys under `data` and `trainer` that every record of a trained space has.
@@ -100,7 +100,7 @@ class Record:
             arrays, text = read_arrays(path)
             for key in scores.keys() & arrays.keys():
                 scores[key] = Estimate(scores[key], arrays[key], arrays.get(f"items/{key}"))
-            about = json.loads(text["about"])
+            about = upgrade_targets(json.loads(text["about"]))
             settings = upgrade_record_settings(about.pop("settings"), folder, describe_training)
             return cls(scores, settings=settings, **about)
         except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:

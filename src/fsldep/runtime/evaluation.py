@@ -202,7 +202,7 @@ class Evaluation:
         is_experiments = data.builtin == "wiki38m" and self.config.get("model")
         if not (data.path or data.dataset or (data.builtin and not is_experiments)):
             return True
-        if has_same_fit(space, method, seed, self._named_store.fingerprint):
+        if any(has_same_fit(space, method, seed, each) for each in self._named_store.fingerprints):
             return True
         log.info("The space's %s was fitted on another corpus than this one.", method.name)
         return False

@@ -145,7 +145,7 @@ def fit_and_select(
     after = usable.with_fit(method.name, fitted)
     if heldout.words:
         examples = heldout.by_word()
-        if can_hold_out and store.fingerprint != space.corpus:  # so the vectors never saw it
+        if can_hold_out and space.corpus not in store.fingerprints:  # so the vectors never saw it
             examples |= sample_sentences(store, space.vocabulary, heldout.words, MAX_SENTENCES)
         fitted = fitted._replace(calibration=calibrate(after, method, examples).to_list())
 
@@ -238,7 +238,8 @@ def fit_method(
             trainer,
             reserved=list_reserved_words(space.heldout, space.language),
             seed=seed,
-            prefer_store=store.fingerprint != space.corpus,  # the user wants this corpus's words
+            prefer_store=space.corpus
+            not in store.fingerprints,  # the user wants this corpus's words
             start=start,
         )
     fits[method.name] = fits[method.name]._replace(origin=f"a fit on {corpus_name}")

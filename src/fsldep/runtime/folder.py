@@ -17,7 +17,7 @@ from fsldep.core.files import atomic, open_manifest, remove_scratch, write_json
 from fsldep.core.ownership import MARK, RUN_MANIFEST, is_hidden, is_run
 from fsldep.corpus.store import is_store, store_folder
 from fsldep.errors import FsldepError
-from fsldep.migrations import infer_manifest, is_run_without_manifest
+from fsldep.migrations import infer_manifest, is_run_without_manifest, upgrade_targets
 
 log = logging.getLogger(__name__)
 
@@ -46,8 +46,8 @@ def check_same_run(
     Only the keys that both identities have are compared. So a run can check each part as soon as
     it is known, and a setting that is newer than the earlier run does not count.
     """
-    earlier = _to_json_values(earlier)
-    for key, value in _to_json_values(now).items():
+    earlier = upgrade_targets(_to_json_values(earlier))
+    for key, value in upgrade_targets(_to_json_values(now)).items():
         if earlier.get(key, value) == value:
             continue
         verb = "have" if key.endswith(" words") else "has"

@@ -26,8 +26,12 @@ _LONG_WORD = 15  # characters; few stretches of text have more for each word
 
 # A letter, a digit, an accent, or one of the joiners of Persian and of Indian scripts.
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--[{UNSPACED}]]"
-# "n't" is a piece, as it is a token for parsers, so that "won" is not found in "won't".
-_PIECE = regex.compile(rf"(?V1)([nN]'[tT]\b|{_LETTER}+(?:_{_LETTER}+)*(?<![nN](?='[tT]\b))|\S)")
+# A contraction's ending is a piece, as it is a token for parsers. So "won" is not found in "won't",
+# nor "D" in "I'd". An address on the web is one piece too.
+_ENDING = r"(?i:n't\b|'(?:[sdm]|re|ve|ll)\b(?!'))"
+_ADDRESS = r"(?:https?://|www\.)\S+"
+_RUN = rf"{_LETTER}+(?:_{_LETTER}+)*(?<![nN](?='[tT]\b))"
+_PIECE = regex.compile(rf"(?V1)({_ENDING}|{_ADDRESS}|{_RUN}|\S)")
 # A star within a word, or beside a single letter as in A*, is part of its spelling.
 _WILDCARD = regex.compile(rf"(?V1)(\*?)({_LETTER}{{2,}})(\*?)")
 _TOKEN = regex.compile(r"(\S+)")

@@ -28,7 +28,7 @@ _LONG_REPEAT = re.compile(
     rb'|(?<=-rows-repeated=")\d{4,}(?="[^>]*>\s*(<table:table-cell[^>]*/>\s*)*</table:table-row>)'
 )
 _NOTES = re.compile(
-    r"notes?|read ?me|about|info\w*|cover|contents|code ?book|metadata|variables|(data )?dictionary",
+    r"notes?|read ?me|about|info\w*|cover|contents|code ?book|metadata|variables|dictionary",
     re.IGNORECASE,
 )
 
@@ -102,8 +102,8 @@ def _drop_stray_cells(sheet: bytes, path: Path) -> bytes:
     area = len(rows) * len(columns)
     if area > min(_MAX_CELLS, max(_FEW_CELLS, 100 * len(places))):
         raise FsldepError(
-            f"A sheet of {path} has {len(places):,} filled cells, which span {area:,}. Delete those "
-            "that are not a part of the table, or save it as .csv."
+            f"A sheet of {path} has {len(places):,} filled cells, which span {area:,}. Delete "
+            "those that are not a part of the table, or save it as .csv."
         )
     strays = {
         (letters, row)

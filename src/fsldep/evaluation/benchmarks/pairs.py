@@ -61,7 +61,7 @@ def read_pairs(path: Path, column: int = 3) -> Pairs:
 def _locate_columns(
     headings: list[str], first: Row, rating_at: int, dropped: int
 ) -> tuple[list[int], int]:
-    """Give the indices of the two words and of the rating, after `dropped` columns of row labels."""
+    """Give the indices of the two words and of the rating, without the `dropped` row labels."""
     named = [at for at, name in enumerate(headings) if _WORD_HEADING.fullmatch(name)]
     is_number = 0 <= rating_at < len(first.cells) and is_amount(first.list_texts()[rating_at])
     if dropped and rating_at < 2 and not is_number:  # the user has not counted the row labels

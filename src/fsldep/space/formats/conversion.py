@@ -113,8 +113,8 @@ class VectorTable:
             )
         if len(sample) >= _FEW_KEYS and not any(map(is_alphabetic, sample)):
             log.warning(
-                f"The keys in {self.name}, such as {sample[-1]!r}, look like codes. A sentence gets "
-                "a vector only from keys that stand in it as they are."
+                f"The keys in {self.name}, such as {sample[-1]!r}, look like codes. A sentence "
+                "gets a vector only from keys that stand in it as they are."
             )
 
 
