@@ -13,10 +13,13 @@ from itertools import islice, product
 from pathlib import Path
 from string import ascii_lowercase
 
+import numpy as np
+import pandas as pd
 import spacy
 
 import fsldep
 import fsldep.component
+from fsldep.core.sentence import Sentence
 
 LIMIT = 15
 
@@ -44,7 +47,23 @@ def shapes(source: str, path: Path) -> dict[str, tuple[int, Callable[[int], obje
         listed = [f"red {word}" for word in new_words(count)]
         harvest("A red car is red and red.\n" * count + f"The {listed[0]} flew.", listed)
 
+    def chain(length: int) -> fsldep.Result:
+        words = ["wug", *["river", "seeds"] * (length // 2)]
+        heads = [*range(1, len(words)), len(words) - 1]
+        return space.infer("wug", Sentence(words, heads, ["dobj"] * len(words)))
+
+    def compare(levels: int) -> None:
+        """With a matrix nothing is parsed, so the regression takes most of the time."""
+        words = np.random.default_rng(0).choice(space.words[100:300], (20 * levels, 8))
+        texts = [" ".join(["tax", *own]) for own in words]
+        table = pd.DataFrame({"text": texts, "group": new_words(levels) * 20})
+        matrix = np.eye(space.vectors.shape[1])
+        space.compare(table, "tax", formula="group", matrix=matrix, tokenised=True)
+
     return {
+        "infer, a tree that is one chain": (2000, chain),
+        "explain, a tree that is one chain": (1000, lambda n: chain(n).explain()),
+        "compare, groups of twenty texts": (6, compare),
         "harvest, one line of lower-case sentences": (100, lambda n: harvest(transcript(n, "."))),
         "harvest, one line with no punctuation": (100, lambda n: harvest(transcript(n, ""))),
         "harvest, nothing but new words": (200, lambda n: harvest(" ".join(new_words(n)))),

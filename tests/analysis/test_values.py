@@ -1,7 +1,9 @@
 """What a table's cells mean, as people write them: missing values, labels, numbers and dates."""
 
+import csv
 import random
 import unicodedata
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -87,11 +89,35 @@ def test_none_is_an_answer_and_a_declared_na_is_a_category(compare):
         (["0", "1.250", "2.125"], ",", [0, 1.25, 2.125]),
         (["1200.5", "1999.12", "2500.1"], ",", [1200.5, 1999.12, 2500.1]),
         (["\uff11\uff0e\uff15", "2", "7"], ",", [1.5, 2, 7]),
+        (["18", "-99", "45", "999", "80"], ",", [18, None, 45, None, 80]),
+        (["18", "99", "45", "-3"], ",", [18, 99.00000001, 45, -3]),
+        ([" $ -  ", "$4", "$9"], ",", [0, 4, 9]),
         (["1", "-", "3", "n.a."], ",", [1, None, 3, None]),
     ],
 )
 def test_numbers_are_read_as_they_are_meant(compare, saved, written, separator, meant):
     assert_same(compare(saved(table(x=written), separator)), compare(table(x=meant)))
+
+
+def test_codes_among_labels(compare, saved):
+    assert_same(compare(table(x=["D", "R", "-99"])), compare(table(x=["D", "R", None])))
+    ticked = saved(table(x=["1", "1,2", "2"]))
+    assert compare(ticked).term.tolist() == ["x[T.1,2]", "x[T.2]"]
+    assert_same(compare(ticked, decimal="comma"), compare(table(x=[1, 1.2, 2])))
+
+
+@pytest.mark.parametrize("name", ["merged.xlsx", "grouped.csv", "columns.json", "r.txt"])
+def test_what_pandas_and_r_write_by_default(compare, tmp_path, name):
+    clean = table(who=sorted("abcdefgh" * 3), x=sorted("DR" * 12), n=range(ROWS))
+    groups = pd.MultiIndex.from_arrays([["what", "who", "who", "who"], clean.columns])
+    save = {
+        "merged.xlsx": clean.set_index(["x", "who", "n"]).to_excel,
+        "grouped.csv": clean.set_axis(groups, axis=1).to_csv,
+        "columns.json": clean.to_json,
+        "r.txt": partial(clean.to_csv, sep=" ", index_label=False, quoting=csv.QUOTE_NONNUMERIC),
+    }
+    save[name](tmp_path / name)
+    assert_same(compare(tmp_path / name), compare(clean))
 
 
 def test_an_ambiguous_number_is_refused_until_something_decides_it(compare, saved):
@@ -226,6 +252,7 @@ def test_dates_and_numbers_go_in_bins(space, caplog):
     binned = space.change(years, "wug", by="x", bin="decade", **QUICK)
     by_hand = space.change(years.assign(y=years.x // 10), "wug", by="y", **QUICK)
     assert_same(binned, by_hand)
+    assert binned.attrs["design"][0].startswith("The periods are, in order: 1960 to 1969; 1970")
     assert binned.clusters[0] == 57  # the texts of one year are not independent
     days = table(x=DAYS)
     assert list_periods(space, days, bin="quarter", cluster=False) == [

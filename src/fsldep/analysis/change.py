@@ -106,11 +106,27 @@ def _rank_words(
         COLUMNS,
         [_state_finding(rows)],
         warnings,
+        _describe_sampling(names, samples, rows),
         groups=groups,
         courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
         periods=names,
         skipped=skipped,
     )
+
+
+def _describe_sampling(
+    names: list[str], samples: Sequence[Concordance], rows: list[dict[str, Any]]
+) -> list[str]:
+    """Say in sentences which periods there are, and how many of the tested words' uses count."""
+    sentences = [f"The periods are, in order: {'; '.join(names)}."]
+    tested = {row["word"]: row["uses"] for row in rows}
+    sampled = sum(len(uses.places) for uses in samples if uses.word in tested)
+    if unused := sampled - sum(tested.values()):
+        sentences.append(
+            f"{unused:,} of {sampled:,} uses were left out. A use needs a known word beside it, and "
+            f"a period needs the word in {MIN_TEXTS} texts and two clusters."
+        )
+    return sentences
 
 
 class _Shift(NamedTuple):

@@ -29,6 +29,12 @@ _YEAR_FIRST = re.compile(rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?(?!\d).*")
 _RUN_TOGETHER = re.compile(r"(1[5-9]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 # As in Jan-20 and 5 Jan 20, which Excel writes. "Jan 20" has a day and no year.
 _SHORT_YEAR = re.compile(r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+(?:-| ?'))(\d\d)")
+# The digits, the origin and the unit of a spreadsheet's dates from 1982, and of Unix time from 2001.
+_SERIALS = [
+    (r"[345]\d{4}", datetime(1899, 12, 30), timedelta(days=1)),
+    (r"1\d{9}", datetime(1970, 1, 1), timedelta(seconds=1)),
+    (r"1\d{12}", datetime(1970, 1, 1), timedelta(milliseconds=1)),
+]
 
 
 def are_dates_in_digits(labels: Sequence[str]) -> bool:
@@ -41,12 +47,12 @@ def are_dates_in_digits(labels: Sequence[str]) -> bool:
 
 
 def read_serial_dates(labels: Sequence[str], column: str) -> Dates:
-    """Read the numbers of days by which a spreadsheet keeps dates, if the heading names dates."""
-    if not re.search(r"(?i)(?<![a-z])(date|datum|timestamp)(?![a-z])", column):
-        return {}
-    if not all(re.fullmatch(r"[345]\d{4}(\.\d+)?", label) for label in labels):  # 1982 to 2064
-        return {}
-    return {label: datetime(1899, 12, 30) + timedelta(float(label)) for label in labels}
+    """Read the numbers by which programs keep dates, if the heading names dates."""
+    if re.search(r"(?i)(?<![a-z])(date|datum|timestamp|created)(?![a-z])", column):
+        for pattern, origin, step in _SERIALS:
+            if all(re.fullmatch(rf"{pattern}(\.\d+)?", label) for label in labels):
+                return {label: origin + float(label) * step for label in labels}
+    return {}
 
 
 def list_readings(labels: Sequence[str], order: str | None, column: object) -> list[Dates]:

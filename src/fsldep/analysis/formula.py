@@ -64,14 +64,16 @@ class Model:
             aliased = self._make_alias(self.text, table)
         else:
             aliased = _TOKEN.sub(lambda token: self._rewrite(token, table), self.text)
+        if not self._aliases:
+            raise FsldepError(
+                f"The formula {self.text!r} must name covariates, as party + age does."
+            )
         try:
             self.formula = Formula(aliased)
         except Exception as error:  # the library's own, or Python's for the code within it
             raise self._make_error(error) from None
-        if not isinstance(self.formula, SimpleFormula) or not self._aliases:
-            raise FsldepError(
-                f"The formula {self.text!r} must name covariates, as party + age does."
-            )
+        if not isinstance(self.formula, SimpleFormula):
+            raise self._make_error(ValueError("it has several parts"))
         grouped = re.findall(rf"\b(?:C|factor)\(\s*({_ALIAS.pattern})\s*[,)]", aliased)
         self._grouped = [name for name, alias in self._aliases.items() if alias in grouped]
         self.columns = {
@@ -124,8 +126,11 @@ class Model:
 
     def check_size(self, covariates: pd.DataFrame) -> None:
         """Refuse a formula with too many columns for these uses, before they are computed."""
-        for _, values in covariates.select_dtypes("category").items():
-            _check_coefficients(values.nunique())
+        for name, values in covariates.select_dtypes("category").items():
+            groups = (
+                f"{name!r} has labels such as {values.iloc[0]!r}, each of which is a group, so "
+            )
+            _check_coefficients(values.nunique(), groups)
         widths = {}
         for factor in {factor for term in self.formula for factor in term.factors}:
             alone = Formula(f"1 + {{{factor.expr}}}") if _ALIAS.search(factor.expr) else None
@@ -202,7 +207,10 @@ class Model:
 
     def _make_error(self, error: Exception) -> FsldepError:
         cause = self._restore_names(str(error)).strip().partition("\n")[0][:200]
-        return FsldepError(f"The formula {self.text!r} is wrong ({cause}).")
+        remedy = "Write it as in a + b, a * b, C(a), log(a), scale(a), poly(a, 2) or I(a > 50)."
+        if "|" in self.text:
+            remedy = "It takes no random effects. Set cluster (--cluster) to that column."
+        return FsldepError(f"The formula {self.text!r} is wrong ({cause}). {remedy}")
 
 
 def _make_groups(values: pd.Series, *arguments: object, **settings: object) -> object:
@@ -216,8 +224,9 @@ def _relevel(values: pd.Series, ref: object) -> object:
     return _make_groups(getattr(values, "__wrapped__", values), contr.treatment(base=ref))
 
 
-def _check_coefficients(count: int) -> None:
+def _check_coefficients(count: int, cause: str = "") -> None:
     if count > MAX_COEFFICIENTS:
         raise UntestableError(
-            f"the formula gives {count:,} coefficients or more, and the limit is {MAX_COEFFICIENTS}"
+            f"{cause}the formula gives {count:,} coefficients or more, and the limit is "
+            f"{MAX_COEFFICIENTS}"
         )

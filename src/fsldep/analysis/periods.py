@@ -63,11 +63,14 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
     if not scales and (numbers := _read_distinct_numbers(table, column)):
         scales = [_Scale(numbers, {})]
     if not scales:
-        if width is not None:
+        distinct = [*labels.dropna().unique()]
+        if distinct and (width is not None or len(distinct) > MAX_PERIODS):
             raise FsldepError(
-                f"The column {column!r} holds neither dates nor numbers. Leave out bin (--bin)."
+                f"The column {column!r} has {len(distinct):,} labels such as {distinct[0]!r}, which "
+                "are not read as dates or numbers, so they cannot be put in bins. Write dates as "
+                f"2020-01-31 is, or give up to {MAX_PERIODS} labels without bin (--bin)."
             )
-        names = table.list_ordered_categories(column) or _order_labels([*labels.dropna().unique()])
+        names = table.list_ordered_categories(column) or _order_labels(distinct)
         of_rows = pd.Index(names).get_indexer(labels)
         return _check_count(Periods(column, labels.astype("category"), names, of_rows))
 
@@ -124,6 +127,11 @@ def _put_in_bins(scale: _Scale, width: str | float | None) -> dict[str, _Bin]:
     name = str(width).lower()
     if dates and name in _PARTS_OF_YEAR:
         return {label: _find_part_of_year(moment, name) for label, moment in dates.items()}
+    if name in _YEARS and max(numbers.values()) > datetime.max.year:
+        raise FsldepError(
+            f"bin is {width!r}, but numbers such as {max(numbers)} are not years. Write dates as "
+            "2020-01-31 is, or give a number as the bin."
+        )
     size = float(pd.to_numeric(_YEARS.get(name, name), errors="coerce"))
     if not 0 < size < math.inf:
         names = ", ".join([*_PARTS_OF_YEAR, *_YEARS] if dates else _YEARS)

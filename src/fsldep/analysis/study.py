@@ -148,12 +148,14 @@ class Study:
         columns: list[str],
         findings: list[str],
         warnings: Sequence[str] = (),
+        design: Sequence[str] = (),
         **about: object,
     ) -> pd.DataFrame:
         """Make the table of results, and write the page if the options ask for one.
 
         Its `attrs` hold all else that is known of the results, including `about`. Among their
-        findings, the `warnings` that undermine a finding come first.
+        findings, the `warnings` that undermine a finding come first. `design` has further
+        sentences about how the study was made.
         """
         before = [*self.dependence.warnings, *warnings]
         after = _describe_weak_tests(rows)
@@ -162,7 +164,7 @@ class Study:
         results = pd.DataFrame(rows, columns=columns)
         results.attrs = {
             "findings": before + findings + after,
-            "design": self._describe_design(len(rows)),
+            "design": [*design, *self._describe_design(len(rows))],
             "method": self.embed.name,
             **about,
         }

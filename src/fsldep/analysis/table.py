@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -35,6 +35,7 @@ from fsldep.corpus.formats.rows import (
 from fsldep.corpus.tables import choose_column, find_columns, read_table
 from fsldep.corpus.values import (
     Amount,
+    find_missing_codes,
     guess_decimal_sign,
     is_amount,
     is_missing,
@@ -53,6 +54,7 @@ TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 # warned of.
 _REFUSE_SHARE, _WARN_SHARE = 0.9, 0.5
 _DECIMAL_SIGNS = {"point": ".", "comma": ",", ".": ".", ",": ","}
+_NO_LABEL = re.compile(r"-9*|--+|999+")
 _MIDNIGHT = re.compile(r"(?<=-\d\d) 00:00:00$")  # which spreadsheets and pandas add to a date
 
 
@@ -128,9 +130,8 @@ class TextTable:
             texts = cells.astype(object).map(_spell_cell, na_action="ignore").where(self._has_text)
             is_declared = isinstance(cells.dtype, pd.CategoricalDtype)  # so NA is a category
             counts = Counter(texts.dropna())
-            counts = Counter(
-                {t: n for t, n in counts.items() if t and (is_declared or not is_missing(t))}
-            )
+            for text in [""] if is_declared else _list_missing(counts):
+                del counts[text]
             self._labels[name] = texts.map(_choose_spellings(counts)).astype(object)
         return self._labels[name]
 
@@ -187,6 +188,12 @@ class TextTable:
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds numbers. One with a stray word among them is refused."""
         values = self._list_values(name)
+        if self._separator == "," and not self._decimal and _are_ticked_boxes(values):
+            log.warning(
+                f"Cells such as {max(values, key=len)!r} in {name!r} count as groups. If they are "
+                "numbers, set decimal: --decimal comma."
+            )
+            return False
         return _is_whole_column(name, "number", values, [v for v in values if not is_amount(v)])
 
     def read_numbers(self, name: str) -> dict[str, float]:
@@ -198,7 +205,8 @@ class TextTable:
             raise FsldepError(f"{name!r} has both {first!r} and {second!r}. Write all in one unit.")
         sign = self._choose_decimal_sign(name, amounts)
         numbers = {value: amount.evaluate(sign) for value, amount in amounts.items()}
-        return {value: number for value, number in numbers.items() if np.isfinite(number)}
+        codes = find_missing_codes(numbers.values())
+        return {value: n for value, n in numbers.items() if np.isfinite(n) and n not in codes}
 
     def _choose_decimal_sign(self, name: str, amounts: dict[str, Amount]) -> str:
         signs = list_decimal_signs(amounts.values())
@@ -290,6 +298,14 @@ def _spell_cell(cell: Cell) -> str:
     return _MIDNIGHT.sub("", " ".join(as_text(cell).split()))
 
 
+def _list_missing(texts: Collection[str]) -> list[str]:
+    """List those of a column's texts that mean no value. Among words, -99 and a dash do too."""
+    missing = [text for text in texts if is_missing(text)]
+    signs = [text for text in texts if not is_missing(text) and not any(map(str.isalpha, text))]
+    is_among_words = len(missing + signs) < len(texts)
+    return missing + signs if is_among_words and all(map(_NO_LABEL.fullmatch, signs)) else missing
+
+
 def _choose_spellings(counts: Counter[str]) -> dict[str, str]:
     """Map each spelling of a label to its commonest one. 7.0 is pandas's spelling of 7."""
     alike = defaultdict(list)
@@ -297,6 +313,13 @@ def _choose_spellings(counts: Counter[str]) -> dict[str, str]:
         key = tidy_label(text, lowercase=True)
         alike[key.removesuffix(".0") if key[:-2].isdecimal() else key].append(text)
     return {text: spellings[0] for spellings in alike.values() for text in spellings}
+
+
+def _are_ticked_boxes(values: list[str]) -> bool:
+    """Whether cells such as 1 and 1,3 list the answers that were chosen, in rising order."""
+    lists = [value.split(",") for value in values]
+    are_codes = all(re.fullmatch(r"[1-9](,[1-9])*", value) for value in values)
+    return are_codes and "," in "".join(values) and all(each == sorted({*each}) for each in lists)
 
 
 def _is_whole_column(name: str, kind: str, values: list[str], others: list[str]) -> bool:

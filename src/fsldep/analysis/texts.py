@@ -17,9 +17,11 @@ from fsldep.core.vocabulary import Vocabulary, is_punctuation
 from fsldep.corpus.values import tidy_label
 from fsldep.errors import FsldepError
 from fsldep.uses.finding import Finder, Use, describe_bad_use, match_wildcard, split_pieces
+from fsldep.uses.inflections import drop_part_of_speech
 
 log = logging.getLogger(__name__)
 
+_LIKE_A_PATTERN = re.compile(r"[*?|]")
 _LISTED_FORMS = 10  # that a wildcard has matched
 _DRAWN_FROM = 100_000  # characters at the start of a text, from which random uses are drawn
 ALL_TEXT = "(whole text)"
@@ -68,6 +70,15 @@ def _make_concordance(word: str, places: Sequence[Sequence[int]]) -> Concordance
     return Concordance(word, np.array(places, np.int64).reshape(-1, 3))
 
 
+def _select_marked(found: dict[str, Concordance], word: str) -> Concordance:
+    """Give a word's marked uses. "tree" also finds those of tree_nn, and so does "tre*"."""
+    key = tidy_label(word, lowercase=True)
+    if key in found:
+        return found[key]
+    like = [each for each in found if drop_part_of_speech(each) == key or match_wildcard(key, each)]
+    return _make_concordance(word, sorted(p for each in like for p in found[each].places.tolist()))
+
+
 def list_distinct_words(words: str | Sequence[str] | None) -> list[str]:
     """Check the words that a user gave, and list each once, whatever its letter case."""
     if words is None:
@@ -103,11 +114,7 @@ class Texts:
         """
         if self.marked:
             found = self._read_marked_uses()
-            chosen = words or [uses.word for uses in found.values()]
-            return [
-                found.get(tidy_label(word, lowercase=True), _make_concordance(word, []))
-                for word in chosen
-            ]
+            return [_select_marked(found, word) for word in words] or [*found.values()]
         if not words:
             return [
                 _make_concordance(ALL_TEXT, [(r, 0, 0) for r in self.rows if self.texts[r].strip()])
@@ -130,7 +137,7 @@ class Texts:
 
     def _expand_wildcards(self, phrase: str) -> list[str]:
         """List what the texts may have for a word or a phrase, which may have wildcards."""
-        if "*" not in phrase:
+        if not _LIKE_A_PATTERN.search(phrase):
             return [phrase]
         choices = []
         for part in re.split(r"([\s-]+)", phrase):
@@ -138,9 +145,10 @@ class Texts:
             if forms:
                 more = " and others" if len(forms) > _LISTED_FORMS else ""
                 log.info(f"{part!r} matches {', '.join(forms[:_LISTED_FORMS])}{more}.")
-            elif "*" in part:
+            elif _LIKE_A_PATTERN.search(part):
                 log.warning(
-                    f"{part!r} matches no word. A wildcard stands at an end of two letters or more."
+                    f"{part!r} matches no word, so it is sought as it is written. The only "
+                    "wildcard is a star at either end of two letters or more."
                 )
             choices.append(forms or [part])
         return ["".join(parts) for parts in product(*choices)]

@@ -54,7 +54,9 @@ AllowPickle = Annotated[bool, Option("--allow-pickle", help="Trust a file that g
 
 # For reading a corpus.
 Encoding = Annotated[str, name_option("The encoding of the input.")]
-Format = Annotated[str, name_option("The format of the input. auto goes by each file's suffix.")]
+Format = Annotated[
+    str, name_option("The format of the input. auto goes by each file's suffix or first lines.")
+]
 Column = Annotated[str, name_option("A table's column of texts.")]
 Sheet = Annotated[
     str | None, name_option("A workbook's sheet. The default is the one that has the columns.")
@@ -72,4 +74,4 @@ Map = Annotated[Path | None, path_option("Draw the words as .svg, .png or .html.
 
 # For output.
 Json = Annotated[bool, Option("--json", help="Print one JSON object for each result.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file that exists.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an output file, but no folder.")]

@@ -90,6 +90,7 @@ def _is_title_above_headings(start: list[Row], at: int, *, is_lenient: bool) -> 
         is_title = (
             _count_filled(row) < width
             or _COMMENT.match(first)
+            or (is_lenient and len(set(row.list_texts())) < len(row.cells) - 1)  # groups of columns
             or (is_lenient and (is_set_off or _count_filled(row) == 1))
             or (is_set_off and (" " in first or first.endswith(":")))
         )

@@ -186,7 +186,7 @@ def choose_column(name: str, headings: Sequence[str], place: object, advice: str
     found = find_columns(name, headings)
     if len(found) != 1:
         cause = "there are several columns" if found else "there is no column"
-        listed = ", ".join(map(repr, headings))[:_LISTED_CHARACTERS]
+        listed = ", ".join(repr(" ".join(each.split())) for each in headings)[:_LISTED_CHARACTERS]
         raise FsldepError(f"{place}: {cause} {name!r}. {advice or 'Its columns are'}: {listed}.")
     return found[0]
 

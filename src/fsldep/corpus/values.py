@@ -29,6 +29,7 @@ _NOTATIONS = {
     ".": re.compile(r"(\d*|[1-9]\d{0,2}([,' ]\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?"),
     ",": re.compile(r"(\d*|[1-9]\d{0,2}([.' ]\d{3})+)(,\d+)?"),
 }
+_CODE_DISTANCE = 3  # times the range of the other numbers, past which 999 is a code
 DECIMAL_SIGNS = tuple(_NOTATIONS)
 
 
@@ -72,6 +73,7 @@ class Amount(NamedTuple):
 def parse_amount(text: str) -> Amount | None:
     """Read a cell such as 1,200.50, 10% or -$3, or return None if it holds no number."""
     text = tidy_label(text).translate(_FULL_WIDTH)
+    text = regex.sub(r"^(\p{Sc}) ?-$", r"\g<1>0", text)  # a zero in Excel's format for accounts
     is_debit = text.startswith("(") and text.endswith(")")  # as accountants write a negative sum
     found = _AMOUNT.fullmatch(text[1:-1] if is_debit else text)
     if not found:
@@ -117,3 +119,15 @@ def guess_decimal_sign(amounts: Sequence[Amount], separator: str, others: Collec
     if separator == ";":  # which spreadsheets take where the comma is the decimal sign
         return "," if mark == "," else ""
     return "." if mark == "." and not (separator and has_whole) else ""
+
+
+def find_missing_codes(numbers: Collection[float]) -> set[float]:
+    """Find numbers such as -99 and 999 that lie far from all others, as codes for no answer do."""
+    codes = {number for number in numbers if re.fullmatch(r"-?99+[78]?|-9", f"{number:.12g}")}
+    rest = set(numbers) - codes
+    if len(rest) < 2:
+        return set()
+    low, high = min(rest), max(rest)
+    return {
+        code for code in codes if code > high + _CODE_DISTANCE * (high - low) or code < 0 <= low
+    }

@@ -200,7 +200,10 @@ class Checkpoints(ModelCheckpoint):
             self._deliver(received)
 
     def _deliver(self, received: int) -> None:
-        log.info("\nInterrupted, with %d steps saved. To go on, add resume=true.", self._saved_step)
+        log.info(
+            "\nInterrupted, with %d steps saved. To go on, repeat it with resume=true.",
+            self._saved_step,
+        )
         self.signals.deliver(received)
 
 

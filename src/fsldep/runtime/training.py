@@ -340,7 +340,7 @@ class Training:
     def _train_model(self, data: TripleDataModule, loggers: list[Logger]) -> None:
         resumed, limits = self.resumed, {}
         if resumed:
-            log.info("Resuming after %d steps: %d epoch(s) and %d more", *resumed.place)
+            log.info("Resuming after %d steps: %d epoch(s) and %d more steps", *resumed.place)
         if resumed and resumed.is_trained(self.config):  # Lightning then only loads it
             limits = {"max_epochs": -1, "max_steps": resumed.place.steps}
         trainer = self._make_trainer(loggers, [self.scorer], **limits)

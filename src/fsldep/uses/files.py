@@ -71,7 +71,8 @@ def _list_word_cells(table: FileTable) -> list[Cell]:
 def read_requests(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> list[Request]:
     """Read words with their sentences.
 
-    A word's rows are put together, and a broken row becomes a request with a fault.
+    A word's rows are put together, however they spell it. A broken row becomes a request with a
+    fault.
     """
     layout = Layout(encoding=encoding, sheet=sheet)
     table = read_table(path, _rate_request_headings, layout, keep_faults=True)
@@ -92,7 +93,7 @@ def read_requests(path: Path, encoding: str = "utf-8", sheet: str | None = None)
             shown = row.place if is_nameless else as_text(row.cells[0])[:_SHOWN]
             requests.append(Request(shown, [], f"{path}, {row.place}: {error}."))
             continue
-        key = tidy_label(word)
+        key = tidy_label(word, lowercase=True)
         if key not in by_word:
             by_word[key] = Request(word, [])
             requests.append(by_word[key])
@@ -149,6 +150,8 @@ def _read_request(row: Row, table: FileTable) -> tuple[str, list[str] | list[Use
             raise ValueError('expected {"word": "...", "sentences": ["...", ...]}')
         raise ValueError("expected a word and a sentence")
     word, *sentences = cells
+    if not word.strip():
+        raise ValueError("the word's cell is empty. Repeat the word in each of its rows")
     if table.format == "csv" and not (is_named and len(row.cells) <= len(row.headings)):
         _check_uncut(word, sentences, row.headings if is_named else [])
     return word.strip(), _apply_offsets(row, sentences)

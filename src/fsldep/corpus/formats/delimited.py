@@ -16,7 +16,7 @@ DECLARED_SEPARATOR = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)  # a line 
 _SEPARATORS = "\t,;|"
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 # R's write.table puts spaces between the cells, and begins each row with its quoted name.
-_R_ROW = re.compile(r'"[^" ]+"( ("([^"\\]|\\.)*"|[-+.\d]+|NA|TRUE|FALSE))+')
+_R_ROW = re.compile(r'("[^" ]+"|\d+(?= "))( ("([^"\\]|\\.)*"|[-+.\d]+|NA|TRUE|FALSE))+')
 _R_FIRST_ROW = re.compile(r'"1"([,;])"|"?1"?(\t)')
 _ENDS_IN_NUMBER = r'{0}"?[-+]?\d[\d.]*"?$'
 

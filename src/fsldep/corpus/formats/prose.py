@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _WINDOW = 400  # lines that are judged together, with as many before them
 _MIN_WIDTH, _MAX_WIDTH = 28, 135  # characters, at which a text may be wrapped
+_LONGEST_WORD = 40  # characters
 _FULL = 0.85  # of the width, past which a line had no room for the next word
 _LINES_IN_SENTENCE = 14  # at most, on average
 _TYPESET_HYPHENS = 0.06  # where more lines end in a hyphen, a typesetter has divided words
@@ -23,9 +24,10 @@ _SENTENCE_END = re.compile(
 _SENTENCE_MARK = re.compile(r"\w{4} ?[.!?]([\"'\u2019\u201d\xbb]|\s|$)|[\u0964\u061f\u3002]")
 _LIST_ITEM = re.compile(r"\s*([-*+\u2022]|\d{1,2}[.)])\s")
 _DIVIDED_WORD = re.compile(r"(\w+)[-\xad]$")
-# Front matter, the marks of footnotes, and the boxes of a list of tasks.
 _NOT_SHOWN = re.compile(
-    r"(?s)\A\s*(---|\+\+\+)\n\w[\w-]* ?[:=].*?\n\1\n|\[\^\w+\]:?|(?<=[-*] )\[[ x]\] "
+    r"(?s)\A\s*(---|\+\+\+)\n\w[\w-]* ?[:=].*?\n\1\n"  # front matter
+    r"|\[\^\w+\]:?|(?<=[-*] )\[[ x]\] "  # the marks of footnotes and of tasks
+    r"|\$\$[^$]+\$\$|\[\[([^][|\n]+\|)?(?=[^][\n]+\]\])|(?<=\w)\]\]"  # equations, and links to notes
 )
 
 
@@ -124,8 +126,13 @@ class _Hyphens:
 
     def __init__(self, lines: Sequence[str]) -> None:
         self.words = set(re.findall(r"\w+(?:-\w+)*", " ".join(lines).lower()))
-        divided = sum(bool(_DIVIDED_WORD.search(line[-2:])) for line in lines)
-        self.is_typeset = divided > max(2, _TYPESET_HYPHENS * len(lines))
+        divided = [
+            (found[1].lower(), re.split(r"\W", following.lstrip())[0])
+            for line, following in pairwise(lines)
+            if (found := _DIVIDED_WORD.search(line[-_LONGEST_WORD:]))
+        ]
+        are_whole = sum(start + rest in self.words for start, rest in divided)
+        self.is_typeset = len(divided) > max(2, _TYPESET_HYPHENS * len(lines)) or are_whole > 1
 
     def end_line(self, line: str, following: str) -> str:
         """Give a line the ending with which it joins the following one."""
@@ -144,8 +151,7 @@ def read_markdown(text: str) -> Iterator[str]:
     """Yield what a reader sees of a Markdown text, without its code blocks and its pictures."""
     from markdown_it import MarkdownIt
 
-    # Plain prose is often indented, which must not make it code.
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).disable("code")
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     for block in parser.parse(_NOT_SHOWN.sub("", text)):
         if block.type == "inline":
             yield from "".join(map(_show_inline, block.children or [])).split("\n")

@@ -198,7 +198,7 @@ def _read_json(lines: Iterator[Line], path: Path) -> Iterator[Row]:
             if opening in ("[", "{") or not rest:
                 raise FsldepError(f"{path}: {_describe_bad_json(error)}.") from None
         else:
-            for number, item in enumerate(document if opening[0] == "[" else [document], 1):
+            for number, item in enumerate(_list_json_items(document), 1):
                 yield _make_json_row(f"item {number}", item)
             return
     for number, text in chain([first], rest):
@@ -209,7 +209,18 @@ def _read_json(lines: Iterator[Line], path: Path) -> Iterator[Row]:
         except (ValueError, RecursionError) as error:
             yield Row(f"line {number}", [], fault=_describe_bad_json(error))
         else:
-            yield _make_json_row(f"line {number}", value)
+            items = _list_json_items(value) if isinstance(value, dict) else [value]
+            yield from (_make_json_row(f"line {number}", item) for item in items)
+
+
+def _list_json_items(document: list[object] | dict[str, Any]) -> list[object]:
+    """List a document's rows. By default pandas writes an object of columns, by rows' numbers."""
+    if isinstance(document, list):
+        return document
+    columns = list(document.values())
+    if not columns or not all(isinstance(each, dict) and "0" in each for each in columns):
+        return [document]
+    return [{name: each.get(key) for name, each in document.items()} for key in columns[0]]
 
 
 def _make_json_row(place: str, value: object) -> Row:

@@ -32,6 +32,8 @@ _NOTES = re.compile(
     re.IGNORECASE,
 )
 
+_Place = tuple[int, int]  # a row and a column, counting from 0
+
 
 class Sheet(NamedTuple):
     """A sheet that has cells."""
@@ -61,6 +63,7 @@ def read_sheets(path: Path) -> list[Sheet]:
             if sheet.start:
                 is_hidden = about.visible != SheetVisibleEnum.Visible
                 rows: list[list[object]] = [[*row] for row in sheet.to_python()]
+                _fill_merged_cells(rows, sheet.merged_cell_ranges or [], sheet.start)
                 filled = [at for at, row in enumerate(rows) if row.count("") < len(row)] or [0]
                 main = _find_main_run(filled)
                 if filled[0] not in main or filled[-1] not in main:
@@ -72,6 +75,17 @@ def read_sheets(path: Path) -> list[Sheet]:
             f"{path} is cut, locked or not a spreadsheet ({error}). Save it again as .xlsx or .csv."
         ) from None
     return sheets
+
+
+def _fill_merged_cells(
+    rows: list[list[object]], ranges: Iterable[tuple[_Place, _Place]], origin: _Place
+) -> None:
+    """Give a cell's value to each row that it spans, as a speaker's name may span their texts."""
+    for (top, left), (bottom, _) in ranges:
+        first, column = top - origin[0], left - origin[1]
+        if 0 <= first < len(rows) and 0 <= column < len(rows[first]):
+            for row in rows[first + 1 : bottom - origin[0] + 1]:
+                row[column] = rows[first][column]
 
 
 def _drop_strays(content: BytesIO, path: Path) -> BytesIO:
