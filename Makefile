@@ -6,7 +6,7 @@ CUDA ?=
 BUILD := $(if $(filter-out cpu,$(CUDA)),cu)$(subst .,,$(CUDA))
 READY := $(VENV)/.ready$(BUILD)
 BIN := $(VENV)/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
+PYTEST := OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --no-loadscope-reorder
 
 ifneq ($(wildcard ../shared/data),)
 export FSLDEP_DATA ?= $(abspath ../shared/data)

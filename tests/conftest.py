@@ -2,6 +2,7 @@ import copy
 import dataclasses
 import functools
 import gc
+import inspect
 import json
 import os
 import sys
@@ -26,6 +27,7 @@ from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import prepare
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.runtime.fitting import FURTHER_FIT, SHORT_FIT
 from fsldep.space import VectorSpace
 
 ROOT = Path(__file__).parents[1]
@@ -162,6 +164,8 @@ def environment(tmp_path_factory):
         for name in ("CACHE", "CONFIG", "DATA"):
             patch.setenv(f"WANDB_{name}_DIR", str(root / "wandb"))
         patch.chdir(root)
+        for recipe in (SHORT_FIT, FURTHER_FIT):  # the toy corpus needs few steps
+            patch.setitem(recipe["fit"], "min_steps", 60)
         yield root
 
 
@@ -221,13 +225,13 @@ def start(tmp_path):
 def pytest_collection_finish():
     """Spare the garbage collector from visiting all the libraries' objects again and again."""
     gc.freeze()
-    gc.set_threshold(20_000)
 
 
 def pytest_collection_modifyitems(items):
-    """Files with slow tests go first, so that the two processes end together."""
+    """Mark the tests that train. Their files go first, so that the two processes end together."""
     for item in items:
-        if "start" in item.fixturenames:
+        trains = "small" in inspect.signature(item.function).parameters
+        if trains or {"start", "learned_run", "real_data"} & {*item.fixturenames}:
             item.add_marker("slow")
     slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
     items.sort(key=lambda item: (not slow[item.path], item.path))

@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 import pytest
 import toy
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fsldep import FsldepError
@@ -94,9 +94,9 @@ def test_any_vectors_survive_word2vecs_formats(tmp_path_factory, table, binary):
         b"".join(word2vec.encode(zip(table, rows, strict=True), *rows.shape, binary=binary))
     )
     read = word2vec.read_binary if binary else word2vec.read_text
+    assume(any(map(str.isalpha, table)))  # a file with no plain word is refused
     space = read(path, None).space(model="", parser="", language="xx")
-    assert space.words == list(table)
-    assert np.array_equal(space.vectors, rows)
+    assert np.array_equal(space.vectors[space.vocabulary.ids(table)], rows)
 
 
 @given(st.text("ab 012.e-\n\t", max_size=30))

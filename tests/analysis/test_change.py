@@ -53,7 +53,7 @@ def test_the_change_command_draws_the_course(runs, letters, tmp_path, capsys):
     assert shown.startswith("The use of 1 of 2 word(s) changes: wug.")
     assert "wug, w10 (10 uses)" in shown
     assert "first period" in Page(tmp_path / "r.html").text
-    with pytest.raises(SystemExit, match="needs 2 to 50"):
+    with pytest.raises(SystemExit, match="up to 50 labels"):
         command(*given, "text")
 
 

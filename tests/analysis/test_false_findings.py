@@ -112,7 +112,7 @@ def test_a_larger_cluster_that_crosses_the_speakers_does_not_replace_them(name):
     found = corpus.study(name, "wug")
     assert (found.clusters[0], found.p[0] > 0.05) == (12, True)
     assert corpus.study(name, "wug", cluster="year").p[0] < 0.05
-    assert "must also hold where the uses are clustered by speaker" in found.attrs["design"][2]
+    assert "must also hold where the uses are clustered by speaker" in found.attrs["design"][-2]
 
 
 @pytest.mark.parametrize("name", ["compare", "change"])

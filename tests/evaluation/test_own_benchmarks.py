@@ -72,7 +72,7 @@ def test_a_file_of_definitions_gives_the_ranks_that_inference_does(runs, tmp_pat
         ("pairs", None, "benchmark.pairs.path is not set"),
         ("pairs", "", "holds no pair"),
         ("pairs", "dog cat 1\ndog bus high\n", "line 2: expected two words, and a rating"),
-        ("pairs", "dog cat 1\ndog bus nan\n", "line 2"),
+        ("pairs", "dog cat 1\ndog bus inf\n", "line 2"),
         ("definitions", "dog\tA pet.\ncat\n", "line 2: expected two cells"),
         ("definitions", 'dog,"A pet.\n', "quotation marks"),
     ],

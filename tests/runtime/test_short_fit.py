@@ -7,7 +7,6 @@ import toy
 from conftest import command
 
 import fsldep
-from fsldep.runtime.fitting import SHORT_FIT
 
 
 @pytest.fixture(scope="module")
@@ -16,10 +15,7 @@ def space(runs):
 
 
 @pytest.mark.slow
-def test_fit_is_one_step_and_says_what_it_gained(
-    space, toy_file, tmp_path, caplog, capsys, monkeypatch
-):
-    monkeypatch.setitem(SHORT_FIT["fit"], "min_steps", 60)
+def test_fit_is_one_step_and_says_what_it_gained(space, toy_file, tmp_path, caplog, capsys):
     space.export(tmp_path / "vectors.txt")
     command("fit", tmp_path / "vectors.txt", toy_file, "--out", tmp_path / "out")
     assert all(

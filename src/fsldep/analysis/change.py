@@ -123,7 +123,7 @@ def _describe_sampling(
     sampled = sum(len(uses.places) for uses in samples if uses.word in tested)
     if unused := sampled - sum(tested.values()):
         sentences.append(
-            f"{unused:,} of {sampled:,} uses were left out. A use needs a known word beside it, and "
+            f"{unused:,} of {sampled:,} uses were left out. A use needs a known word near it, and "
             f"a period needs the word in {MIN_TEXTS} texts and two clusters."
         )
     return sentences

@@ -29,7 +29,7 @@ _YEAR_FIRST = re.compile(rf"{_YEAR}[-/.]\d\d?[-/.]\d\d?(?!\d).*")
 _RUN_TOGETHER = re.compile(r"(1[5-9]|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 # As in Jan-20 and 5 Jan 20, which Excel writes. "Jan 20" has a day and no year.
 _SHORT_YEAR = re.compile(r"(\d\d?[- ][A-Za-z]+[- ]|[A-Za-z]+(?:-| ?'))(\d\d)")
-# The digits, the origin and the unit of a spreadsheet's dates from 1982, and of Unix time from 2001.
+# The digits, origin and unit of a spreadsheet's dates from 1982, and of Unix time from 2001.
 _SERIALS = [
     (r"[345]\d{4}", datetime(1899, 12, 30), timedelta(days=1)),
     (r"1\d{9}", datetime(1970, 1, 1), timedelta(seconds=1)),

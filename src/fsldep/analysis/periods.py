@@ -66,7 +66,7 @@ def find_periods(table: TextTable, column: str, width: str | float | None) -> Pe
         distinct = [*labels.dropna().unique()]
         if distinct and (width is not None or len(distinct) > MAX_PERIODS):
             raise FsldepError(
-                f"The column {column!r} has {len(distinct):,} labels such as {distinct[0]!r}, which "
+                f"The column {column!r} has {len(distinct):,} labels such as {distinct[0]!r}. They "
                 "are not read as dates or numbers, so they cannot be put in bins. Write dates as "
                 f"2020-01-31 is, or give up to {MAX_PERIODS} labels without bin (--bin)."
             )

@@ -27,7 +27,7 @@ _DIVIDED_WORD = re.compile(r"(\w+)[-\xad]$")
 _NOT_SHOWN = re.compile(
     r"(?s)\A\s*(---|\+\+\+)\n\w[\w-]* ?[:=].*?\n\1\n"  # front matter
     r"|\[\^\w+\]:?|(?<=[-*] )\[[ x]\] "  # the marks of footnotes and of tasks
-    r"|\$\$[^$]+\$\$|\[\[([^][|\n]+\|)?(?=[^][\n]+\]\])|(?<=\w)\]\]"  # equations, and links to notes
+    r"|\$\$[^$]+\$\$|\[\[([^][|\n]+\|)?(?=[^][\n]+\]\])|(?<=\w)\]\]"  # equations, and wiki links
 )
 
 
