@@ -2,7 +2,6 @@ import copy
 import dataclasses
 import functools
 import gc
-import inspect
 import json
 import os
 import sys
@@ -228,10 +227,9 @@ def pytest_collection_finish():
 
 
 def pytest_collection_modifyitems(items):
-    """Mark the tests that train. Their files go first, so that the two processes end together."""
+    """Mark the tests that need runs. Their files go first, so both processes end together."""
     for item in items:
-        trains = "small" in inspect.signature(item.function).parameters
-        if trains or {"start", "learned_run", "real_data"} & {*item.fixturenames}:
+        if {"start", "small", "real_data"} & {*item.fixturenames} or item.path.match("runtime/*"):
             item.add_marker("slow")
     slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
     items.sort(key=lambda item: (not slow[item.path], item.path))

@@ -39,6 +39,8 @@ from fsldep.report.rows import find_records, pool_rows
 from fsldep.runtime.config import build, to_plain
 from fsldep.runtime.folder import check_same_run
 
+pytestmark = pytest.mark.slow
+
 SECOND_RELEASE = Path(__file__).parent / "formats" / "e04b510"
 FIRST_RELEASE = Path(__file__).parent / "released"
 INFERRED = np.load(SECOND_RELEASE / "inferred.npz")

@@ -15,6 +15,8 @@ from released import SETTINGS, surface
 import fsldep
 from fsldep.fewshot.registry import restore_method
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parent / "released"
 SURFACE = json.loads((RELEASED / "surface.json").read_text())
 VECTORS = np.load(RELEASED / "vectors.npz")
@@ -59,7 +61,6 @@ def test_every_config_key_has_its_default(app):
 
 
 @pytest.mark.parametrize("option", SURFACE["options"])
-@pytest.mark.slow
 def test_every_option_of_a_group_sets_what_it_did(option):
     now, then = surface.settings("train", option), SURFACE["options"][option]
     if option == "experiment=best":  # whose fit is whichever is the most accurate

@@ -11,6 +11,8 @@ from conftest import command, space_of
 
 import fsldep
 
+pytestmark = pytest.mark.slow
+
 DIM = 40
 ORDINARY = [f"word{chr(97 + at // 26)}{chr(97 + at % 26)}" for at in range(30)]
 

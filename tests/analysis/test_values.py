@@ -151,7 +151,7 @@ DAYS = pd.to_datetime(["2019-11-05", "2020-01-20", "2020-03-01", "2021-07-02"])
     ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%B %d, %Y", "%d-%b-%y", "%Y%m%d", "%FT%TZ"],
 )
 def test_dates_are_a_number_of_years(compare, saved, spelling):
-    years = DAYS.year + (DAYS.dayofyear - 1) / (365 + DAYS.is_leap_year)
+    years = DAYS.year + (DAYS.day_of_year - 1) / (365 + DAYS.is_leap_year)
     assert_same(compare(saved(table(x=DAYS.strftime(spelling)))), compare(table(x=years)))
 
 

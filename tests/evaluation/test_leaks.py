@@ -21,6 +21,8 @@ from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte
 from fsldep.parsing.interface import find_parser
 from fsldep.report.rows import find_records, pool_rows
 
+pytestmark = pytest.mark.slow
+
 QUICK = quickly("alacarte", epochs=1)
 
 
@@ -164,7 +166,6 @@ def test_a_report_keeps_unlike_runs_apart(small, tmp_path, change):
     assert any(change.lstrip("+").partition("=")[0] in row.label for row in rows)
 
 
-@pytest.mark.slow
 def test_a_report_keeps_apart_scores_from_another_parser(runs, tmp_path):
     for out, more in {"a": [], "b": ["data.parser=en_core_web_md"]}.items():
         evaluate(runs["skipgram"], tmp_path / out, "fewshot=dep_additive", "benchmark=dn", *more)

@@ -20,6 +20,8 @@ from fsldep.inference.confidence import KnownWords
 from fsldep.inference.evidence import ContentWords, measure_evidence
 from fsldep.inference.harvest import _match_counts
 
+pytestmark = pytest.mark.slow
+
 INFORMATIVE = [
     "The nurse gave him a second dose of ___ for the infection.",
     "She takes ___ tablets for her pain.",
@@ -38,7 +40,6 @@ def medium():
     return fsldep.load("spacy:en_core_web_md")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
 def test_sentences_that_say_nothing_give_little_confidence(medium, method):
     rng, words = random.Random(0), [word for word in medium.words if word.isalpha()]
@@ -49,7 +50,6 @@ def test_sentences_that_say_nothing_give_little_confidence(medium, method):
     assert informative > 0.4
 
 
-@pytest.mark.slow
 def test_repeating_sentences_adds_no_confidence(medium):
     copies = [f"{n}. {INFORMATIVE[1]}".replace("pain", f"pain, {n} times") for n in range(16)]
     given = {"a": INFORMATIVE, "b": INFORMATIVE * 3, "c": INFORMATIVE[1], "d": copies}

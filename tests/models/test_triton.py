@@ -13,6 +13,8 @@ from steps import SHAPES, TILE, assert_same, make_batch, make_tables
 import fsldep
 from fsldep.models.kernels.torch_kernel import TorchKernel
 
+pytestmark = pytest.mark.slow
+
 TritonKernel = pytest.importorskip("fsldep.models.kernels.triton_kernel").TritonKernel
 
 SHARED_MEMORY = {80: 163 * 1024, 90: 227 * 1024}  # the most for one block
@@ -27,14 +29,12 @@ def compare(kernel, shape, dim, batch, **table):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rowwise", [True, False])
-@pytest.mark.slow
 def test_the_step_matches_autograd_on_rows_that_collide_and_rows_that_do_not(shape, rowwise):
     kernel = TritonKernel(4 * TILE, width=16)  # two steps, and two rounds of columns
     compare(kernel, shape, 22, make_batch(words=60), words=60, rowwise=rowwise)
 
 
 @pytest.mark.parametrize("dim", [1, 100, 300, 512])
-@pytest.mark.slow
 def test_any_dimension(dim):
     compare(TritonKernel(TILE * 2), SHAPES[2], dim, make_batch([16, 5]), scale=0.1)
 
@@ -44,7 +44,6 @@ def test_a_tile_in_several_pieces_with_one_word_everywhere():
     compare(TritonKernel(120, rows=16), SHAPES[2], 6, batch)
 
 
-@pytest.mark.slow
 def test_a_whole_run_equals_the_torch_back_ends(small, tmp_path):
     brief = ["trainer.max_steps=2", "data.block_tokens=100", "evaluation.benchmarks=[]"]
     for backend in ("torch", "triton"):
@@ -53,7 +52,6 @@ def test_a_whole_run_equals_the_torch_back_ends(small, tmp_path):
     assert ours.vectors == pytest.approx(reference.vectors, abs=1e-3)
 
 
-@pytest.mark.slow
 def test_the_kernels_compile_for_a100_and_h100(tmp_path):
     done = subprocess.run(
         [sys.executable, ROOT / "tests" / "compile_triton.py", *map(str, SHARED_MEMORY)],
