@@ -1,5 +1,7 @@
-"""Read CoNLL-U's columns ID, FORM, HEAD and DEPREL. Other CoNLL formats with dependencies are first
-rewritten, line by line, as CoNLL-U."""
+"""Read CoNLL-U's columns ID, FORM, HEAD and DEPREL.
+
+Other CoNLL formats with dependencies are first rewritten, line by line, as CoNLL-U.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
