@@ -126,6 +126,12 @@ def test_a_file_that_cannot_be_read_says_why(tmp_path, name, content, message):
         fsldep.load(write(tmp_path / name, content))
 
 
+@pytest.mark.parametrize(("last", "words"), [("4,-1", ["a", "b"]), ("4,1", ["a", "b", "Total"])])
+def test_a_row_of_totals_is_no_word(tmp_path, last, words):
+    path = write(tmp_path / "a.csv", f"word,d1,d2\na,1.5,2\nb,2.5,-3\nTotal,{last}\n")
+    assert fsldep.load(path).words == words
+
+
 def test_a_zip_with_one_file_loads_and_one_with_more_takes_a_name(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "glove.zip", "w") as archive:
         archive.writestr("glove.3d.txt", table(" "))

@@ -21,7 +21,7 @@ _SURVEY_MARK = re.compile(r'\{"ImportId":|Open-Ended Response$')
 _QUESTION_CODE = re.compile(r"Q\d+", re.IGNORECASE)
 _MAX_HEADING_ROWS = 3
 _LABEL_WORDS = 3  # a column whose cells mostly have no more holds labels, and not texts
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
+TOTAL_LABEL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
 
 
 def find_table_start(
@@ -193,7 +193,7 @@ def _keep_letters(text: str) -> str:
 
 def drop_totals(rows: list[Row]) -> list[Row]:
     """Leave out a last row that is called Total, and holds the sum of some column."""
-    if len(rows) < 3 or not any(map(_TOTAL.fullmatch, rows[-1].list_texts())):
+    if len(rows) < 3 or not any(map(TOTAL_LABEL.fullmatch, rows[-1].list_texts())):
         return rows
     for column in zip(*(row.list_texts() for row in rows), strict=False):
         numbers = [amount.evaluate_small() for amount in map(parse_amount, column) if amount]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsldep.corpus.formats.rows import BY_NAME, SAMPLE_ROWS, Cell, Layout, as_text, table_format
-from fsldep.corpus.headings import ROW_NUMBER_HEADING, are_row_numbers
+from fsldep.corpus.headings import ROW_NUMBER_HEADING, TOTAL_LABEL, are_row_numbers
 from fsldep.corpus.tables import align_row, read_table
 from fsldep.errors import FsldepError
 from fsldep.space import MAX_DIM
@@ -62,7 +62,7 @@ def read_vector_table(path: Path, limit: int | None, format: str) -> VectorTable
         return vectors
     headings = list(sample[0].headings)
     columns = _choose_columns(path, headings, [align_row(row, headings).cells for row in sample])
-    dim = 0
+    dim, sums = 0, np.zeros(())
     for row in islice(chain(sample, rows), limit):
         cells = align_row(row, headings).cells
         vector = columns.read_vector(cells)
@@ -74,7 +74,10 @@ def read_vector_table(path: Path, limit: int | None, format: str) -> VectorTable
         dim = len(vector)
         if dim > MAX_DIM:
             raise FsldepError(f"{path} has {dim:,} dimensions, past the limit of {MAX_DIM:,}.")
-        vectors.add([as_text(cells[columns.key]).strip()], vector, row.place)
+        key = as_text(cells[columns.key]).strip()
+        if not (TOTAL_LABEL.fullmatch(key) and np.allclose(vector, sums, rtol=1e-3, atol=1e-3)):
+            vectors.add([key], vector, row.place)
+            sums = sums + vector
     return vectors
 
 
