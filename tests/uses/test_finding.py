@@ -67,11 +67,21 @@ def test_a_slot_is_found_within_a_longer_word(slot):
 def test_one_pass_finds_many_words_and_a_words_uses_never_overlap():
     found = Finder(["ha ha", "ha", "\u7a0e"]).find("Ha ha ha \u589e\u7a0e")
     assert [(word, *use[1:]) for word, use in found] == [
-        ("ha ha", 0, 5),
         ("ha", 0, 2),
+        ("ha ha", 0, 5),
         ("ha", 3, 5),
         ("ha", 6, 8),
         ("\u7a0e", 10, 11),
+    ]
+
+
+def test_phrases_that_begin_alike_are_told_apart():
+    finder = Finder(["red wug tree", "red wug", "Red Wug", "red dax", ""])
+    found = finder.find("A red car, a red dax and a red wug")
+    assert [(word, use.form) for word, use in found] == [
+        ("red dax", "red dax"),
+        ("red wug", "red wug"),
+        ("Red Wug", "red wug"),
     ]
 
 

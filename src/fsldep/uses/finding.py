@@ -60,6 +60,14 @@ def split_pieces(text: str, *, tokenised: bool = False) -> tuple[list[str], list
     return parts[1::2], ends[0:-1:2]
 
 
+class _Trie:
+    """A prefix tree: the `words` that end here, and a subtree for each piece that may follow."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self.children: dict[str, _Trie] = defaultdict(_Trie)
+
+
 class Finder:
     """Finds any number of words and phrases in one pass over a text.
 
@@ -73,7 +81,7 @@ class Finder:
         self, words: Iterable[str], language: str | None = None, *, tokenised: bool = False
     ) -> None:
         self.language, self.tokenised = language, tokenised
-        self._by_first_key: dict[str, list[tuple[str, list[str]]]] = defaultdict(list)
+        self._trie = _Trie()
         # In German a lemma depends on the letter case, and a word must match itself in any case.
         self._stems: dict[str, str] = {}
         for word in dict.fromkeys(words):
@@ -82,20 +90,30 @@ class Finder:
                 for piece in pieces:
                     cased = choose_letter_case(piece, language)
                     self._stems.setdefault(piece.lower(), stem(cased, language))
-            if keys := self._make_keys(pieces):
-                self._by_first_key[keys[0]].append((word, keys))
+            node = self._trie
+            for key in self._make_keys(pieces):
+                node = node.children[key]
+            node.words.append(word)
 
     def find(self, text: str) -> Iterator[tuple[str, Use]]:
         """Yield each use in order, with its word."""
         pieces, starts = split_pieces(text, tokenised=self.tokenised)
         keys = self._make_keys(pieces if text.isascii() else [*map(fold_text, pieces)])
         ends: dict[str, int] = {}  # the piece after each word's latest use, as uses never overlap
-        for first in [at for at, key in enumerate(keys) if key in self._by_first_key]:
-            for word, wanted in self._by_first_key[keys[first]]:
-                end = first + len(wanted)
-                if keys[first:end] == wanted and first >= ends.get(word, 0):
-                    ends[word] = end
-                    yield word, Use(text, starts[first], starts[end - 1] + len(pieces[end - 1]))
+        for first in [at for at, key in enumerate(keys) if key in self._trie.children]:
+            for word, last in self._match_at(keys, first):
+                if first >= ends.get(word, 0):
+                    ends[word] = last + 1
+                    yield word, Use(text, starts[first], starts[last] + len(pieces[last]))
+
+    def _match_at(self, keys: list[str], first: int) -> Iterator[tuple[str, int]]:
+        """Yield each word that begins at piece `first`, with its last piece, the shortest first."""
+        node = self._trie
+        for last in range(first, len(keys)):
+            if keys[last] not in node.children:
+                return
+            node = node.children[keys[last]]
+            yield from ((word, last) for word in node.words)
 
     def _make_keys(self, pieces: list[str]) -> list[str]:
         """Give the form in which pieces are compared: their stems, or else their lower case."""
