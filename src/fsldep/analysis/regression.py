@@ -164,9 +164,8 @@ class Regression:
         width = dim + self.k  # for each column: its scores, and its overlaps with all columns
         sums = np.zeros((1 + permutations, len(columns) * width), np.float32)
         for labels, design, residuals in self._batch_clusters():
-            partialled = np.tensordot(
-                design, np.transpose(contrasts), 1
-            )  # (clusters, rows, columns)
+            # This is (clusters, rows, columns).
+            partialled = np.tensordot(design, np.transpose(contrasts), 1)
             both = np.concatenate([residuals, design], 2, dtype=np.float32)
             stacked = (partialled.mT.astype(np.float32) @ both).reshape(len(labels), -1)
             step = max(1, _CELLS // permutations)

@@ -42,6 +42,7 @@ from fsldep.corpus.values import (
     is_missing_number,
     list_decimal_signs,
     parse_amount,
+    read_cell_text,
     tidy_label,
 )
 from fsldep.errors import FsldepError, check_choice
@@ -81,8 +82,7 @@ class TextTable:
         elif isinstance(source, str | PathLike):
             path = Path(source).expanduser()
             self.name = str(path)
-            names = [*wanted, options["text"], str(options["cluster"])]
-            self.frame, self._separator = _read_frame(path, names, options)
+            self.frame, self._separator = _read_frame(path, wanted, options)
         else:
             raise FsldepError(
                 f"A table is a file or a pandas DataFrame, not {type(source).__name__}."
@@ -115,13 +115,12 @@ class TextTable:
     def _read_texts(self) -> list[str]:
         """Read the column of running text. A cell that holds anything else becomes empty."""
         cells = self.cells(self.text_column, "Set text (--text) to one of").tolist()
-        texts = [c if isinstance(c, str) and not is_missing(c.strip()) else "" for c in cells]
+        texts = [read_cell_text(cell) for cell in cells]
         if all(not text or is_amount(text) for text in texts):
             raise FsldepError(
                 f"The column {self.text_column!r} holds no text. Set text (--text) to another."
             )
-        # JSON can spell half of a surrogate pair, which is no character.
-        return [text.encode(errors="replace").decode() for text in texts]
+        return texts
 
     def labels(self, name: str) -> pd.Series:
         """Return a column as text, with one spelling for each label, and NaN where none is."""
@@ -268,7 +267,9 @@ class TextTable:
         )
 
 
-def _read_frame(path: Path, wanted: list[str], options: StudyOptions) -> tuple[pd.DataFrame, str]:
+def _read_frame(
+    path: Path, wanted: Sequence[str], options: StudyOptions
+) -> tuple[pd.DataFrame, str]:
     """Read a table with headings, and give its separator. A file of no known suffix is CSV."""
 
     def rate_headings(first: list[str], second: list[Cell]) -> int:
@@ -276,7 +277,8 @@ def _read_frame(path: Path, wanted: list[str], options: StudyOptions) -> tuple[p
         found = len(names & keys)
         return BY_NAME + found - 1 if found else 0
 
-    keys = {tidy_label(name, lowercase=True) for name in wanted if name not in ("", "None")}
+    given = [*wanted, options["text"], options["cluster"]]
+    keys = {tidy_label(name, lowercase=True) for name in given if name and isinstance(name, str)}
     refuse_by_name(path)
     if not path.is_file():
         raise FsldepError(f"There is no table in {path}.")

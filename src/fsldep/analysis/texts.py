@@ -139,9 +139,9 @@ class Texts:
         """List what the texts may have for a word or a phrase, which may have wildcards."""
         if not _LIKE_A_PATTERN.search(phrase):
             return [phrase]
-        choices = []
+        choices, known = [], self._counts.most_common()
         for part in re.split(r"([\s-]+)", phrase):
-            forms = [form for form, _ in self._counts.most_common() if match_wildcard(part, form)]
+            forms = [form for form, _ in known if match_wildcard(part, form)]
             if forms:
                 more = " and others" if len(forms) > _LISTED_FORMS else ""
                 log.info(f"{part!r} matches {', '.join(forms[:_LISTED_FORMS])}{more}.")

@@ -168,20 +168,15 @@ def harvest(
     from fsldep.core.locations import check_apart, check_new, check_new_folder
     from fsldep.core.settings import Probability, check_value
     from fsldep.core.vocabulary import UNKNOWN
-    from fsldep.corpus.formats.rows import table_format
     from fsldep.report.words import WordMap, print_harvest, summarise_harvest
     from fsldep.space.formats.load import list_inputs, list_space_inputs
-    from fsldep.uses.files import read_words
+    from fsldep.uses.files import choose_word_list_sheet, read_words
 
     check_apart([out, map], [corpus, words, *list_inputs(source, parser)])
     out = check_new_folder(out)
     check_value("--min-confidence", min_confidence, Probability)
     check_new(map, WordMap.suffixes, overwrite=overwrite)
-    listed = (
-        read_words(words, encoding, None if table_format(corpus) == "excel" else sheet)
-        if words
-        else None
-    )
+    listed = read_words(words, encoding, choose_word_list_sheet(sheet, corpus)) if words else None
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
     check_apart([map], list_space_inputs(space))  # whose own parser is known only now
     found = space.harvest(

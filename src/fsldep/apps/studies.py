@@ -54,16 +54,16 @@ def _run_study(
     The other keyword arguments are the options that the commands add, or whose default they change.
     """
     from fsldep.core.locations import check_apart, check_new
-    from fsldep.corpus.formats.rows import table_format
     from fsldep.report.study import print_study, print_study_as_json, write_csv
     from fsldep.space.formats.load import list_inputs
+    from fsldep.uses.files import choose_word_list_sheet
 
     if no_cluster:
         if options["cluster"] is not None:
             raise BadParameter("give either --cluster or --no-cluster")
         options["cluster"] = False
     outputs = [out, options["report"]]  # which are checked first, as loading may take minutes
-    sheet = None if table_format(table) == "excel" else options["sheet"]  # the table comes first
+    sheet = choose_word_list_sheet(options["sheet"], table)
     listed = _list_words(words, outputs, options["encoding"], sheet, any_file=name == "change")
     check_new(out, [".csv"], overwrite=options["overwrite"])
     check_apart(outputs, [table, options["matrix"], *list_inputs(source, parser)])

@@ -8,7 +8,15 @@ import re
 from collections.abc import Sequence
 from statistics import median, mode
 
-from fsldep.corpus.formats.rows import BY_NAME, MAX_TITLE_ROWS, Cell, HeadingTest, Row, as_text
+from fsldep.corpus.formats.rows import (
+    BY_NAME,
+    MAX_TITLE_ROWS,
+    Cell,
+    HeadingTest,
+    Row,
+    as_text,
+    list_columns,
+)
 from fsldep.corpus.values import is_amount, is_missing_number, parse_amount
 
 # pandas and R leave this heading empty, and give it one of the last four when they read it back.
@@ -37,13 +45,13 @@ def find_table_start(
     """
     filled = [at for at, row in enumerate(start) if row.cells]
     following = [start[at].cells for at in filled[1:]] + [[]]
+    is_lenient = needs_headings or is_spaced
     ratings = {}
     for at, second in zip(filled[:MAX_TITLE_ROWS], following, strict=False):
         first = start[at].list_texts()
         rating = rate_headings(first, second) or _is_above_row_numbers(first, second)
         if not rating:
             continue
-        is_lenient = needs_headings or is_spaced
         if at and not needs_headings and not _heads_a_table(start, at, is_named=rating >= BY_NAME):
             continue
         # A row may give names to groups of columns.
@@ -58,9 +66,7 @@ def find_table_start(
     width = mode(len(start[at].cells) for at in reversed(filled))
     for at in filled[:MAX_TITLE_ROWS]:
         is_set_off = any(not row.cells for row in start[at:MAX_TITLE_ROWS])
-        if at == filled[-1] or not _is_title(
-            start[at], width, is_set_off, needs_headings or is_spaced
-        ):
+        if at == filled[-1] or not _is_title(start[at], width, is_set_off, is_lenient):
             return at, needs_headings
     return 0, needs_headings
 
@@ -207,9 +213,7 @@ def count_row_labels(headings: Sequence[str], rows: list[Row], text_columns: int
 
     Row names have an empty heading, and count only if so many `text_columns` are left without them.
     """
-    texts = [row.list_texts() for row in rows if row.cells]
-    width = max(map(len, texts), default=0)
-    columns = [[row[at] for row in texts if at < len(row)] for at in range(width)]
+    columns = list_columns(rows)
     is_text = [not all(is_amount(cell) or is_missing_number(cell) for cell in c) for c in columns]
     for at, cells in enumerate(columns[:-1]):
         heading = headings[at] if at < len(headings) else None
@@ -219,7 +223,7 @@ def count_row_labels(headings: Sequence[str], rows: list[Row], text_columns: int
         )
         if not is_label:
             return at
-    return max(width - 1, 0)
+    return max(len(columns) - 1, 0)
 
 
 def are_row_numbers(heading: str, cells: Sequence[Cell]) -> bool:

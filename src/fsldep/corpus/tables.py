@@ -16,6 +16,7 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from fsldep.core.text import BYTE_ORDER_MARK
 from fsldep.corpus.formats.rows import (
     BARE_VALUE,
     BY_NAME,
@@ -32,7 +33,7 @@ from fsldep.corpus.headings import (
     find_table_start,
     has_unheaded_names,
 )
-from fsldep.corpus.values import is_missing, tidy_label
+from fsldep.corpus.values import read_cell_text, tidy_label
 from fsldep.errors import FsldepError
 
 log = logging.getLogger(__name__)
@@ -235,7 +236,4 @@ def _check_text(cell: Cell, place: str) -> str:
             f"{place}: the column holds {type(cell).__name__}, not text. Set data.column or "
             "--column to the column of texts."
         )
-    if cell is None or is_missing(cell.strip()):
-        return ""
-    # JSON can spell half of a surrogate pair, which is no character.
-    return cell.encode(errors="replace").decode("utf-8-sig")
+    return read_cell_text(cell).removeprefix(BYTE_ORDER_MARK)

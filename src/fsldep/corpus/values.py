@@ -15,9 +15,7 @@ _MISSING = re.compile(
 )
 _MISSING_NUMBER = re.compile(r"n\.?a\.?|none|missing|[-?.]+|[-+]?inf(inity)?", re.IGNORECASE)
 
-_DASHES = str.maketrans(
-    dict.fromkeys("\u2012\u2013\u2014\u2212", "-")
-)  # the last is the minus sign
+_DASHES = str.maketrans("\u2012\u2013\u2014\u2212", "----")  # the last is the minus sign
 _FULL_WIDTH = str.maketrans("\uff05\uff0b\uff0c\uff0d\uff0e", "%+,-.")
 _UNIT = r"%|\p{Lu}{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|kr\.?"
 _AMOUNT = regex.compile(
@@ -41,6 +39,14 @@ def is_missing(text: str) -> bool:
 def is_missing_number(text: str) -> bool:
     """Whether a cell among numbers has no value. There, a dash or "none" means that too."""
     return is_missing(text) or bool(_MISSING_NUMBER.fullmatch(tidy_label(text)))
+
+
+def read_cell_text(cell: object) -> str:
+    """Give a cell's running text, which is empty if it holds a missing value or no string."""
+    if not isinstance(cell, str) or is_missing(cell.strip()):
+        return ""
+    # JSON can spell half of a surrogate pair, which is no character.
+    return cell.encode(errors="replace").decode()
 
 
 def tidy_label(text: str, *, lowercase: bool = False) -> str:

@@ -238,8 +238,8 @@ def fit_method(
             trainer,
             reserved=list_reserved_words(space.heldout, space.language),
             seed=seed,
-            prefer_store=space.corpus
-            not in store.fingerprints,  # the user wants this corpus's words
+            # The user wants this corpus's words.
+            prefer_store=space.corpus not in store.fingerprints,
             start=start,
         )
     fits[method.name] = fits[method.name]._replace(origin=f"a fit on {corpus_name}")

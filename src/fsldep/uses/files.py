@@ -5,7 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fsldep.core.vocabulary import is_punctuation, normalise
-from fsldep.corpus.formats.rows import BY_NAME, Cell, Layout, Row, as_text, table_format
+from fsldep.corpus.formats.rows import (
+    BY_NAME,
+    Cell,
+    Layout,
+    Row,
+    as_text,
+    list_columns,
+    table_format,
+)
 from fsldep.corpus.headings import drop_totals, is_above_numbers
 from fsldep.corpus.tables import FileTable, read_table
 from fsldep.corpus.values import is_amount, is_missing, tidy_label
@@ -49,6 +57,11 @@ def read_words(path: Path, encoding: str = "utf-8", sheet: str | None = None) ->
     return list(words.values())
 
 
+def choose_word_list_sheet(sheet: str | None, main_input: Path) -> str | None:
+    """Give --sheet to a word list, unless the command's main input is a workbook and takes it."""
+    return None if table_format(main_input) == "excel" else sheet
+
+
 def _list_word_cells(table: FileTable) -> list[Cell]:
     """List the cells of a word list that hold its words."""
     rows = _list_rows(table)
@@ -59,10 +72,7 @@ def _list_word_cells(table: FileTable) -> list[Cell]:
         if len(cells) == 1 and table.format == "tsv":
             return [*re.split(r"[,;](?!\d)", cells[0])]
         return [cell for cell in cells if not is_amount(cell)] or cells
-    texts = [row.list_texts() for row in rows]
-    columns = [
-        [row[at] for row in texts if at < len(row)] for at in range(max(map(len, texts), default=0))
-    ]
+    columns = list_columns(rows)
     # Counts may stand before the words.
     worded = (c for c in columns if any(cell and not is_amount(cell) for cell in c))
     return [*next(worded, columns[0] if columns else [])]

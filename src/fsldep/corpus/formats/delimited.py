@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,9 +95,13 @@ def _find_common_separator(records: list[str]) -> str:
 
 def _split_loosely(line: str, separator: str) -> list[str]:
     """Split one line alone, and let its quotation marks be unpaired."""
+    return [cell.strip() for cell in _read_csv_row([line], separator, strict=False)]
+
+
+def _read_csv_row(lines: Iterable[str], separator: str, *, strict: bool) -> list[str]:
+    """Let the csv module split the first row, whose cells may be as long as a line."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
+    return next(csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True), [])
 
 
 def split_rows(
@@ -106,7 +110,6 @@ def split_rows(
     """Yield each row's cells, after its line's number. A quoted cell may span several lines."""
     if separator == " ":
         lines = (Line(number, _requote(text.lstrip(" "))) for number, text in lines)
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     queue = _LineQueue(lines)
     for line in iter(queue.take, None):
         cells = _split_quoted(line, queue, separator, path) if '"' in line.text else None
@@ -149,7 +152,7 @@ def _split_quoted(line: Line, queue: _LineQueue, separator: str, path: Path) -> 
             yield further.text
 
     try:
-        cells = next(csv.reader(feed(), delimiter=separator, strict=True, skipinitialspace=True))
+        cells = _read_csv_row(feed(), separator, strict=True)
         swallowed_rows = separator == "\t" and any("\t" in c and "\n" in c for c in cells)
         if not swallowed_rows:
             return cells

@@ -12,7 +12,7 @@ from fsldep.corpus.opening import open_bytes, open_text, suffix, suffixes
 from fsldep.errors import FsldepError
 
 TABLES = tuple(dict.fromkeys(rows.SUFFIXES.values()))
-FORMATS: tuple[str, ...] = (
+FORMATS = (
     "text",
     "lines",
     "markdown",
@@ -21,8 +21,8 @@ FORMATS: tuple[str, ...] = (
     "wikiextractor",
     "gml",
     "docbin",
+    *TABLES,
 )
-FORMATS += TABLES
 
 _SUFFIXES = {".txt": "text", ".gml": "gml", ".spacy": "docbin"} | rows.SUFFIXES
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".rmd", ".qmd")

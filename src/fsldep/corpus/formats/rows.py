@@ -103,6 +103,13 @@ def as_text(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
+def list_columns(rows: Iterable[Row]) -> list[list[str]]:
+    """Give each column's cells as text. A row that is too short for a column is left out of it."""
+    texts = [row.list_texts() for row in rows]
+    width = max(map(len, texts), default=0)
+    return [[cells[at] for cells in texts if at < len(cells)] for at in range(width)]
+
+
 def read_rows(path: Path, layout: Layout, rate_headings: HeadingTest) -> Rows:
     """Open a table's file, only once, so that it may be a pipe.
 
@@ -253,11 +260,14 @@ def _read_workbook(path: Path, name: str | None, rate_headings: HeadingTest) -> 
         )
 
     if name is None:
-        chosen = max(sheets, key=rate)
-        if rivals := [s.name for s in sheets if s is not chosen and rate(s) == rate(chosen)]:
+        ratings = {sheet.name: rate(sheet) for sheet in sheets}
+        best = max(ratings.values())
+        chosen, *rivals = (sheet for sheet in sheets if ratings[sheet.name] == best)
+        if rivals:
             log.warning(
                 f"Reading only the sheet {chosen.name!r} of {path}, and not "
-                f"{', '.join(map(repr, rivals))}. To choose another, set sheet (--sheet)."
+                f"{', '.join(repr(each.name) for each in rivals)}. To choose another, set "
+                "sheet (--sheet)."
             )
     else:
         by_name = {sheet.name: sheet for sheet in sheets}

@@ -27,9 +27,8 @@ _PERIODS = ("1", "2")
 def _read_records(path: Path) -> Iterator[dict[str, str]]:
     """Yield each row by its headings. The published files have tabs, and quote nothing."""
     layout = Layout("csv", raw_tabs=True)
-    for row in read_table(
-        path, lambda first, _: "lemma" in first, layout, needs_headings=True
-    ).rows:
+    table = read_table(path, lambda first, _: "lemma" in first, layout, needs_headings=True)
+    for row in table.rows:
         yield dict(zip(row.headings, row.cells, strict=False))
 
 

@@ -104,7 +104,7 @@ class VectorTable:
 
     def _check_keys(self, words: Sequence[str]) -> None:
         """Refuse a table in which no sentence would find its words."""
-        sample = [word for word in _sample_keys(words) if not is_punctuation(word)]
+        sample = _sample_keys(words)
         if len(sample) >= _FEW_KEYS and not any(map(_PLAIN_KEY.fullmatch, sample)):
             raise FsldepError(
                 f"The keys in {self.name}, such as {sample[-1]!r}, are not plain words, so no "
@@ -118,8 +118,9 @@ class VectorTable:
             )
 
 
-def _sample_keys(keys: Sequence[str]) -> Sequence[str]:
-    return keys[:: max(1, len(keys) // _SAMPLED_KEYS)]
+def _sample_keys(keys: Sequence[str]) -> list[str]:
+    """Take keys from all over a table, but no punctuation."""
+    return [key for key in keys[:: max(1, len(keys) // _SAMPLED_KEYS)] if not is_punctuation(key)]
 
 
 def _make_plain_keys(keys: list[str], language: str) -> list[str]:
@@ -127,7 +128,7 @@ def _make_plain_keys(keys: list[str], language: str) -> list[str]:
 
     Of several keys for one word the first gets it, and the others stay as they are.
     """
-    sample = [key for key in _sample_keys(keys) if not is_punctuation(key)]
+    sample = _sample_keys(keys)
     patterns = [regex.compile(each.replace("LANGUAGE", language)) for each in _DECORATIONS]
     for pattern in patterns:
         # A multilingual table has few keys of one language, but then none that is plain.
