@@ -4,6 +4,7 @@ import re
 import shlex
 import shutil
 
+import pandas as pd
 import pytest
 from conftest import command, metrics, write
 
@@ -47,6 +48,19 @@ def test_the_encoding_reaches_the_words_and_the_input(runs, tmp_path, capsys):
     requests = write(tmp_path / "r.tsv", f"{word}\tA {word} saw a cat.".encode("koi8-r"))
     command("infer", runs["skipgram"], "--input", requests, *encoding)
     assert capsys.readouterr().out.count(f'"word": "{word}"') == 2
+
+
+@pytest.mark.parametrize(("table", "sheet"), [("t.csv", "Words"), ("t.xlsx", "Texts")])
+def test_the_sheet_is_the_tables_or_else_the_word_lists(runs, tmp_path, capsys, table, sheet):
+    texts = pd.read_csv(write(tmp_path / "t.csv", survey("ab")))
+    texts.to_excel(tmp_path / "t.xlsx", sheet_name="Texts")
+    with pd.ExcelWriter(tmp_path / "w.xlsx") as book:
+        pd.DataFrame({"word": ["saw"]}).to_excel(book, sheet_name="First", index=False)
+        pd.DataFrame({"word": ["wug"]}).to_excel(book, sheet_name="Words", index=False)
+    options = ["--words", tmp_path / "w.xlsx", "--sheet", sheet, "--json"]
+    command("compare", runs["skipgram"], tmp_path / table, "--formula", "x", *options)
+    word = "wug" if sheet == "Words" else "saw"
+    assert f'"word": "{word}"' in capsys.readouterr().out
 
 
 def test_ratings_in_another_column(runs, tmp_path):
