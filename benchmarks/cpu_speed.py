@@ -71,7 +71,7 @@ def main() -> None:
     peaks, rates = [], []
     for _ in range(ROUNDS):
         peaks.append(matmul_rate())
-        model, _, rate = epoch("depmatrix", corpus)
+        model, _, rate = epoch("depmatrix_arcs", corpus)
         rates.append(rate)
     peak, rate = statistics.median(peaks), statistics.median(rates)
     useful = rate * 6 * model.dim * (model.dim + model.feed_settings["shared_negatives"])
@@ -83,6 +83,7 @@ def main() -> None:
     slow = len(batches) * PLAIN_BATCH / timed_fit(plain, iter(batches))
     print(f"  plain autograd: {slow:,.0f} triples/s; we are {rate / slow:.0f} times as fast")
 
+    epoch("depmatrix", corpus)
     epoch("depskipgram", corpus)
 
     model, seconds, _ = epoch("skipgram", corpus)

@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +18,28 @@ from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.blocks import read_blocks
 
 
+def write_text(corpus: TrainingCorpus, path: Path) -> None:
+    """Write the tokens that our models train on, with a line for each sentence."""
+    words = np.array(corpus.vocabulary.words, dtype=object)
+    with path.open("w", encoding="utf-8") as file:
+        for block in read_blocks(corpus):
+            for rows in np.split(block.words.numpy(), np.flatnonzero(block.first)[1:]):
+                print(*words[rows[rows >= 0]], file=file)
+
+
+def read_vectors(peer: Word2Vec, words: Iterable[str]) -> np.ndarray:
+    """Look words up in a gensim model. One for which it has no vector gets zeros."""
+    zeros = np.zeros(peer.vector_size, np.float32)
+    return np.array([peer.wv[word] if word in peer.wv else zeros for word in words])  # noqa: SIM401
+
+
 def gensim_epoch(
     corpus: TrainingCorpus, model: DictConfig, threads: int
 ) -> tuple[float, np.ndarray]:
     """Seconds for an epoch over the same tokens, and the vectors. Only `train` is timed."""
-    words = np.array(corpus.vocabulary.words, dtype=object)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "corpus.txt"
-        with path.open("w", encoding="utf-8") as file:
-            for block in read_blocks(corpus):
-                for rows in np.split(block.words.numpy(), np.flatnonzero(block.first)[1:]):
-                    print(*words[rows[rows >= 0]], file=file)
+        write_text(corpus, path)
         peer = Word2Vec(
             sg=1,
             vector_size=model.dim,
@@ -42,7 +53,7 @@ def gensim_epoch(
         start = time.perf_counter()
         peer.train(corpus_file=str(path), total_words=peer.corpus_total_words, epochs=1)
         seconds = time.perf_counter() - start
-    return seconds, np.array([peer.wv[w] if w in peer.wv else np.zeros(model.dim) for w in words])
+    return seconds, read_vectors(peer, corpus.vocabulary.words)
 
 
 class PlainDependencyMatrix(LightningModule):

@@ -22,7 +22,7 @@ def preparing(root: Path, files: list[Path], times: int) -> Job:
 
 def training(root: Path, store: str, times: int, overrides: list[str]) -> Job:
     data = ["data=files", f"data.path={store}", f"data.min_count={20 * times}"]
-    one_epoch = ["model=depmatrix", "trainer.max_epochs=1", "evaluation.benchmarks=[heldout]"]
+    one_epoch = ["model=depmatrix_arcs", "trainer.max_epochs=1", "evaluation.benchmarks=[heldout]"]
     out = f"out={root / str(times)}"
     return Job(root, "train", *data, *one_epoch, *overrides, out, turn=2 * times)
 

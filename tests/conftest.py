@@ -7,6 +7,7 @@ import os
 import sys
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import hypothesis
 import numpy as np
@@ -79,7 +80,7 @@ def config(*overrides, name="train"):
         return compose(name, list(overrides))
 
 
-MODELS = options("model")
+MODELS = [name for name in options("model") if name != "depmatrix_arcs"]  # which is no class
 # test_language.py has the methods that load a language model.
 NODES = {name: config(f"fewshot={name}").fewshot.get(name) for name in options("fewshot")}
 LEARNED = [name for name, node in NODES.items() if node and "fit" in node and "model" not in node]
@@ -205,6 +206,16 @@ def runs(small, environment):
     for model in MODELS:
         run("train", f"model={model}", *small, f"out={environment / model}")
     return {model: environment / model for model in MODELS}
+
+
+@pytest.fixture
+def wandb_in_process():
+    """Lightning and W&B leave settings in the environment, and a service running."""
+    import wandb
+
+    with mock.patch.dict(os.environ):
+        yield
+        wandb.teardown()
 
 
 @pytest.fixture

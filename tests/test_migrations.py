@@ -147,7 +147,8 @@ def test_a_distillation_goes_on_from_its_treebank_and_then_keeps_its_parsers_set
 
 
 def test_a_report_pools_the_runs_of_both_releases_with_a_new_one():
-    run(*TRAIN, "fewshot=dep_additive", "seed=1", "out=new")
+    as_released = ["model=depmatrix_arcs", "model.whitening=null"]
+    run(*TRAIN, *as_released, "fewshot=dep_additive", "seed=1", "out=new")
     for old in (FIRST_RELEASE / "finished", Path("trained"), Path("evaluated")):
         rows = pool_rows(find_records([old, Path("new")]))
         assert [row.seeds for row in rows if row.method == "dep_additive"] == [2], old

@@ -1,6 +1,7 @@
 # @package _global_
 # The recipe printed in Preda and Emerson 2022, section 5. With evaluate.py, only `fewshot` counts.
 model:
+  whitening: null
   dim: 100
   negatives: 15
   rate: 0.025
@@ -9,6 +10,10 @@ model:
   batch_size: 5
   tile_size: 1  # so that every triple has its own 15 negatives
   shared_negatives: 15
+
+printed_depmatrix:  # which learns from arcs alone
+  window: null
+  fold_prepositions: false
 
 data:
   block_tokens: 2048

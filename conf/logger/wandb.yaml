@@ -1,7 +1,9 @@
 _target_: lightning.pytorch.loggers.WandbLogger
 project: fsldep
 entity: null
-name: null
+name: null  # null: what a sweep varies, or else the model and the folder
+job_type: null  # null: the command
 group: null  # null: a sweep's jobs are grouped by its folder
-tags: []
+tags: []  # besides the names of the model and the methods
 offline: false
+log_space: false  # whether the space is uploaded as an artifact

@@ -4,7 +4,7 @@ defaults:
   - _optuna
   - override /fewshot: alacarte
 
-objective: dev/alacarte/mean
+objective: dev/alacarte/mean_margin
 
 evaluation:
   every_n_epochs: 0

@@ -4,7 +4,7 @@ defaults:
   - _optuna
   - override /fewshot: dep_additive
 
-objective: dev/dep_additive/mean
+objective: dev/dep_additive/mean_margin
 
 hydra:
   sweeper:

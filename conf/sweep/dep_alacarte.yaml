@@ -4,7 +4,7 @@ defaults:
   - _optuna
   - override /fewshot: dep_alacarte
 
-objective: dev/dep_alacarte/mean
+objective: dev/dep_alacarte/mean_margin
 
 fewshot:
   dep_alacarte:

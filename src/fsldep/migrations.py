@@ -140,18 +140,26 @@ def _read_identity_of_scores(path: Path) -> dict[str, Any]:
 
 # Checkpoints
 
+# The models' first revision lacked these settings, and did what these values do.
+FIRST_KERNEL_MODEL: dict[str, Any] = {"whitening": None}
+FIRST_MATRIX_MODEL = FIRST_KERNEL_MODEL | {"window": None, "fold_prepositions": False}
 
-def upgrade_checkpoint_entry(entry: Mapping[str, Any], epoch: int) -> dict[str, Any]:
-    """Fill in what fsldep's entry in a Lightning checkpoint lacks. `epoch` is Lightning's count.
 
-    A checkpoint with no entry was written at the end of that epoch. A run whose identity does not
-    say that it folded its words goes on with the first release's vocabulary.
+def upgrade_checkpoint_entry(
+    entry: Mapping[str, Any], checkpoint: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Fill in what fsldep's entry in a Lightning checkpoint lacks.
+
+    A checkpoint with no entry was written at the end of an epoch, or has only the weights. A run
+    whose identity does not say that it folded its words goes on with the first release's
+    vocabulary.
     """
     defaults = {
-        "epochs": epoch + 1,
+        "epochs": checkpoint["epoch"] + 1,
         "batches": 0,
         "reading": {},
         "stopped_early": False,
+        "revision": 2 if "whitening" in checkpoint.get("hyper_parameters", {}) else 1,
         "identity": {"folded words": False},
     }
     return merge_settings(defaults, entry)
@@ -205,6 +213,11 @@ def upgrade_record_settings(
         min_words = 8 if upgraded["data"]["builtin"] else 1
         usual = {"data": {"min_words": min_words}, "trainer": {"devices": 1}}
         upgraded = merge_settings(usual, upgraded)
+    target = upgrade_target(upgraded.get("model", {}).get("_target_", ""))
+    if target.startswith("fsldep.models."):
+        is_matrix = target.endswith(".DependencyMatrix")
+        implied = FIRST_MATRIX_MODEL if is_matrix else FIRST_KERNEL_MODEL
+        upgraded["model"] = implied | upgraded["model"]
     return upgraded
 
 
@@ -224,6 +237,19 @@ _ADDED_LATER = [
 def drop_later_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Leave out the flat settings in which a run is like one of the first release's."""
     return {key: value for key, value in settings.items() if (key, value) not in _ADDED_LATER}
+
+
+# Reports
+
+
+def list_unlisted_report(folder: Path) -> set[str]:
+    """Name the files of a report of the first two releases, which kept no list of them."""
+    page = folder / "report.md"
+    text = page.read_text("utf-8", "replace") if page.is_file() else ""
+    if not re.match("# Report\n\n.*: means over seeds", text):
+        return set()
+    plots = [name for name in ("crw.png", "dn_ranks.png", "beside_paper.png") if name in text]
+    return {page.name, *plots}
 
 
 # Converted vectors in the cache, to which no pointer file leads

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, is_dataclass
 
 import numpy as np
 import pytest
-from conftest import config, options
+from conftest import MODELS, config, options
 from omegaconf import OmegaConf
 from pydantic import ConfigDict
 
@@ -128,7 +128,7 @@ def find_default(component, name):
 
 @pytest.mark.parametrize(
     ("group", "option"),
-    [(group, option) for group in ("model", "fewshot") for option in options(group)],
+    [*(("model", name) for name in MODELS), *(("fewshot", name) for name in options("fewshot"))],
 )
 def test_hydra_composes_the_defaults_in_the_signatures(group, option):
     node = OmegaConf.to_container(config(f"{group}={option}")[group], resolve=True)

@@ -72,7 +72,68 @@ def test_crw_by_hand(write):
     write("crw/context/wug.txt", "wug east\nthe wug east\neast wug")
     test = crw.ContextualRareWords(sentences=3, dev_sentences=1, draws=2)
     assert test.load(SPLIT) == {"crw": 3 / 4}
-    assert test.score(SPACE, SUM) == pytest.approx({"crw/1": 0.5, "crw/2": 0.5})
+    scores = test.score(SPACE, SUM)
+    assert (scores["crw/1"], scores["crw/2"]) == pytest.approx((0.5, 0.5))
+
+
+@pytest.fixture
+def crw_of_two_words(write):
+    """wug is like east, and dax like north. Both are rated as unlike west."""
+    rated = {"wug": {"east": 9, "north": 5, "west": 1}, "dax": {"east": 5, "north": 9, "west": 1}}
+    pairs = [f"{known}\t{rare}\t{n}\n" for rare, own in rated.items() for known, n in own.items()]
+    write("crw/CRW-562.txt", "".join(pairs))
+    write("crw/context/wug.txt", "wug east")
+    write("crw/context/dax.txt", "dax north")
+    test = crw.ContextualRareWords(sentences=1, draws=2)
+    test.load(SPLIT)
+    return test
+
+
+RATINGS = [9, 5, 1, 5, 9, 1]
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_crws_constant_takes_the_better_sign(crw_of_two_words, sign):
+    vectors = SPACE.vectors.copy()
+    vectors[1] = [sign * 3, sign * 3 - 1]  # so that the mean is (1, 1) or its opposite
+    vectors[1, 0] -= 0.5
+    scores = crw_of_two_words.score_space(dataclasses.replace(SPACE, vectors=vectors))
+    order = [2, 3, 1] if sign == 1 else [3, 2, 1]  # of the cosines to east, north and west
+    assert scores["constant_crw"] == pytest.approx(spearmanr(order * 2, RATINGS).statistic)
+
+
+def test_centring_does_not_hide_crws_constant(crw_of_two_words):
+    vectors = {"east": [2, 1], "dawn": [0, 0], "north": [1, 2], "west": [-1, -1]}
+    centred = space_of(vectors, counts=[1, 625, 1, 3 ** (4 / 3)])  # by the weights of Eq. 5
+    best = spearmanr([1, 1, 0] * 2, RATINGS).statistic
+    assert crw_of_two_words.score_space(centred)["constant_crw"] == pytest.approx(best)
+
+
+def test_crws_margin_is_over_the_better_of_its_controls(crw_of_two_words):
+    scores = crw_of_two_words.score(SPACE, SUM) | crw_of_two_words.score_space(SPACE)
+    own, swapped = [1, 0, -1, 0, 1, 0], [0, 1, 0, 1, 0, -1]
+    assert scores["crw/1"] == pytest.approx(spearmanr(own, RATINGS).statistic)
+    assert scores["crw/shuffled/1"] == pytest.approx(spearmanr(swapped, RATINGS).statistic)
+    assert scores["constant_crw"] > scores["crw/shuffled/1"]
+    assert scores["crw/margin/1"] == pytest.approx(scores["crw/1"] - scores["constant_crw"])
+
+
+def test_a_method_that_reads_nothing_has_no_margin(crw_of_two_words):
+    class Constant(Additive):
+        def decode(self, sums, words=()):
+            return np.ones((len(sums), 2), np.float32)
+
+    skewed = dataclasses.replace(SPACE, vectors=SPACE.vectors * [[1], [0], [1], [1]])
+    scores = crw_of_two_words.score(skewed, Constant()) | crw_of_two_words.score_space(skewed)
+    assert scores["crw/1"] > scores["constant_crw"] > 0
+    assert scores["crw/margin/1"] == 0
+
+
+def test_no_word_keeps_its_own_sentences_in_a_shuffle():
+    donors = crw.draw_other_words(5, 30)
+    assert (donors != np.arange(5)[:, None]).all()
+    assert (np.sort(donors, axis=0) == np.arange(5)[:, None]).all()
+    assert len({tuple(draw) for draw in donors.T}) > 5
 
 
 def test_development_splits_share_no_item_with_test_splits(toy_corpus):

@@ -204,7 +204,7 @@ def test_a_report_averages_over_backgrounds_and_not_over_their_fits(small, tmp_p
     evaluate(tmp_path / "0", tmp_path / "2", *QUICK, "benchmark=dn", "seed=5")
     (row,) = pool_rows(find_records([tmp_path]))
     scores = [metrics(tmp_path / name)["alacarte/dn/mrr"] for name in "012"]
-    assert (row.seeds, row.backgrounds) == (3, 2)
+    assert (row.seeds, len(row.spaces)) == (3, 2)
     assert row.scores["dn/mrr"] == pytest.approx(np.average(scores, weights=[1, 2, 1]))
 
 
@@ -214,4 +214,4 @@ def test_a_report_has_every_benchmark_and_marks_low_coverage(runs, tmp_path, cap
     command("report", tmp_path)
     shown = capsys.readouterr().out
     assert all(name in shown for name in ("SimLex-999", "MEN", "heldout 4 MRR", "Coverage of crw"))
-    assert shown.count(") on 6% |") == 2 * 2  # DN's two scores for two methods
+    assert shown.count(" on 6% (") == 2 * 2  # DN's two scores for two methods

@@ -315,7 +315,7 @@ def test_best_lm_fits_and_a_report_keeps_its_tier_apart(trained, tmp_path, capsy
     assert "with a language model" in capsys.readouterr().out
     command("report", tmp_path)
     context, language = (
-        capsys.readouterr().out.split("The spaces")[0].split("With a language model")
+        capsys.readouterr().out.split("CRW's controls")[0].split("With a language model")
     )
     assert [name in context for name in ("additive", "substitutes", "_lm")] == [True, False, False]
     assert [name in language for name in ("additive", "substitutes", "_lm")] == [False, True, True]

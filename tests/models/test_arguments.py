@@ -4,11 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import config, run
 from lightning import LightningModule, Trainer
 
 from fsldep import FsldepError
 from fsldep.core.settings import list_defaults
+from fsldep.diagnostics.gpu_check import make_quiet_trainer
+from fsldep.evaluation.record import Record
 from fsldep.models import DependencyMatrix, Joint, SkipGram, TripleDataModule
+from fsldep.runtime.config import build
 
 
 class Tagged(SkipGram):
@@ -117,3 +121,31 @@ def test_a_wrong_argument_is_named(kind, arguments, message):
     with pytest.raises(FsldepError) as failure:
         kind(**arguments)
     assert str(failure.value) == message
+
+
+@pytest.mark.parametrize(
+    "overrides", ["experiment=paper", "experiment=paper model=depmatrix", "model=depmatrix_arcs"]
+)
+def test_the_papers_matrix_model_learns_from_arcs_alone(overrides, toy_corpus):
+    feed = build(config(*overrides.split()).model).make_feed(toy_corpus)
+    assert feed.label_count == 2 * len(toy_corpus.store.labels)
+
+
+def test_a_checkpoint_with_only_weights_is_of_todays_model(toy_corpus, tmp_path):
+    model, data = DependencyMatrix(dim=4, threads=1), TripleDataModule(toy_corpus, loaders=0)
+    trainer = make_quiet_trainer("cpu", max_epochs=1)
+    trainer.fit(model, data)
+    trainer.save_checkpoint(tmp_path / "weights.ckpt", weights_only=True)
+    loaded = DependencyMatrix.load_from_checkpoint(tmp_path / "weights.ckpt")
+    make_quiet_trainer("cpu", max_epochs=1).fit(loaded, data)
+    assert loaded.space().whitening
+
+
+def test_a_run_records_the_settings_that_its_model_used(small, runs, tmp_path):
+    left_out = ["~model.window", "~model.whitening", "benchmark=heldout"]
+    run("train", *small, *left_out, f"out={tmp_path / 'bare'}")
+    frozen = [f"pretrained.vectors={runs['skipgram']}", "pretrained.freeze=true"]
+    run("train", *small, *frozen, "benchmark=heldout", f"out={tmp_path / 'frozen'}")
+    for name, used in [("bare", (5, 0.5)), ("frozen", (None, None))]:
+        recorded = Record.load(tmp_path / name).settings["model"]
+        assert (recorded["window"], recorded["whitening"]) == used

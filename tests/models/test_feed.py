@@ -15,6 +15,7 @@ from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.arcs import ArcFeed, make_two_arc_triples
 from fsldep.models.feed.base import NegativeSampler
 from fsldep.models.feed.blocks import Blocks, read_blocks, read_packed, unpack
+from fsldep.models.feed.extended import ExtendedArcFeed
 from fsldep.models.feed.labelled import LabelledContextFeed, PrepositionFolder
 from fsldep.models.feed.windows import JointFeed, WindowFeed
 from fsldep.runtime.config import build
@@ -55,6 +56,24 @@ def test_each_arc_gives_two_triples_but_root_and_punctuation_none(tmp_path):
         "night pobj^-1 at",
         "owls nsubj^-1 hunt",
     ]
+
+
+@pytest.mark.parametrize("parse", [SPACY, UD])
+def test_folded_prepositions_and_windows_come_after_the_arcs(tmp_path, parse):
+    corpus = corpus_of(tmp_path, [parse] * 500)
+    block, words = read_whole(corpus), corpus.vocabulary.words
+    arcs = Counter(list_triples(ArcFeed(corpus, **PLAIN)(block)))
+    feed = ExtendedArcFeed(corpus, fold_prepositions=True, window=1, **PLAIN)
+    found = Counter(list_triples(feed(block)))
+    assert arcs <= found
+
+    labels = [*list_directed_labels([*corpus.store.labels, "prep_at"]), "window"]
+    further = {f"{words[t]} {labels[d]} {words[c]}": n for (t, c, d), n in (found - arcs).items()}
+    assert feed.label_count == len(labels)
+    assert further.pop("hunt prep_at night") == further.pop("night prep_at^-1 hunt") == 500
+    near = [("owls", "hunt"), ("hunt", "at"), ("at", "night")]
+    both_ways = [f"{a} window {b}" for pair in near for a, b in (pair, pair[::-1])]
+    assert further == pytest.approx(dict.fromkeys(both_ways, 250), rel=0.2)
 
 
 def test_windows_close_over_dropped_tokens_and_stay_in_their_sentence(tmp_path):

@@ -1,6 +1,7 @@
 """Intervals, paired tests, and the report."""
 
 import json
+import os
 import shutil
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy import stats
 
 from fsldep.evaluation import statistics
 from fsldep.report.rows import find_records, pool_rows
-from fsldep.report.runs import ReportTable
+from fsldep.report.tables import ReportTable
 
 ITEMS = np.arange(300)
 X, Y = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], 300).T
@@ -49,6 +50,20 @@ def test_a_paired_test_finds_a_small_steady_lead_but_not_noise():
     assert statistics.compute_paired_p(first, first) == 1
 
 
+def test_a_test_of_several_seeds_allows_for_their_luck():
+    random = np.random.default_rng(0)
+
+    def train(name, shifts):
+        runs = [statistics.estimate_mean(X + shift, ITEMS) for shift in shifts]
+        return statistics.average_seeds(runs, [name])
+
+    luck = random.normal(0, 0.01, (100, 2, 8))  # which moves all of a seed's items alike
+    p = [statistics.compute_paired_p(train("a", a), train("b", b)) for a, b in luck]
+    assert np.mean(np.less(p, 0.05)) < 0.15  # and 1 if only the items were drawn
+    same_spaces = train("a", luck[0, 0]), train("a", luck[0, 0] + 0.001)
+    assert statistics.compute_paired_p(*same_spaces) < 0.01
+
+
 def test_every_score_has_an_interval(learned_run):
     intervals = json.loads((learned_run / "intervals.json").read_text())
     plain = {key for key in metrics(learned_run) if "coverage/" in key}
@@ -84,8 +99,10 @@ def test_seeds_are_pooled_and_other_settings_are_not(folder):
     assert pooled.scores["dn/mrr"] == pytest.approx(np.mean(seeds))
 
 
-def test_the_report_keeps_spelling_apart_and_sends_the_same_to_wandb(folder, tmp_path, monkeypatch):
-    monkeypatch.setenv("WANDB_MODE", "offline")
+def test_the_report_keeps_spelling_apart_and_sends_the_same_to_wandb(
+    folder, tmp_path, wandb_in_process
+):
+    os.environ["WANDB_MODE"] = "offline"
     command("report", folder, "--out", tmp_path, "--wandb", "test")
     context, spelling = (tmp_path / "report.md").read_text().split("With spelling")
     assert "form_context" in spelling

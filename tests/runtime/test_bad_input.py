@@ -78,7 +78,7 @@ def test_tables_that_cannot_fit(small, tmp_path, monkeypatch):
         "fsldep.models.kernels.base.os", SimpleNamespace(sysconf=lambda name: 100_000)
     )
     message = refusal("train", *small, "model.dim=20000", f"out={tmp_path}")
-    assert "24 x 20,000 x 20,000) need 153.6 GB, and there is 10.0 GB" in message
+    assert "27 x 20,000 x 20,000) need 172.8 GB, and there is 10.0 GB" in message
 
 
 @pytest.mark.parametrize("backend", ["numba", "torch"])

@@ -1,8 +1,10 @@
 """What a run prints at its end."""
 
+import re
+
 import numpy as np
 import pytest
-from conftest import run, write
+from conftest import metrics, quickly, run, write
 
 import fsldep
 
@@ -29,3 +31,14 @@ def test_a_score_on_few_items_comes_with_a_warning(runs, tmp_path, capsys):
         f"out={tmp_path / 'a'}",
     )
     assert "covers only 20% of similarity/pairs" in capsys.readouterr().out
+
+
+def test_a_redirected_run_has_a_line_for_each_epoch_and_its_log_has_the_scores(
+    start, small, tmp_path
+):
+    job = start("train", *small, *quickly("alacarte"), "out=run", FSLDEP_CACHE=str(tmp_path / "c"))
+    shown, log = job.output(), (tmp_path / "run" / "run.log").read_text()
+    assert b"\r" not in job.log.read_bytes()
+    assert re.findall(r"(?m)^Epoch (\d): loss", shown) == ["0", "1"]
+    mrr = f"{metrics(tmp_path / 'run')['alacarte/dn/mrr']:.3f}"
+    assert all(re.search(f"DN, MRR.*{mrr}", text) for text in (shown, log))

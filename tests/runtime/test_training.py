@@ -68,7 +68,8 @@ def test_a_run_keeps_its_config_curves_and_checkpoint(runs):
     checkpoint = torch.load(folder / "checkpoints" / "last.ckpt", weights_only=True)
     assert checkpoint["global_step"] == 10
     vectors = checkpoint["state_dict"]["tables.targets.weight"]
-    assert np.array_equal(vectors, fsldep.load(folder).vectors)
+    space = fsldep.load(folder)
+    assert np.array_equal(space.whitening.apply(vectors.numpy()), space.vectors)
 
 
 def test_a_run_cut_short_by_max_steps_is_still_scored_and_saved(small, tmp_path):
@@ -110,7 +111,7 @@ def test_one_thread_repeats_exactly_whatever_the_hash_seed(small, runs, tmp_path
     )
     assert done.returncode == 0, done.stderr
     assert np.array_equal(fsldep.load(tmp_path).vectors, fsldep.load(runs["depmatrix"]).vectors)
-    for shown in ("loss=", "triples/s=", "dm_additive", "CRW, 4", "SimLex-999"):
+    for shown in ("Epoch 1: loss", "triples/s", "dm_additive", "CRW, 4", "SimLex-999"):
         assert shown in done.stdout
 
 

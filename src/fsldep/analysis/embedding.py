@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
-from tqdm import tqdm
 
 from fsldep.analysis.texts import ALL_TEXT, Concordance, Texts
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import Sentences, intern
 from fsldep.core.text import find_sentence
 from fsldep.core.vocabulary import UNKNOWN
@@ -63,9 +63,7 @@ class MethodEmbedder:
         parts = [slice(at, at + _JOB_USES) for at in range(0, len(names), _JOB_USES)]
         jobs = (self._plan_parsing(texts, places[part], whole=whole) for part in parts)
         vectors = np.zeros((len(names), self.space.vectors.shape[1]), np.float32)
-        done = tqdm(
-            run_jobs(jobs, self.workers), "Embedding", len(parts), leave=False, disable=None
-        )
+        done = show_progress(run_jobs(jobs, self.workers), "Embedding", len(parts), leave=False)
         for part, (parses, sizes) in zip(parts, done, strict=True):
             targets = np.repeat(names[part], sizes).tolist()
             contexts = Contexts.build_disguised(

@@ -291,6 +291,10 @@ class Space(VectorSpace):
         matrix = self.matrices[labels.index(check_choice("label", label, labels))]
         trained = self.trained
         contexts = trained.vectors if trained.context_vectors is None else trained.context_vectors
+        if self.whitening:  # the matrices were trained on the vectors as they were before that
+            vector = self.whitening.undo(vector)
+            if trained.context_vectors is None:
+                contexts = self.whitening.undo(contexts)
         scores = contexts @ (vector @ matrix)
         best = np.argsort(-scores, kind="stable")[: check_value("count", count, Count)]
         return [(self.words[row], float(scores[row])) for row in best]

@@ -12,11 +12,22 @@ import typer
 from typer import Argument, Option
 
 from fsldep.apps.arguments import Command
-from fsldep.apps.commands import doctor, export, fit, harvest, infer, parse, report
+from fsldep.apps.commands import dashboard, doctor, export, fit, harvest, infer, parse, report
 from fsldep.apps.studies import change, compare
 from fsldep.errors import FsldepError, escape_controls
 
-COMMANDS: list[Command] = [infer, harvest, fit, compare, change, export, parse, report, doctor]
+COMMANDS: list[Command] = [
+    infer,
+    harvest,
+    fit,
+    compare,
+    change,
+    export,
+    parse,
+    report,
+    dashboard,
+    doctor,
+]
 
 _OPTION = re.compile(r"--?[A-Za-z][\w-]*(=|$)")  # the name of one, as in --json or --out=FILE
 

@@ -360,9 +360,13 @@ def parse(
 def report(
     runs: Annotated[list[Path], path_argument("RUNS", "Folders, which are searched at any depth.")],
     out: Annotated[
-        Path | None, path_option("The default is report/ in the first of them.", "FOLDER")
+        Path | None, path_option("The default is report/ or report-dev/ in RUNS.", "FOLDER")
     ] = None,
     dev: Annotated[bool, Option("--dev", help="Use the development splits.")] = False,
+    against: Annotated[
+        str | None,
+        name_option("The baseline of the paired tests: a row's label, model or method.", "ROW"),
+    ] = None,
     wandb: Annotated[str | None, name_option("Send it to W&B as well.", "PROJECT")] = None,
 ) -> None:
     """Compare runs in tables and plots.
@@ -370,20 +374,39 @@ def report(
     \b
     examples:
       fsldep report runs/
+      fsldep report runs/ --against additive
     """
     from fsldep.report.rows import find_records
-    from fsldep.report.runs import make_report, send_report, write_report
+    from fsldep.report.runs import format_markdown, make_report, send_report, write_report
 
-    made = make_report(find_records(runs), dev=dev)
+    made = make_report(find_records(runs), dev=dev, against=against)
     if not made.tables:
         remedy = "leave out --dev" if dev else "add --dev"
         raise FsldepError(
             f"These runs have no few-shot scores on that split. For the other, {remedy}."
         )
-    page = write_report(made, out or runs[0] / "report")
-    print(f"{made.markdown()}\n\nThe tables and plots are in {page}")
+    page = write_report(made, out or runs[0] / ("report-dev" if dev else "report"))
+    print(f"{made.title}\n\n{format_markdown(made.summary)}")
+    print(f"\nThe whole report, with its plots, is {page}")
     if wandb:
         send_report(made, wandb, page.parent)
+
+
+def dashboard(
+    project: Annotated[str, Argument(metavar="PROJECT", help="The runs' W&B project.")] = "fsldep",
+    entity: Annotated[
+        str | None, name_option("Its user or team. The default is yours.", "NAME")
+    ] = None,
+) -> None:
+    """Add fsldep's dashboard to a W&B project.
+
+    \b
+    examples:
+      fsldep dashboard my-project
+    """
+    from fsldep.report.dashboard import save_dashboard
+
+    print(f"The dashboard is at {save_dashboard(project, entity)}")
 
 
 def doctor(

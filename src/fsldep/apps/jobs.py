@@ -7,13 +7,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
+from fsldep.core.files import read_json, write_json
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.store import describe_store
 from fsldep.errors import FsldepError
@@ -31,6 +34,7 @@ from fsldep.runtime.parser_training import distil, train_parser
 from fsldep.runtime.training import train
 
 _FULL_ERROR = "HYDRA_FULL_ERROR"
+_OVERRIDES = ".overrides.json"  # in a sweep's folder, since Hydra tells a job only its own
 
 OmegaConf.register_new_resolver(
     "fsldep.expand_user",
@@ -85,7 +89,18 @@ def _run_job(name: str, config: DictConfig) -> float | None:
             make_folder(folder)
             if config.logger.get("group", "") is None:  # W&B then groups the jobs by their sweep
                 config.logger.group = "/".join(folder.parent.parts[-2:])
+            if config.logger.get("name", "") is None:
+                config.logger.name = _name_job(folder.parent).replace("${", "\\${") or None
         return _JOBS[name](config, folder)
+
+
+def _name_job(sweep: Path) -> str:
+    """Join those of a job's overrides that its sweep varies, as in "model=joint seed=1"."""
+    shared = read_json(sweep / _OVERRIDES) if (sweep / _OVERRIDES).exists() else []
+    parse = OverridesParser.create().parse_overrides
+    fixed = {each.key_or_group for each in parse(shared) if not each.is_sweep_override()}
+    own = parse(cast(list[str], OmegaConf.to_container(HydraConfig.get().overrides.task)))
+    return " ".join(str(each.input_line) for each in own if each.key_or_group not in fixed)
 
 
 def _in_sweep() -> bool:
@@ -105,7 +120,8 @@ class MakeFolder(Callback):
 
     def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
         with user_errors():
-            make_folder(read_out_setting(config.hydra.sweep.dir), sweep=True)
+            folder = make_folder(read_out_setting(config.hydra.sweep.dir), sweep=True)
+            write_json(folder / _OVERRIDES, OmegaConf.to_container(config.hydra.overrides.task))
 
 
 @contextmanager

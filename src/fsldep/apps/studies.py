@@ -54,7 +54,8 @@ def _run_study(
     The other keyword arguments are the options that the commands add, or whose default they change.
     """
     from fsldep.core.locations import check_apart, check_new
-    from fsldep.report.study import print_study, print_study_as_json, write_csv
+    from fsldep.report.output import render_csv, write_output
+    from fsldep.report.study import print_study, print_study_as_json
     from fsldep.space.formats.load import list_inputs
     from fsldep.uses.files import choose_word_list_sheet
 
@@ -71,7 +72,8 @@ def _run_study(
     results = getattr(space, name)(table, listed, workers=workers, **options)
 
     if out:
-        write_csv(results, out)
+        cells = results.astype(object).where(results.notna(), None).to_numpy()
+        write_output(out, render_csv(results.columns, cells))
     if json:
         print_study_as_json(results)
     else:

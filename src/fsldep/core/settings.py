@@ -11,7 +11,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, WrapValidator
@@ -51,6 +51,7 @@ Fraction = Annotated[float, _expect(float, "a number from 0 to below 1", ge=0, l
 Probability = Annotated[float, _expect(float, "a number from 0 to 1", ge=0, le=1)]
 Share = Annotated[float, _expect(float, "a number above 0, up to 1", gt=0, le=1)]
 Flag = Annotated[bool, _expect(bool, "true or false")]
+Auto = Literal["auto"]
 Name = Annotated[str, BeforeValidator(str)]  # Hydra reads a folder called 2024 as a number
 
 
@@ -67,7 +68,9 @@ def check_value(key: str, value: object, kind: Any) -> Any:
 
 def _describe_error(key: str, error: ErrorDetails) -> str:
     """Put one of pydantic's errors in a line that names the setting and the remedy."""
-    name = ".".join(str(part) for part in (key, *error["loc"]) if part != "")
+    # For a union, pydantic adds the member that failed, as in "function-wrap[validate()]".
+    parts = [str(part) for part in (key, *error["loc"])]
+    name = ".".join(part for part in parts if part and "[" not in part)
     if error["type"] in ("unexpected_keyword_argument", "extra_forbidden"):
         return f"{name} is not a setting. Check its spelling."
     if error["type"].startswith("missing"):

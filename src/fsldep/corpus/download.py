@@ -15,12 +15,12 @@ from typing import NamedTuple
 import pooch
 import requests
 from requests.adapters import HTTPAdapter
-from tqdm import tqdm
 from urllib3 import Retry
 from urllib3.exceptions import HTTPError
 
 from fsldep.core.files import atomic
 from fsldep.core.locations import cache_folder, find_supplied, is_offline
+from fsldep.core.progress import show_progress
 from fsldep.errors import FsldepError
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -105,7 +105,11 @@ def fetch(name: str) -> Path:
         missing = _list_missing(name)
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             done = pool.map(partial(_download, name), missing)
-            list(tqdm(done, f"Downloading {name}", len(missing), unit="file", disable=not missing))
+            list(
+                show_progress(
+                    done, f"Downloading {name}", len(missing), unit="file", disable=not missing
+                )
+            )
     except (OSError, ValueError, HTTPError) as error:
         cause = _describe_failure(error)
         raise UnavailableError(f"Could not download {name} ({cause}). {remedy}") from error
@@ -167,7 +171,7 @@ def _extract_from_archive(name: str, missing: list[DataFile]) -> None:
     with (
         _request(f"{_ARCHIVES}/{owner}/{repository}/tar.gz/{commit}") as response,
         tarfile.open(fileobj=response.raw, mode="r|gz") as archive,
-        tqdm(desc=f"Downloading {name}", total=len(wanted), unit="file") as bar,
+        show_progress(desc=f"Downloading {name}", total=len(wanted), unit="file") as bar,
     ):
         for member in archive:
             path_in_repository = member.name.partition("/")[2]

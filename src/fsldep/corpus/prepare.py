@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from fsldep.core.locations import cache_key
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import Sentences
 from fsldep.core.text import TEXT_RULES
 from fsldep.corpus import readers
@@ -85,7 +86,9 @@ def prepare(
             if isinstance(corpus, Path) and not writer.parts:
                 _check_raw_text(sources, reader)
         style = {"unit": " tokens", "unit_scale": True, "mininterval": 1}
-        with tqdm(desc="Preparing", total=max_tokens, initial=writer.token_count, **style) as bar:
+        with show_progress(
+            desc="Preparing", total=max_tokens, initial=writer.token_count, **style
+        ) as bar:
             pieces = islice(_cut_into_pieces(ordered, reader, bar), writer.parts, None)
             jobs = (partial(_parse_piece, piece, text_parser, identity) for piece in pieces)
             parts = run_on_cluster(jobs, scheduler) if scheduler else run_jobs(jobs, workers, gpus)
@@ -288,7 +291,7 @@ def _check_raw_text(sources: Sequence[Source], reader: Reader) -> None:
     Mending a file later would make a new corpus, all of which would be parsed again.
     """
     unparsed = [source for source in sources if source.format != "conllu"]
-    for source in tqdm(unparsed, "Checking", unit=" files", delay=2, leave=False):
+    for source in show_progress(unparsed, "Checking", unit=" files", delay=2, leave=False):
         for _ in reader.pieces(source.fetch(), source.format):
             pass
 

@@ -4,18 +4,17 @@ A score's key is METHOD/BENCHMARK/SCORE, after dev/ if it is from a development 
 """
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
 from typing import cast
 
-import numpy as np
 import torch
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.loggers import Logger, WandbLogger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks import HeldoutWords
+from fsldep.evaluation.curves import log_results
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
 from fsldep.fewshot import Additive, DependencyAdditive, FewShotMethod
@@ -24,9 +23,6 @@ from fsldep.fewshot.learned.method import LearnedMethod, list_learned
 from fsldep.models import EmbeddingModel
 from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
-
-_SHOWN_WORDS = 20  # in W&B's table of neighbours
-_FIRST_SHOWN_RANK = 50  # by frequency; the other words are rarer
 
 
 class BenchmarkCallback(Callback):
@@ -78,6 +74,7 @@ class BenchmarkCallback(Callback):
         self.seed, self.loaders = seed, loaders
         self.make_trainer, self.finish_space = make_trainer, finish_space
         self.scores: Scores = {}
+        self.epoch = 0  # after which those were scored
         self._scored_step: int | None = None  # the trainer's step at the latest scores
 
     def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
@@ -124,8 +121,9 @@ class BenchmarkCallback(Callback):
             space = space.with_fit(method.name, fitted)
         self.scores = self.suite.score(space, [*self._unlearned, *learned])
         self._scored_step = trainer.global_step
-        timing = {"epoch": epoch, "evaluation_seconds": time.perf_counter() - start}
-        log_results(trainer.loggers, space, self.scores | timing, trainer.global_step)
+        self.epoch = epoch
+        logged = self.scores | {"evaluation_seconds": time.perf_counter() - start}
+        log_results(trainer.loggers, space, logged, step=trainer.global_step, epoch=epoch)
 
     def _check_monitors(self, trainer: Trainer, *, scored: bool) -> None:
         """Refuse a callback that monitors an unknown key, and suggest a remedy.
@@ -167,26 +165,3 @@ def _make_silent_trainer(outer: Trainer) -> Trainer:
         enable_model_summary=False,
         enable_progress_bar=False,
     )
-
-
-def log_results(loggers: Iterable[Logger], space: VectorSpace, scores: Scores, step: int) -> None:
-    """Send the scores to each logger, and a table of neighbours to W&B."""
-    for logger in loggers:
-        logger.log_metrics(scores, step)
-        if isinstance(logger, WandbLogger):
-            columns = ["word", "count", "neighbours"]
-            logger.log_table("neighbours", columns, _tabulate_neighbours(space), step=step)
-
-
-def _tabulate_neighbours(space: VectorSpace) -> list[list[object]]:
-    """List some words, from common to rare, each with its count and its neighbours."""
-    rows = np.flatnonzero(~space.vocabulary.is_stop_word)  # the commonest words come first
-    if not len(rows):
-        return []
-    places = np.geomspace(min(_FIRST_SHOWN_RANK, len(rows)), len(rows), _SHOWN_WORDS)
-    table: list[list[object]] = []
-    for row in rows[np.unique(places.astype(int) - 1)]:
-        word = space.words[row]
-        neighbours = ", ".join(other for other, _ in space.neighbours(word))
-        table.append([word, int(space.vocabulary.counts[row]), neighbours])
-    return table

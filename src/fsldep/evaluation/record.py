@@ -60,6 +60,7 @@ class Record:
     vocabulary: str  # runs that share this were scored on the same items
     settings: dict[str, Any]  # of the background and of the benchmarks
     methods: dict[str, dict[str, Any]]  # by name, as `_describe_method` gives them
+    folder: Path  # the run's, which has its predictions
 
     @classmethod
     def of(
@@ -69,6 +70,7 @@ class Record:
         methods: Sequence[FewShotMethod],
         settings: dict[str, Any],
         nodes: dict[str, Any],
+        folder: Path,
     ) -> Self:
         """Make the record of these methods' scores. `nodes` has each method's config, by name."""
         return cls(
@@ -78,14 +80,16 @@ class Record:
             space.vocabulary.fingerprint,
             settings,
             {method.name: _describe_method(method, space, nodes) for method in methods},
+            folder,
         )
 
-    def save(self, folder: Path) -> None:
-        """Write the record into a folder. metrics.json comes last, as it marks a finished run."""
+    def save(self) -> None:
+        """Write the record into its folder. metrics.json comes last, as it marks a finished run."""
+        folder = self.folder
         estimates = {k: score for k, score in self.scores.items() if isinstance(score, Estimate)}
         arrays = {key: score.replicates for key, score in estimates.items()}
         arrays |= {f"items/{k}": s.items for k, s in estimates.items() if s.items is not None}
-        about = {name: value for name, value in vars(self).items() if name != "scores"}
+        about = {k: value for k, value in vars(self).items() if k not in ("scores", "folder")}
         write_arrays(folder / "bootstrap.safetensors", arrays, {"about": json.dumps(about)})
         write_json(folder / "intervals.json", {k: s.interval for k, s in estimates.items()})
         write_json(folder / "metrics.json", self.scores)
@@ -102,7 +106,7 @@ class Record:
                 scores[key] = Estimate(scores[key], arrays[key], arrays.get(f"items/{key}"))
             about = upgrade_targets(json.loads(text["about"]))
             settings = upgrade_record_settings(about.pop("settings"), folder, describe_training)
-            return cls(scores, settings=settings, **about)
+            return cls(scores, settings=settings, folder=folder, **about)
         except (ValueError, KeyError, TypeError, AttributeError, yaml.YAMLError) as error:
             raise FsldepError(
                 f"The scores in {folder} are damaged, or are not fsldep's ({error}). Move that "
@@ -118,7 +122,7 @@ class Record:
         methods = dict.fromkeys(names, about)
         manifest = folder / "space" / "space.json"
         model = read_json(manifest)["model"] if manifest.exists() else "unknown"
-        return cls(scores, model, str(folder), str(folder), {"run": str(folder)}, methods)
+        return cls(scores, model, str(folder), str(folder), {"run": str(folder)}, methods, folder)
 
 
 def _describe_method(
@@ -127,7 +131,10 @@ def _describe_method(
     """Say what a method reads, what its settings are, and with which seed it was fitted."""
     reads = {"spelling": method.spelling, "language_model": method.language_model}
     if not isinstance(method, LearnedMethod):
-        return reads | {"settings": nodes[method.name], "seed": None}
+        return reads | {
+            "settings": nodes[method.name] | method.choose_settings(space),
+            "seed": None,
+        }
     fitted, settings = method.get_fit(space), dict(method.settings)
     if fitted.corpus not in ("", space.corpus):
         settings["corpus"] = fitted.corpus

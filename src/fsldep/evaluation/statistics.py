@@ -4,9 +4,9 @@ The functions that estimate a score take `groups`, which has a label for each it
 group, such as the pairs of one rare word, are not independent, and so are resampled together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from fsldep.space import unit
 
 Scores = dict[str, float]  # a score is an Estimate; counts and coverage are plain
 
+_MAX_COSINES = 20_000_000  # that a search for the nearest words holds at once
 _ROUNDING = 5e-7  # cosines that differ by less are tied
 _CPU_BLOCK, _GPU_BLOCK = (512, 1024), (4096, 32768)  # of cosines, to suit each one's caches
 
@@ -43,6 +44,10 @@ class Estimate(float):
     def __getnewargs__(self) -> tuple:
         return float(self), self.replicates, self.items
 
+    def subtract(self, other: "Estimate") -> "Estimate":
+        """Give the paired difference from another score of the same items."""
+        return Estimate(self - other, self.replicates - other.replicates)
+
     @property
     def interval(self) -> tuple[float, float]:
         """The 95% interval, which holds the central replicates."""
@@ -63,6 +68,19 @@ def rank_true_words(
             counts = [(some @ part.T).lt_(limits).sum(1) for part in words.split(columns)]
             below.append(torch.stack(counts).long().sum(0))
     return (len(table) - torch.cat(below).cpu().numpy()).clip(1)
+
+
+def find_nearest_rows(
+    vectors: np.ndarray, table: np.ndarray, count: int, device: str = "cpu"
+) -> np.ndarray:
+    """Find the rows with the highest cosines to each vector, as (vectors, count)."""
+    words = normalize(to_tensor(device, table), eps=1e-30)
+    with use_tf32(device, allowed=False):
+        nearest = [
+            (some @ words.T).topk(min(count, len(words))).indices
+            for some in to_tensor(device, vectors).split(max(1, _MAX_COSINES // len(words)))
+        ]
+    return torch.cat(nearest).cpu().numpy()
 
 
 def score_ranks(name: str, ranks: np.ndarray, gold: np.ndarray, device: str = "cpu") -> Scores:
@@ -144,6 +162,21 @@ def average_scores(scores: Sequence[float]) -> float:
     if len(estimates) < len(scores):
         return value
     return Estimate(value, np.mean([each.replicates for each in estimates], 0))
+
+
+def average_seeds(scores: Sequence[float], names: Iterable[object]) -> float:
+    """Take the mean over some runs, with resamples that draw the runs as well as the items.
+
+    This is the Multi-Bootstrap of Sellam et al. 2022. Means over runs with the same `names` share
+    their draws, and so stay paired.
+    """
+    mean = average_scores(scores)
+    if not isinstance(mean, Estimate):
+        return mean
+    random = np.random.default_rng(list(repr(sorted(map(str, names))).encode()))
+    replicates = np.array([cast(Estimate, score).replicates for score in scores]).T
+    drawn = random.integers(len(scores), size=replicates.shape)
+    return Estimate(mean, np.take_along_axis(replicates, drawn, axis=1).mean(1))
 
 
 def compute_paired_p(first: Estimate, second: Estimate) -> float:

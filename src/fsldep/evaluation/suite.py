@@ -3,6 +3,7 @@
 import copy
 import logging
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,7 @@ from fsldep.evaluation.benchmarks import (
 )
 from fsldep.evaluation.benchmarks.chimera import LENGTHS
 from fsldep.evaluation.benchmarks.heldout import compute_chance_mrr
+from fsldep.evaluation.predictions import DetailedScores, Predictions, Row, name_benchmark
 from fsldep.evaluation.statistics import Scores, average_scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
@@ -31,11 +33,17 @@ from fsldep.space import MATRICES, VectorSpace
 log = logging.getLogger(__name__)
 
 DEV = "dev/"  # begins the key of a score on a development split
+CRW_SIZES = (1, 2, 4, 8, 16)  # the numbers of sentences in the paper's table
 # METHOD/mean is the mean of these three means, or of those that were chosen.
 _HEADLINE: dict[type, list[str]] = {
     DefinitionalNonce: ["dn/mrr"],
     Chimera: [f"chimera/l{length}" for length in LENGTHS],
-    ContextualRareWords: [f"crw/{size}" for size in (1, 2, 4, 8, 16)],
+    ContextualRareWords: [f"crw/{size}" for size in CRW_SIZES],
+}
+# METHOD/mean_margin is the same, but counts only what CRW's scores have above their controls.
+_MEANS = {
+    "mean": _HEADLINE,
+    "mean_margin": _HEADLINE | {ContextualRareWords: [f"crw/margin/{n}" for n in CRW_SIZES]},
 }
 
 
@@ -61,6 +69,8 @@ class Suite:
         self.coverage: Scores = {}
         self.is_located = False
         self._warned_of_labels = False
+        # The latest of each method on each task, by the task's prefix and the two names.
+        self._predictions: dict[tuple[str, str, str], Sequence[Predictions]] = {}
 
     def locate(self, parser: Parser, language: str) -> None:
         """Find the benchmarks' files. One that is missing or in another language is skipped."""
@@ -116,16 +126,31 @@ class Suite:
                 with use_tf32(method.device):
                     found = benchmark.score(space, method)
                 scores |= _prefix_scores(f"{prefix}{method.name}/", found)
+                if isinstance(found, DetailedScores):
+                    self._predictions[prefix, benchmark.name, method.name] = found.predictions
         return scores | self._average_headlines(scores, methods)
 
+    def list_predictions(
+        self, space: VectorSpace, methods: Sequence[FewShotMethod]
+    ) -> dict[str, list[Row]]:
+        """Give each benchmark's rows, from the latest scores of these methods in this space."""
+        tables: dict[str, list[Row]] = {}
+        for (prefix, benchmark), method in product(self.tasks, methods):
+            about: Row = {"split": "dev" if prefix else "test", "method": method.name}
+            for predictions in self._predictions.get((prefix, benchmark.name, method.name), ()):
+                rows = tables.setdefault(name_benchmark(benchmark.name), [])
+                rows += [about | row for row in predictions.list_rows(space, method)]
+        return {name: rows for name, rows in tables.items() if rows}
+
     def _average_headlines(self, scores: Scores, methods: Sequence[FewShotMethod]) -> Scores:
-        """Compute METHOD/mean in each split, where all the chosen benchmarks have their scores."""
+        """Compute each method's means in each split, where all chosen benchmarks have scores."""
         means: Scores = {}
-        chosen = [keys for kind, keys in _HEADLINE.items() if kind in map(type, self.benchmarks)]
-        for start in (f"{prefix}{method.name}/" for prefix in self.prefixes for method in methods):
+        for prefix, method, (name, parts) in product(self.prefixes, methods, _MEANS.items()):
+            start = f"{prefix}{method.name}/"
+            chosen = [keys for kind, keys in parts.items() if kind in map(type, self.benchmarks)]
             groups = [[scores[start + k] for k in keys if start + k in scores] for keys in chosen]
             if groups and all(groups):  # since a mean of the rest would be another measure
-                means[f"{start}mean"] = average_scores([average_scores(group) for group in groups])
+                means[start + name] = average_scores([average_scores(group) for group in groups])
         return means
 
     def seen(self, space: VectorSpace, method: FewShotMethod) -> str:
@@ -165,7 +190,7 @@ class Suite:
 
 def is_builtin_score(key: str) -> bool:
     """Whether a method's score is from one of our benchmarks, for which tables have a place."""
-    return key.partition("/")[0] in ("dn", "chimera", "crw", "heldout", "mean")
+    return key.partition("/")[0] in ("dn", "chimera", "crw", "heldout", *_MEANS)
 
 
 def list_reserved_words(heldout: Heldout, language: str) -> set[str]:

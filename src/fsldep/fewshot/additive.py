@@ -7,19 +7,27 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from fsldep.core.sentence import list_directed_labels
-from fsldep.core.settings import Count, Flag, NonNegative, Positive
+from fsldep.core.settings import Auto, Count, Flag, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, compute_noise_distribution
 from fsldep.fewshot.arrays import Array, NumpyArrays
 from fsldep.fewshot.base import FewShotMethod, with_settings
 from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
+from fsldep.space.whitening import Whitening
 from fsldep.uses.contexts import NO_SLOT, Contexts
 
 _ARRIVED = np.iinfo(np.int16).max  # marks a token that has reached the target; above any arc
+# What a setting of "auto" stands for, by whether the summed vectors are whitened. Both sets were
+# chosen on the development splits. A path of 100 arcs is past any real sentence's, and that limit
+# only keeps the cost of an endless list from growing with its square.
+_AUTO: dict[bool, dict[str, Any]] = {
+    False: {"negatives": 0.75, "max_path": 3},
+    True: {"negatives": 1, "max_path": 100},
+}
 
 
 def compute_window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
@@ -60,11 +68,12 @@ class Additive(FewShotMethod):
     """Eq. 6 and 7: v_t is the sum of s(c) r(c) (v_c - k mean) over the context words c.
 
     Stop words are left out. The mean is that of the vocabulary, under the noise distribution.
+    In a whitened space, the sum is that of the vectors as they were trained, and is then whitened.
 
     Args:
         threshold: tau in Eq. 3. None weighs all frequencies alike.
         window: n in Eq. 4. None weighs all positions alike.
-        negatives: k in Eq. 7.
+        negatives: k in Eq. 7. `auto` is 1 for whitened vectors, and 0.75 for others.
         vectors: The table that is summed, and among which the result lies. `both` concatenates
             the target and the context vectors.
         pooling: `mean` divides by the total weight, which changes only the vector's length.
@@ -75,7 +84,7 @@ class Additive(FewShotMethod):
 
     threshold: Positive | None = 1e-4
     window: Count | None = None
-    negatives: NonNegative = 0.75
+    negatives: NonNegative | Auto = "auto"
     vectors: Literal["target", "context", "both"] = "target"
     pooling: Literal["sum", "mean"] = "sum"
 
@@ -98,6 +107,22 @@ class Additive(FewShotMethod):
             return space.context_vectors
         return np.hstack([space.vectors, space.context_vectors])
 
+    def find_whitening(self, space: VectorSpace) -> Whitening | None:
+        """Give the whitening that `table` has had. Context vectors never have any."""
+        if not space.whitening or self.vectors == "context":
+            return None
+        if self.vectors == "both":
+            return space.whitening.widen(space.vectors.shape[1])
+        return space.whitening
+
+    def choose_settings(self, space: VectorSpace) -> dict[str, Any]:
+        chosen = _AUTO[self.find_whitening(space) is not None]
+        return {key: value for key, value in chosen.items() if getattr(self, key, None) == "auto"}
+
+    def read_setting(self, name: str, space: VectorSpace) -> Any:
+        """Give a setting's value, or what `auto` stands for in this space."""
+        return self.choose_settings(space).get(name, getattr(self, name))
+
     def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         """Eq. 3 and 4: give each token s(c) r(c). Stop words, unknown words and slots get 0."""
         vocabulary = space.vocabulary
@@ -110,7 +135,10 @@ class Additive(FewShotMethod):
         weights = self.weigh_tokens(space, contexts).astype(np.float32)
         targets, target_of = np.unique(contexts.targets, return_inverse=True)
         means = compute_noise_means(self.table(space), space.vocabulary.counts, targets)
-        shifts = (self.negatives * means)[target_of]  # (sentences, width)
+        negatives = self.read_setting("negatives", space)
+        shifts = (negatives * means)[target_of]  # (sentences, width)
+        if whitening := self.find_whitening(space):  # whose centring took one mean away already
+            shifts += (negatives - 1) * whitening.offset
         totals = np.bincount(contexts.sentence, weights, len(contexts)).astype(np.float32)
         return np.column_stack([self.sum_sentences(space, contexts, weights, shifts), totals])
 
@@ -197,7 +225,8 @@ class MatrixAdditive(Additive):
     them back.
 
     Args:
-        max_path: Words that are more arcs away are left out. None keeps all.
+        max_path: Words that are more arcs away are left out. None keeps all. `auto` is 100 for
+            whitened vectors, and 3 for others.
         renormalise: Whether each product gets its vector's length again.
         decay: A word d arcs away weighs 1 / d ** decay.
     """
@@ -205,13 +234,14 @@ class MatrixAdditive(Additive):
     name = "dm_additive"
     needs = frozenset({MATRICES})
 
-    max_path: Count | None = 3
+    max_path: Count | Auto | None = "auto"
     renormalise: Flag = True
     decay: NonNegative = 0.5
 
     def weigh_tokens(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         distances = np.arange(contexts.tree_distance.max(initial=0) + 1).clip(1)
-        factors = (distances <= (self.max_path or np.inf)) / distances**self.decay
+        max_path = self.read_setting("max_path", space) or np.inf
+        factors = (distances <= max_path) / distances ** float(self.decay)
         return super().weigh_tokens(space, contexts) * factors[contexts.tree_distance.clip(0)]
 
     def sum_sentences(
@@ -225,6 +255,7 @@ class MatrixAdditive(Additive):
         known = {label: index for index, label in enumerate(list_directed_labels(space.labels))}
         arcs = enumerate(list_directed_labels(contexts.labels))
         matrices = {arc: stored[known[label]] for arc, label in arcs if label in known}
+        whitening = self.find_whitening(space)
         used = np.flatnonzero(weights)
         for start in range(0, len(used), arrays.chunk):
             tokens = used[start : start + arrays.chunk]
@@ -232,6 +263,8 @@ class MatrixAdditive(Additive):
             scales = arrays.put(weights[tokens])
             vectors = arrays.take(table, contexts.words[tokens])
             vectors -= arrays.take(shifts, sentences)
+            if whitening:  # the matrices are for the vectors as they were trained
+                vectors = vectors @ arrays.put(whitening.inverse)
             lengths = arrays.measure_lengths(vectors)
             rows = carry_to_target(vectors, tokens, contexts, matrices, arrays)
             if self.renormalise:
@@ -240,4 +273,4 @@ class MatrixAdditive(Additive):
             sizes = np.bincount(sentences - sentences[0])
             added = arrays.get(arrays.sum_runs(vectors, rows, scales, sizes))
             sums[sentences[0] : sentences[-1] + 1] += added
-        return sums
+        return sums @ whitening.matrix if whitening else sums

@@ -65,6 +65,10 @@ class FewShotMethod(ABC):
         """Fetch anything that it needs from outside, so that a mistake shows before long work."""
         return
 
+    def choose_settings(self, space: VectorSpace) -> dict[str, Any]:
+        """Give the values that it takes in this space for those of its settings that are `auto`."""
+        return {}
+
     def table(self, space: VectorSpace) -> np.ndarray:
         """Give the background vectors among which the inferred ones lie, as (words, width)."""
         return space.vectors

@@ -9,8 +9,8 @@ from functools import cache
 from typing import IO
 
 import numpy as np
-from tqdm import tqdm
 
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.fewshot import FewShotMethod
@@ -53,7 +53,7 @@ def collect_sentences(
     vocabulary, parser = space.vocabulary, find_parser(space.parser)
     wanted = [] if words is None else list(dict.fromkeys(map(vocabulary.normalise, words)))
     cut = (passage for content in corpus for passage in cut_passages(content, parser))
-    passages: Iterable[Passage] = tqdm(cut, "Reading", unit=" sentences", disable=None)
+    passages: Iterable[Passage] = show_progress(cut, "Reading", unit=" sentences")
     with (
         tempfile.TemporaryFile() as passage_file,
         tempfile.TemporaryFile() as sample_file,

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 import torch
 
-from fsldep.core.settings import Flag, Positive
+from fsldep.core.settings import Count, Flag, Positive, Probability
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
+from fsldep.migrations import FIRST_MATRIX_MODEL
 from fsldep.models.embedding_model import Pretrained
-from fsldep.models.feed.arcs import ArcFeed
 from fsldep.models.feed.base import Feed
+from fsldep.models.feed.extended import ExtendedArcFeed
 from fsldep.models.kernel_model import KernelModel
 from fsldep.models.kernels.base import Table, Tables
 from fsldep.space import CONTEXT_VECTORS, MATRICES
@@ -23,7 +24,9 @@ _FULL_RATE_SCALE = 6  # by which full matrices get the paper's rate up to 57,600
 class DependencyMatrix(KernelModel):
     """Scores an arc as u = v_t T_d v_c (Eq. 9) if `tied`, or else as u = e_t T_d o_c (Eq. 2).
 
-    Each direction of each label has its own matrix T_d, which starts as the identity.
+    Each direction of each label has its own matrix T_d, which starts as the identity. Windows and
+    folded prepositions are further labels, which the paper does not have. They improve the vectors,
+    and their matrices are not saved with the space.
 
     Args:
         tied: Whether a word has one vector, or one as a target and one as a context.
@@ -32,10 +35,15 @@ class DependencyMatrix(KernelModel):
         fixed_signs: Take Zobnin and Elistratova's diagonal of 1s and -1s, which is not trained.
         matrix_rate: Adagrad's learning rate for matrices. None takes 0.025, or for full
             matrices at most 6 / sqrt(the corpus's tokens).
+        window: How far apart the words may be that are linked whatever their parse, under one
+            further label. None links none.
+        fold_prepositions: Whether "saw -prep-> with -pobj-> lens" also gives the arc
+            "saw -prep_with-> lens".
         shared: The settings of `KernelModel`.
     """
 
     name = "depmatrix"
+    first_revision = FIRST_MATRIX_MODEL
 
     def __init__(
         self,
@@ -44,9 +52,14 @@ class DependencyMatrix(KernelModel):
         relation: Literal["full", "diagonal", "block_diagonal"] = "full",
         fixed_signs: Flag = False,
         matrix_rate: Positive | None = None,
+        window: Count | None = 5,
+        fold_prepositions: Flag = True,
+        whitening: Probability | None = 0.5,
         **shared: Any,
     ) -> None:
-        super().__init__(**shared)
+        super().__init__(whitening=whitening, **shared)
+        self.window = self.settings["window"]
+        self.fold_prepositions = self.settings["fold_prepositions"]
         self.tied = self.settings["tied"]
         self.bands = _BANDS[relation]
         self.fixed_signs = self.settings["fixed_signs"]
@@ -64,8 +77,9 @@ class DependencyMatrix(KernelModel):
         if self.bands == _BANDS["block_diagonal"] and self.dim % 2:
             raise FsldepError(f"block_diagonal needs an even model.dim, not {self.dim}.")
 
-    def make_feed(self, corpus: TrainingCorpus) -> ArcFeed:
-        return ArcFeed(corpus, **self.feed_settings)
+    def make_feed(self, corpus: TrainingCorpus) -> Feed:
+        further = {"window": self.window, "fold_prepositions": self.fold_prepositions}
+        return ExtendedArcFeed(corpus, **further, **self.feed_settings)
 
     def make_tables(self, corpus: TrainingCorpus, feed: Feed) -> Tables:
         """Make one or two vectors for each word, and a matrix for each directed label."""

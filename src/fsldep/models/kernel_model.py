@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsldep.core.settings import Count, Positive, check_arguments
+from fsldep.core.settings import Count, Positive, Probability, check_arguments
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, compute_noise_distribution
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
+from fsldep.migrations import FIRST_KERNEL_MODEL
 from fsldep.models.datamodule import choose_block_tokens
 from fsldep.models.embedding_model import EmbeddingModel, Pretrained, Sizes, is_last_batch, to_array
 from fsldep.models.feed.base import Batch, Feed
@@ -29,6 +30,7 @@ from fsldep.models.kernels.choice import (
 )
 from fsldep.models.kernels.graphs import GraphedKernel
 from fsldep.models.replicas import OverlappedReplicas, Replicas, lower_scores, share_tables
+from fsldep.models.resuming import read_entry
 from fsldep.space import MATRICES, MAX_DIM, VectorSpace, unit
 
 log = logging.getLogger(__name__)
@@ -53,6 +55,8 @@ class KernelModel(EmbeddingModel):
         subsample: The threshold in Eq. 3, by which frequent tokens are dropped. None keeps all.
         rate: Adagrad's learning rate for vectors.
         adagrad: Whether each vector or each of its elements has an accumulator.
+        whitening: How far the trained vectors are whitened, from 0, which only centres them, to 1,
+            which gives all directions the same variance. None leaves them as they were trained.
         backend: The kernel that takes the steps. `auto` is numba on the CPU, and on CUDA it is
             triton if that passes a check against autograd.
         tile_size: How many triples share a label and a set of negatives.
@@ -68,6 +72,8 @@ class KernelModel(EmbeddingModel):
     kernel: Kernel
     replicas: Replicas | OverlappedReplicas | None = None
     bands = 0  # how the matrices are stored, as `Tables` explains
+    revision = 2  # which checkpoints record, so that an earlier one gets the model that it had
+    first_revision = FIRST_KERNEL_MODEL
 
     def __init__(
         self,
@@ -77,6 +83,7 @@ class KernelModel(EmbeddingModel):
         subsample: Positive | None = 1e-4,
         rate: Positive = 0.2,
         adagrad: Literal["rowwise", "elementwise"] = "rowwise",
+        whitening: Probability | None = None,
         backend: Literal["auto", "torch", "numba", "triton"] = "auto",
         tile_size: Count = 128,
         shared_negatives: Count = 32,
@@ -99,6 +106,7 @@ class KernelModel(EmbeddingModel):
         self.negatives = self.settings["negatives"]
         self.rate = self.settings["rate"]
         self.rowwise = adagrad == "rowwise"
+        self.whitening = self.settings["whitening"]
         self.backend = self.settings["backend"]
         self.batch_size = self.settings["batch_size"]
         self.threads = self.settings["threads"]
@@ -129,6 +137,8 @@ class KernelModel(EmbeddingModel):
         self.pretrained = pretrained
         self.dim = pretrained.space.vectors.shape[1]
         self.hparams["dim"] = self.dim
+        if pretrained.freeze:  # what later revisions added serves only to improve the vectors
+            self._take_first_revisions_settings()
 
     def backend_on(self, device: torch.device) -> str:
         """Name the back end that would train on a device, or fail if the chosen one cannot."""
@@ -170,6 +180,28 @@ class KernelModel(EmbeddingModel):
         trial = KernelTrial(self.tables, device, feed.tile_size, feed.shared_negatives, batch_size)
         with torch.cuda.device(device):
             return choose_gpu_kernel(self.backend, trial)
+
+    def adopt_revision(self, revision: int) -> bool:
+        """Become the kind of model that wrote a checkpoint. Returns whether that is a change."""
+        if revision >= self.revision:
+            return False
+        self.revision = revision
+        self._take_first_revisions_settings()
+        return True
+
+    def _take_first_revisions_settings(self) -> None:
+        vars(self).update(self.first_revision)
+        self.hparams.update({k: v for k, v in self.first_revision.items() if k in self.hparams})
+
+    def description(self) -> dict[str, Any]:
+        return super().description() | {"revision": self.revision}
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if self.adopt_revision(read_entry(checkpoint)["revision"]) and self._sizes:
+            self._sizes = None  # as the feed and the tables were made for another revision
+            self.data.setup("fit")
+            self.setup("fit")
+        super().on_load_checkpoint(checkpoint)
 
     def restore(self, sizes: Sizes, weights: dict[str, Tensor]) -> None:
         def table(name: str) -> Table:
@@ -232,14 +264,17 @@ class KernelModel(EmbeddingModel):
     def full_matrices(self) -> np.ndarray | None:
         if self.tables.matrices is None:
             return None
-        weight = torch.from_numpy(to_array(self.tables.matrices.weight))
+        saved = 2 * len(self._origin["labels"])  # any later labels are not those of parses
+        weight = torch.from_numpy(to_array(self.tables.matrices.weight[:saved]))
         identities = torch.eye(self.dim).expand(len(weight), -1, -1)
         return transform(identities, weight, self.tables.bands).numpy()
 
     def space(self) -> VectorSpace:
         if self.pretrained and self.pretrained.freeze:  # training saw them centred and scaled
             return replace(super().space(), vectors=self.pretrained.space.vectors, fingerprint="")
-        return super().space()
+        if self.whitening is None:
+            return super().space()
+        return super().space().whiten(self.whitening)
 
 
 def is_trained_by_kernel(model: EmbeddingModel) -> bool:

@@ -91,7 +91,7 @@ def _outlive_signals(worker: int) -> None:
 
 def read_entry(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """Return our entry in a checkpoint, with defaults for whatever it lacks."""
-    return upgrade_checkpoint_entry(checkpoint.get(ENTRY, {}), checkpoint["epoch"])
+    return upgrade_checkpoint_entry(checkpoint.get(ENTRY, {}), checkpoint)
 
 
 def write_entry(checkpoint: dict[str, Any], trainer: Trainer, **more: Any) -> None:

@@ -6,7 +6,7 @@ models differ only in what a context is.
 
 from typing import Any
 
-from fsldep.core.settings import Count, Flag
+from fsldep.core.settings import Count, Flag, Probability
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.models.feed.base import Feed
 from fsldep.models.feed.labelled import LabelledContextFeed
@@ -55,9 +55,10 @@ class DependencySkipGram(KernelModel):
         context_min_count: Count = 10,
         fold_prepositions: Flag = True,
         two_arcs: Flag = False,
+        whitening: Probability | None = 0.25,
         **shared: Any,
     ) -> None:
-        super().__init__(**shared)
+        super().__init__(whitening=whitening, **shared)
         self.context_min_count = self.settings["context_min_count"]
         self.fold_prepositions = self.settings["fold_prepositions"]
         self.two_arcs = self.settings["two_arcs"]
@@ -82,9 +83,15 @@ class Joint(DependencySkipGram):
     parts = frozenset({CONTEXT_VECTORS})  # only those of the window's words are saved
 
     def __init__(
-        self, *, window: Count = 5, negatives: Count = 5, tile_size: Count = 256, **shared: Any
+        self,
+        *,
+        window: Count = 5,
+        negatives: Count = 5,
+        whitening: Probability | None = None,
+        tile_size: Count = 256,
+        **shared: Any,
     ) -> None:
-        super().__init__(negatives=negatives, tile_size=tile_size, **shared)
+        super().__init__(negatives=negatives, whitening=whitening, tile_size=tile_size, **shared)
         self.window = self.settings["window"]
 
     def make_feed(self, corpus: TrainingCorpus) -> JointFeed:

@@ -107,6 +107,7 @@ class Explanation(Picture):
             width=max([title_end, *(own[-1] for own in edges)]) + _MARGIN,
             margin=_MARGIN,
             largest_share=self._largest_share,
+            has_shares=any(any(parse.shares) for parse in self.parses),
             cut_note=_CUT_NOTE,
             shorten=_shorten,
         )

@@ -1,13 +1,15 @@
 """Print tables, fill templates and save pictures, so that users' text always stays text."""
 
+import csv
 import math
+import re
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Sequence
 from io import BytesIO, StringIO
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TextIO
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
@@ -22,6 +24,8 @@ from fsldep.errors import escape_controls
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_FORMULA = r"'*\s*[=+@-]"  # how a cell begins that a spreadsheet would run, after any apostrophes
 
 
 def format_cell(value: object) -> str:
@@ -45,6 +49,7 @@ def print_table(
     min_width: int = 0,
     caption: str | None = None,
     compact: bool = False,
+    file: TextIO | None = None,
 ) -> None:
     """Print a table on the terminal.
 
@@ -56,6 +61,7 @@ def print_table(
         min_width: The table may be this wide even in a narrower terminal.
         caption: A line under the table.
         compact: Whether to leave out the padding between columns, and set the table in a margin.
+        file: Where to print in place of the terminal.
     """
     table = Table(
         box=box.SIMPLE_HEAD,
@@ -73,7 +79,7 @@ def print_table(
         )
     for row in rows:
         table.add_row(*(Text(format_cell(value)) for value in row))
-    Console(width=max(min_width, Console().width)).print(table)
+    Console(file=file, width=max(min_width, Console().width)).print(table)
 
 
 _TEMPLATES = Environment(
@@ -106,6 +112,16 @@ def render_svg(figure: "Figure") -> Markup:
     return Markup(document[document.index("<svg") :])
 
 
+def render_pdf(figure: "Figure") -> bytes:
+    """Give a figure as the content of a PDF file, with the TrueType fonts that journals ask for."""
+    from matplotlib import rc_context  # which is slow to import
+
+    buffer = BytesIO()
+    with rc_context({"pdf.fonttype": 42}):
+        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    return buffer.getvalue()
+
+
 def render_png(figure: "Figure", dpi: int = 110) -> bytes:
     """Give a figure as the content of a PNG file."""
     buffer = BytesIO()
@@ -117,6 +133,23 @@ def write_output(path: Path, content: str | bytes) -> None:
     """Write a picture or a page, which appears only once it is whole. Text is written as UTF-8."""
     with atomic(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def render_csv(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """Give a table for a spreadsheet, which needs a byte-order mark to read it as UTF-8."""
+    text = StringIO()
+    csv.writer(text).writerows(map(_escape_formula, row) for row in [headings, *rows])
+    return text.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def _escape_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
+
+
+def unescape_formula(text: str) -> str:
+    """Give a cell's text as it was before `render_csv` wrote it."""
+    return text.removeprefix("'") if re.match(_FORMULA, text) else text
 
 
 class Picture(ABC):

@@ -1,8 +1,9 @@
 """Pool the scores of runs that differ only in their seeds, into the rows of a report."""
 
 import json
+import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsldep.core.settings import flatten_settings
-from fsldep.errors import FsldepError
+from fsldep.errors import FsldepError, escape_controls
 from fsldep.evaluation.record import Record
-from fsldep.evaluation.statistics import Estimate, Scores, average_scores
+from fsldep.evaluation.statistics import Estimate, Scores, average_seeds
 from fsldep.evaluation.suite import DEV
 from fsldep.migrations import drop_later_settings
+
+log = logging.getLogger(__name__)
 
 
 class Tier(NamedTuple):
@@ -34,7 +37,7 @@ TIERS = {  # by whether a method reads spelling, and whether it uses a language 
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ReportRow:
     """The pooled scores of one method on one kind of space."""
 
@@ -44,8 +47,8 @@ class ReportRow:
     tier: Tier
     vocabulary: str  # rows that share this were scored on the same items
     disguised: bool | None  # whether the parser got a made-up word, if that is known
-    seeds: int  # in all, over the backgrounds
-    backgrounds: int  # the trained spaces
+    folders: list[Path]  # a run for each seed
+    spaces: frozenset[str]  # the fingerprints of the backgrounds
     scores: Scores  # means over each background's seeds and then over those, with bare keys
     of_space: Scores  # the same for coverage, and for the scores of the space itself
     dn_ranks: np.ndarray  # of all seeds
@@ -53,6 +56,27 @@ class ReportRow:
     @property
     def label(self) -> str:
         return f"{self.model} + {self.method}" + (f" ({self.variant})" if self.variant else "")
+
+    @property
+    def space_label(self) -> str:
+        """The label without the method."""
+        return self.model + (f" ({self.variant})" if self.variant else "")
+
+    @property
+    def seeds(self) -> int:
+        """The number of seeds in all, over the backgrounds."""
+        return len(self.folders)
+
+
+class Comparison(NamedTuple):
+    """Two rows that were scored on the same items. A lead is the first's over the second's."""
+
+    first: ReportRow
+    second: ReportRow
+
+    @property
+    def label(self) -> str:
+        return f"{self.first.label} over {self.second.label}"
 
 
 class _Setup(NamedTuple):
@@ -70,6 +94,7 @@ class _Seed(NamedTuple):
     space: str  # its fingerprint
     scores: Scores
     of_space: Scores
+    folder: Path
 
 
 def find_records(folders: Sequence[Path]) -> list[Record]:
@@ -80,6 +105,9 @@ def find_records(folders: Sequence[Path]) -> list[Record]:
         if not found:
             raise FsldepError(f"There is no finished run (no metrics.json) under {folder}.")
         runs |= found
+        begun = {path.parent for path in folder.expanduser().rglob("run.log")}
+        for run in sorted(run for run in begun - found if (run / "checkpoints").is_dir()):
+            log.warning("%s is left out, as it is not finished.", escape_controls(str(run)))
     return [Record.load(run) for run in sorted(runs)]
 
 
@@ -96,15 +124,87 @@ def pool_rows(records: Sequence[Record], prefix: str = "") -> list[ReportRow]:
             settings = drop_later_settings(flatten_settings(record.settings | about["settings"]))
             settings["benchmarks"] = _name_benchmarks(scores, of_space)
             as_json = json.dumps(settings, sort_keys=True)
-            setup = _Setup(record.model, name, as_json, record.vocabulary)
+            setup = _Setup(_name_model(record), name, as_json, record.vocabulary)
             # The same fit, scored twice, is still one seed.
-            groups[setup][record.space, about["seed"]] = _Seed(record.space, scores, of_space)
+            seed = _Seed(record.space, scores, of_space, record.folder)
+            groups[setup][record.space, about["seed"]] = seed
             tiers[setup] = TIERS[about["spelling"], about.get("language_model", False)]
     rows = [
         _pool_seeds(setup, list(seeds.values()), tiers[setup], _describe_variant(setup, groups))
         for setup, seeds in groups.items()
     ]
     return sorted(rows, key=_measure_merit)
+
+
+def _name_model(record: Record) -> str:
+    """Give a model the name of its config. That of depmatrix_arcs has no class of its own."""
+    model, start = (record.settings.get(key) or {} for key in ("model", "pretrained"))
+    has_only_arcs = not (model.get("window", True) or model.get("fold_prepositions", True))
+    if record.model == "depmatrix" and has_only_arcs and not start.get("freeze"):
+        return "depmatrix_arcs"
+    return record.model
+
+
+def compare_with_leaders(rows: Sequence[ReportRow]) -> list[Comparison]:
+    """Pair the best row of each tier with each other row of that tier and vocabulary."""
+    leaders = {row.tier: row for row in rows}  # since the best comes last
+    pairs = [Comparison(leaders[row.tier], row) for row in rows]
+    return [
+        pair
+        for pair in pairs
+        if pair.first is not pair.second and pair.first.vocabulary == pair.second.vocabulary
+    ]
+
+
+def compare_with_baseline(rows: Sequence[ReportRow], name: str) -> list[Comparison]:
+    """Pair each row with the baseline that `name` stands for.
+
+    That is a row's label, or a part of it: a model, a method, both, or a setting. If several rows
+    match, each other row takes the one that is most like it, by its spaces, its method and its
+    model. So "additive" tests every method against `additive` in the same spaces.
+    """
+    wanted = _simplify(name)
+    baselines = [row for row in rows if _simplify(row.label) == wanted]
+    baselines = baselines or [row for row in rows if wanted in _list_names(row)]
+    choices = "".join(f"\n  {escape_controls(row.label)}" for row in reversed(rows))
+    if not baselines:
+        raise FsldepError(f"No row is called {name!r}. Give one of these, or a part:{choices}")
+    pairs = []
+    for row in rows:
+        usable = [each for each in baselines if each.vocabulary == row.vocabulary]
+        likeness = [_measure_likeness(row, each) for each in usable]
+        if row not in baselines and usable and likeness.count(max(likeness)) == 1:
+            pairs.append(Comparison(row, usable[likeness.index(max(likeness))]))
+    if not pairs:
+        raise FsldepError(
+            f"No row can be tested against {name!r}, as none has just one such baseline with its "
+            f"own vocabulary. The rows are:{choices}"
+        )
+    tested = {*baselines, *(pair.first for pair in pairs)}
+    for label in (escape_controls(row.label) for row in rows if row not in tested):
+        log.warning("%s is not tested: no single baseline with its words is most like it.", label)
+    return pairs
+
+
+def _simplify(name: str) -> str:
+    """Drop the differences that a user would not notice. A config's null is None in a label."""
+    return "".join(name.lower().split()).replace("\\", "").replace("=null", "=none")
+
+
+def _list_names(row: ReportRow) -> set[str]:
+    """List the parts of a row's label by which a user may call it."""
+    names = [row.model, row.method, f"{row.model}+{row.method}", row.variant]
+    return {_simplify(name) for name in [*names, *row.variant.split(", ")] if name}
+
+
+def _measure_likeness(first: ReportRow, second: ReportRow) -> tuple[int, ...]:
+    settings = [set(row.variant.split(", ")) for row in (first, second)]
+    return (
+        first.spaces == second.spaces,
+        first.method == second.method,
+        first.model == second.model,
+        -len(settings[0] ^ settings[1]),
+    )
 
 
 def select_scores(scores: Scores, prefix: str) -> Scores:
@@ -133,9 +233,12 @@ def _name_benchmarks(scores: Scores, of_space: Scores) -> str:
 def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> ReportRow:
     """Average the seeds of each space, and then the spaces, so that each space weighs the same."""
     by_space: dict[str, list[_Seed]] = defaultdict(list)
-    for seed in seeds:
+    for seed in sorted(seeds, key=lambda seed: seed.space):
         by_space[seed.space].append(seed)
-    means = [_average_runs([seed.scores for seed in own]) for own in by_space.values()]
+    means = [
+        _average_runs([seed.scores for seed in own], [setup, space])
+        for space, own in by_space.items()
+    ]
     ranks = [np.empty(0)]
     for seed in seeds:
         median = seed.scores.get("dn/median_rank")
@@ -148,18 +251,18 @@ def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> 
         tier=tier,
         vocabulary=setup.vocabulary,
         disguised=json.loads(setup.settings).get("evaluation.disguise"),
-        seeds=len(seeds),
-        backgrounds=len(by_space),
-        scores=_average_runs(means),
-        of_space=_average_runs([own[-1].of_space for own in by_space.values()]),
+        folders=[seed.folder for own in by_space.values() for seed in own],
+        spaces=frozenset(by_space),
+        scores=_average_runs(means, by_space),
+        of_space=_average_runs([own[-1].of_space for own in by_space.values()], by_space),
         dn_ranks=np.concatenate(ranks),
     )
 
 
-def _average_runs(runs: Sequence[Scores]) -> Scores:
-    """Average each score that all the runs have."""
+def _average_runs(runs: Sequence[Scores], names: Collection[object]) -> Scores:
+    """Average each score that all the runs have. `average_seeds` explains the `names`."""
     shared = [key for key in runs[0] if all(key in run for run in runs)]
-    return {key: average_scores([run[key] for run in runs]) for key in shared}
+    return {key: average_seeds([run[key] for run in runs], names) for key in shared}
 
 
 def _measure_merit(row: ReportRow) -> tuple[float, float]:

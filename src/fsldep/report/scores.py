@@ -6,6 +6,7 @@ development split it begins with "dev/".
 """
 
 from collections.abc import Iterator, Sequence
+from typing import TextIO
 
 from rich.console import Console
 
@@ -25,6 +26,7 @@ _LOW_COVERAGE = 0.5  # the share of a benchmark's items below which there is a w
 # Keys that get no line of their own, as they are only there to judge other scores by.
 _NOT_LISTED = ("coverage", "vocabulary_size", "chance_mrr", "constant_crw", "seen_crw")
 _CRW_SIZES = (1, 2, 4, 8, 16, 32, 64, 128)  # sentences
+_CONTROL_SIZES = (1, 16)
 
 # Each row's heading, its key under a method, and its key under coverage/.
 _ROWS = [
@@ -32,15 +34,20 @@ _ROWS = [
     ("DN, median rank", "dn/median_rank", "dn"),
     *((f"Chimera, {n} sentences", f"chimera/l{n}", f"chimera/l{n}") for n in LENGTHS),
     *((f"CRW, {n}", f"crw/{n}", "crw") for n in _CRW_SIZES),
+    *((f"CRW, {n}, shuffled", f"crw/shuffled/{n}", "crw") for n in _CONTROL_SIZES),
+    *((f"CRW, {n}, margin", f"crw/margin/{n}", "crw") for n in _CONTROL_SIZES),
     *((f"heldout, {n}, MRR", f"heldout/{n}/mrr", "") for n in SIZES),
     *((f"heldout, {n}, median", f"heldout/{n}/median_rank", "") for n in SIZES),
 ]
 
 
-def print_results(scores: Scores, methods: Sequence[FewShotMethod]) -> None:
+def print_results(
+    scores: Scores, methods: Sequence[FewShotMethod], file: TextIO | None = None
+) -> None:
     """Print the scores on the test splits or, if there are none, on the development splits.
 
-    Methods that read spelling or use a language model get tables of their own.
+    Methods that read spelling or use a language model get tables of their own. With a `file`, all
+    goes there in place of the terminal.
     """
     tested = any("/" in key and not key.startswith(DEV) for key in scores)
     if tested:
@@ -57,16 +64,21 @@ def print_results(scores: Scores, methods: Sequence[FewShotMethod]) -> None:
             if method.spelling == spelling and method.language_model == language_model
         ]
         for start in range(0, len(names), _METHODS_PER_TABLE):
-            _print_methods(split, title, names[start : start + _METHODS_PER_TABLE])
+            _print_methods(split, title, names[start : start + _METHODS_PER_TABLE], file)
 
     lines = list(_list_space_scores(split, methods, "" if tested else DEV))
+    if "constant_crw" in split:
+        lines.append(
+            f"One vector for all words scores {split['constant_crw']:.3f} on CRW. A margin is the "
+            "lead over that, or over sentences that are shuffled among the words if that is higher."
+        )
     lines += _list_cautions(scores, select_scores(split, "coverage/"))
-    console = Console(highlight=False, markup=False)
+    console = Console(file=file, highlight=False, markup=False)
     for line in lines:
         console.print(escape_controls(line))
 
 
-def _print_methods(scores: Scores, title: str, methods: Sequence[str]) -> None:
+def _print_methods(scores: Scores, title: str, methods: Sequence[str], file: TextIO | None) -> None:
     """Print a table with a column for each method, if they have any scores."""
     own_keys = [key for key in select_scores(scores, f"{methods[0]}/") if not is_builtin_score(key)]
     own_rows = [(key, key, key.partition("/")[0]) for key in own_keys]  # of users' benchmarks
@@ -79,7 +91,9 @@ def _print_methods(scores: Scores, title: str, methods: Sequence[str]) -> None:
     if rows:
         headings = [title, *methods, "coverage"]
         caption = "± half a 95% interval"
-        print_table(headings, rows, left=[title], wrapped=headings, caption=caption, compact=True)
+        print_table(
+            headings, rows, left=[title], wrapped=headings, caption=caption, compact=True, file=file
+        )
 
 
 def _format_score(score: float | None, key: str) -> str:

@@ -3,10 +3,8 @@
 The results are a DataFrame, whose `attrs` hold the findings, the design and the groups.
 """
 
-import csv
 import json
 from collections.abc import Sequence
-from io import StringIO
 from pathlib import Path
 
 import numpy as np
@@ -83,22 +81,6 @@ def print_study_as_json(results: pd.DataFrame) -> None:
     """Print one JSON object for each row, with null for a missing value."""
     for row in results.astype(object).where(results.notna(), None).to_dict("records"):
         print(json.dumps(row, ensure_ascii=False))
-
-
-def write_csv(results: pd.DataFrame, path: Path) -> None:
-    """Write the rows for a spreadsheet, which needs a byte-order mark to read them as UTF-8."""
-    text = StringIO()
-    writer = csv.writer(text)
-    writer.writerow(results.columns)
-    writer.writerows(map(_escape_formula, row) for row in results.itertuples(index=False))
-    write_output(path, text.getvalue().encode("utf-8-sig"))
-
-
-def _escape_formula(value: object) -> object:
-    """Put an apostrophe before text that a spreadsheet would run. A missing value is empty."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return "" if pd.isna(value) else value
 
 
 def write_page(results: pd.DataFrame, path: Path, level: float) -> None:

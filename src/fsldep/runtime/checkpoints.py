@@ -41,6 +41,7 @@ class SavedRun:
     place: Place
     identity: Identity
     stopped_early: bool  # by a callback such as EarlyStopping
+    revision: int  # of a background model, as `KernelModel` explains
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -57,7 +58,8 @@ class SavedRun:
                     f"format {FORMAT}. Upgrade fsldep."
                 )
             entry = read_entry(content)
-            return cls(path, Place.of(content), entry["identity"], entry["stopped_early"])
+            about = entry["identity"], entry["stopped_early"], entry["revision"]
+            return cls(path, Place.of(content), *about)
         except pickle.UnpicklingError:
             cause = "it holds objects whose loading could run code"
         except (zipfile.BadZipFile, RuntimeError, ValueError, LookupError, TypeError) as error:

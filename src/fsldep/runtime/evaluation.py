@@ -12,12 +12,11 @@ from omegaconf import DictConfig
 from fsldep.core.settings import flatten_settings
 from fsldep.corpus.store import Store, is_store, store_folder
 from fsldep.errors import FsldepError
-from fsldep.evaluation.callback import log_results
+from fsldep.evaluation.curves import log_results
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import EARLIER, choose_default_method, restore_methods
 from fsldep.parsing.interface import check_labels, find_parser
-from fsldep.report.scores import print_results
 from fsldep.runtime.checkpoints import SavedRun
 from fsldep.runtime.config import read_settings, require_path
 from fsldep.runtime.corpus import CorpusPlan
@@ -35,6 +34,7 @@ from fsldep.runtime.scoring import (
     make_suite,
     read_objective,
     save_scores,
+    show_scores,
 )
 from fsldep.runtime.settings import EvaluateSettings
 from fsldep.runtime.trainer import convert_lightning_errors, first_device, make_fitting_trainer
@@ -107,7 +107,7 @@ class Evaluation:
     def _identify(self) -> Identity:
         """List what a resumed run must share: the space, the methods and the way of scoring."""
         settings = self.settings
-        methods = describe_methods(self.config, self.methods)
+        methods = describe_methods(self.config, self.methods, self.space)
         groups = describe_scoring(self.config) | {
             "evaluation": asdict(settings.evaluation),
             "fewshot": methods,
@@ -124,7 +124,7 @@ class Evaluation:
     def _score(self) -> None:
         path = self.folder.path
         self.folder.begin(self.config)
-        with open_loggers(self.folder, self.config) as loggers:
+        with open_loggers(self.folder, self.config, self.space.model, self.methods) as loggers:
             self.suite.locate(self.parser, self.space.language)
             for method in self.methods:
                 method.prepare()
@@ -134,12 +134,14 @@ class Evaluation:
             if self._scores_all:
                 self._drop_unfair_methods(space)
             scores = self.suite.score(space, self.methods)
-            log_results(loggers, space, scores, step=0)
+            log_results(loggers, space, scores, step=0, epoch=0)
             background = describe_background(space)
             if self.parser.name != space.parser:
                 background["benchmark_parser"] = self.parser.name
-            save_scores(self.config, path, scores, space, self.methods, background, loggers)
-        print_results(scores, self.methods)
+            save_scores(
+                self.config, path, scores, space, self.methods, self.suite, background, loggers
+            )
+        show_scores(scores, self.methods, path)
         print(f"metrics.json is in {path}")
 
     def _drop_unfair_methods(self, space: VectorSpace) -> None:

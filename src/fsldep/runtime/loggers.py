@@ -3,19 +3,26 @@
 import logging
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from omegaconf import DictConfig
 
 from fsldep.core.files import read_json, write_json
+from fsldep.core.settings import Flag, check_value
 from fsldep.errors import FsldepError
+from fsldep.fewshot import FewShotMethod
 from fsldep.runtime.config import build, to_plain
 from fsldep.runtime.folder import RunFolder
+from fsldep.runtime.settings import Names
+from fsldep.space import VectorSpace, save
 
 _WANDB_RUN = "wandb.json"  # in a run's folder, with the id under which it resumes
+_MAX_TAG = 64  # characters, past which W&B refuses a tag
 
 
 @contextmanager
@@ -44,12 +51,17 @@ def show_messages(folder: Path | None) -> Iterator[None]:
 
 
 @contextmanager
-def open_loggers(run: RunFolder, config: DictConfig) -> Iterator[list[Logger]]:
-    """Yield a list with the config's logger, if any, and tell that whether the run succeeded."""
+def open_loggers(
+    run: RunFolder, config: DictConfig, model: str, methods: Sequence[FewShotMethod] = ()
+) -> Iterator[list[Logger]]:
+    """Yield a list with the config's logger, if any, and tell that whether the run succeeded.
+
+    W&B's run is named and tagged after the `model` and the `methods`.
+    """
     if not config.logger:
         yield []
         return
-    logger = _make_logger(config.logger, run)
+    logger = _make_logger(to_plain(config.logger), run, [model, *(each.name for each in methods)])
     if isinstance(logger, WandbLogger):
         _start_wandb(logger, run.path)
     failed = True
@@ -63,15 +75,21 @@ def open_loggers(run: RunFolder, config: DictConfig) -> Iterator[list[Logger]]:
             logger.experiment.finish(int(failed))
 
 
-def _make_logger(node: DictConfig, run: RunFolder) -> Logger:
+def _make_logger(node: dict[str, Any], run: RunFolder, tags: list[str]) -> Logger:
     """Build the config's logger. A resumed run goes on in its W&B run, or in a new CSV file."""
-    options = {"save_dir": str(run.path)}
-    kind = node._target_.rpartition(".")[2]
-    if run.resume and kind == WandbLogger.__name__ and (run.path / _WANDB_RUN).exists():
-        options["id"] = read_json(run.path / _WANDB_RUN)["id"]
-    if run.resume and kind == CSVLogger.__name__ and node.version == "":
+    options: dict[str, Any] = {"save_dir": str(run.path)}
+    kind = node["_target_"].rpartition(".")[2]
+    check_value("logger.log_space", node.pop("log_space", False), Flag)  # ours, not the logger's
+    if kind == WandbLogger.__name__:
+        own_tags = check_value("logger.tags", node.get("tags") or [], Names)
+        options["tags"] = [*dict.fromkeys([*own_tags, *(tag[:_MAX_TAG] for tag in tags)])]
+        options["name"] = str(node.get("name") or f"{tags[0]} ({run.path.absolute().name})")
+        options["job_type"] = node.get("job_type") or run.command
+        if run.resume and (run.path / _WANDB_RUN).exists():
+            options["id"] = read_json(run.path / _WANDB_RUN)["id"]
+    if run.resume and kind == CSVLogger.__name__ and node.get("version") == "":
         # With no version, Lightning writes straight into this folder, and deletes earlier curves.
-        logs = run.path / node.name
+        logs = run.path / node["name"]
         earlier = [*logs.glob("metrics.csv"), *logs.glob("resumed_*")]
         if earlier:
             options["version"] = f"resumed_{len(earlier)}"
@@ -90,6 +108,19 @@ def _start_wandb(logger: WandbLogger, folder: Path) -> None:
             "logger.offline=true."
         ) from error
     write_json(folder / _WANDB_RUN, {"id": run_id})
+
+
+def log_space(logger: WandbLogger, space: VectorSpace) -> None:
+    """Give W&B the space and its fits as an artifact, whose folder `fsldep.load` can open."""
+    import wandb
+
+    run = logger.experiment
+    about = {"model": space.model, "words": len(space.words), "dim": space.vectors.shape[1]}
+    artifact = wandb.Artifact(f"space-{run.id}", type="space", metadata=about)
+    with TemporaryDirectory() as scratch:  # W&B copies the files as they are added
+        save(space, Path(scratch, "space"))
+        artifact.add_dir(str(Path(scratch, "space")))
+    run.log_artifact(artifact)
 
 
 def quieten_lightning() -> None:

@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from lightning.pytorch.loggers import Logger
 from omegaconf import DictConfig
-from tqdm import tqdm
 
 from fsldep.core.files import atomic, read_json, write_json
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import Sentence
 from fsldep.core.settings import check_value, flatten_settings
 from fsldep.corpus.formats.treebanks import MAX_TREE, read_treebank, to_conllu
@@ -145,7 +145,7 @@ class ParserTraining:
 
         self.folder.begin(self.config)
         self.folder.record(identity)
-        with open_loggers(self.folder, self.config) as loggers:
+        with open_loggers(self.folder, self.config, "parser") as loggers:
             if not (path / "parser").exists():
                 self._train(train, splits["dev"], pretrained, loggers).save(path / "parser")
             model = ParserModel.load(path / "parser")
@@ -213,7 +213,9 @@ def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, fold
         closing(run_jobs(jobs, workers, gpus)) as done,
         (folder / "train.conllu").open("w", encoding="utf-8") as train,
         (folder / "dev.conllu").open("w", encoding="utf-8") as dev,
-        tqdm(desc=f"Asking {teacher}", total=max_tokens, unit=" tokens", unit_scale=True) as bar,
+        show_progress(
+            desc=f"Asking {teacher}", total=max_tokens, unit=" tokens", unit_scale=True
+        ) as bar,
     ):
         count = tokens = 0
         for count, block in enumerate(chain.from_iterable(done), 1):

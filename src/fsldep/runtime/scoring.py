@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from fsldep.core.files import read_json
 from fsldep.core.settings import describe_change, flatten_settings, list_defaults
 from fsldep.errors import FsldepError, check_choice
-from fsldep.evaluation import benchmarks
+from fsldep.evaluation import benchmarks, predictions
 from fsldep.evaluation.record import Record, describe_training
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
@@ -20,9 +20,12 @@ from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.fewshot.registry import choose_default_method, find_method, restore_method
 from fsldep.inference.infer import infer_all
+from fsldep.report.output import render_csv, write_output
+from fsldep.report.scores import print_results
 from fsldep.runtime.config import CONFIG_ERRORS, build, list_chosen, read_settings, to_plain
+from fsldep.runtime.loggers import log_space
 from fsldep.runtime.settings import EvaluateSettings, ScoringSettings, TrainSettings
-from fsldep.space import VectorSpace
+from fsldep.space import VectorSpace, load
 from fsldep.space.ready import is_ready
 from fsldep.uses.finding import MADE_UP_NOUN
 from fsldep.uses.requests import Request
@@ -165,11 +168,15 @@ def describe_scoring(config: DictConfig) -> dict[str, Any]:
     }
 
 
-def describe_methods(config: DictConfig, methods: Sequence[FewShotMethod]) -> dict[str, Any]:
-    """Give each method's settings by its name: a learned one's own, and another's config."""
+def describe_methods(
+    config: DictConfig, methods: Sequence[FewShotMethod], space: VectorSpace
+) -> dict[str, Any]:
+    """Give each method's settings in a space: a learned one's own, and another's config."""
     nodes = to_plain(config.fewshot)
     return {
-        method.name: method.settings if isinstance(method, LearnedMethod) else nodes[method.name]
+        method.name: method.settings
+        if isinstance(method, LearnedMethod)
+        else nodes[method.name] | method.choose_settings(space)
         for method in methods
     }
 
@@ -190,11 +197,11 @@ def describe_scoring_change(
     folder: Path, config: DictConfig, methods: Sequence[FewShotMethod]
 ) -> str:
     """Say how the methods or benchmarks differ from those of a finished run, or return ""."""
-    if not (folder / "bootstrap.safetensors").exists():
+    if not (folder / "bootstrap.safetensors").exists() or not (folder / "space").exists():
         return ""
     record = Record.load(folder)
     before = {name: about["settings"] for name, about in record.methods.items()}
-    now = describe_methods(config, methods)
+    now = describe_methods(config, methods, load(folder, check=False))
     return describe_change(
         {"fewshot": sorted(before)} | flatten_settings(record.settings | {"fewshot": before}),
         {"fewshot": sorted(now)} | flatten_settings(describe_scoring(config) | {"fewshot": now}),
@@ -207,21 +214,38 @@ def save_scores(
     scores: Scores,
     space: VectorSpace,
     methods: Sequence[FewShotMethod],
+    suite: Suite,
     background: dict[str, Any],
     loggers: Sequence[Logger],
 ) -> None:
-    """Finish a run: write the record of its scores, and send its report to W&B if it logs there.
+    """Finish a run: write its predictions and its record, and send both to W&B if it logs there.
 
     `background` has the record's settings besides those of `describe_scoring`.
     """
+    tables = suite.list_predictions(space, methods)
+    for name, rows in tables.items():
+        content = render_csv(rows[0], (row.values() for row in rows))
+        write_output(folder / predictions.FOLDER / f"{name}.csv", content)
     settings = background | describe_scoring(config)
-    record = Record.of(scores, space, methods, settings, to_plain(config.fewshot))
-    record.save(folder)
+    record = Record.of(scores, space, methods, settings, to_plain(config.fewshot), folder)
+    record.save()
     for logger in loggers:
         if isinstance(logger, WandbLogger):
-            from fsldep.report.runs import log_report, make_report
+            from fsldep.report.runs import log_report, make_report  # which are slow to import
 
+            for name, rows in tables.items():
+                cells = [list(row.values()) for row in rows]
+                logger.log_table(f"{predictions.FOLDER}/{name}", list(rows[0]), cells)
             log_report(logger.experiment, make_report([record], dev=not config.evaluation.test))
+            if config.logger.get("log_space"):
+                log_space(logger, space)
+
+
+def show_scores(scores: Scores, methods: Sequence[FewShotMethod], folder: Path) -> None:
+    """Print a run's scores, and add them to its run.log."""
+    print_results(scores, methods)
+    with (folder / "run.log").open("a", encoding="utf-8") as file:
+        print_results(scores, methods, file)
 
 
 def print_next_steps(settings: TrainSettings, space: VectorSpace, folder: Path) -> None:

@@ -4,6 +4,7 @@ import inspect
 import logging
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,10 +26,12 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from omegaconf import DictConfig
 
 from fsldep.core import cuda
+from fsldep.core.progress import is_watched
 from fsldep.core.settings import Count, check_value
 from fsldep.errors import FsldepError
 from fsldep.models import EmbeddingModel
 from fsldep.models.replicas import ReplicaStrategy
+from fsldep.report.output import format_cell
 from fsldep.runtime.checkpoints import AtomicCheckpoints, Checkpoints, FollowMovedCheckpoints
 from fsldep.runtime.config import build, to_plain
 from fsldep.runtime.ranks import Ranks
@@ -318,7 +321,22 @@ class _RestartTimer(Callback):
 
 
 class _TrainingBar(TQDMProgressBar):
-    """Shows a background model's loss and speed."""
+    """Shows a background model's loss and speed. A redirected output gets a line for an epoch."""
+
+    def setup(self, trainer: Trainer, model: LightningModule, stage: str) -> None:
+        super().setup(trainer, model, stage)
+        if not is_watched(sys.stdout):
+            self.disable()
+
+    def name_epoch(self, trainer: Trainer) -> str:
+        return f"Epoch {trainer.current_epoch}"
+
+    def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
+        super().on_train_epoch_end(trainer, model)
+        metrics = self.get_metrics(trainer, model)
+        if self.is_disabled and trainer.is_global_zero and metrics:
+            figures = ", ".join(f"{name} {format_cell(value)}" for name, value in metrics.items())
+            log.info("%s: %s", self.name_epoch(trainer), figures)
 
     def on_train_start(self, trainer: Trainer, *_: object) -> None:
         super().on_train_start()
@@ -346,12 +364,14 @@ class _FittingBar(_TrainingBar):
         super().__init__()
         self.title = title
 
+    def name_epoch(self, trainer: Trainer) -> str:
+        if trainer.max_epochs == 1:
+            return self.title
+        return f"{self.title} {trainer.current_epoch + 1}/{trainer.max_epochs}"
+
     def on_train_epoch_start(self, trainer: Trainer, *_: object) -> None:
         super().on_train_epoch_start(trainer)
-        title = self.title
-        if trainer.max_epochs != 1:
-            title += f" {trainer.current_epoch + 1}/{trainer.max_epochs}"
-        self.train_progress_bar.set_description(title)
+        self.train_progress_bar.set_description(self.name_epoch(trainer))
 
     def get_metrics(self, trainer: Trainer, model: LightningModule) -> dict[str, Any]:
         return {key.rpartition("/")[2]: v for key, v in trainer.progress_bar_metrics.items()}

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from fsldep.core.vocabulary import WORD_RULES
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.callback import BenchmarkCallback
+from fsldep.evaluation.curves import log_results
 from fsldep.evaluation.record import describe_training
 from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
@@ -29,7 +30,6 @@ from fsldep.models.embedding_model import Pretrained
 from fsldep.models.kernel_model import is_trained_by_kernel
 from fsldep.parsing.interface import check_labels
 from fsldep.parsing.spacy_parser import SpacyParser
-from fsldep.report.scores import print_results
 from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
 from fsldep.runtime.config import build, read_settings, to_plain
 from fsldep.runtime.corpus import CorpusPlan
@@ -47,6 +47,7 @@ from fsldep.runtime.scoring import (
     print_next_steps,
     read_objective,
     save_scores,
+    show_scores,
 )
 from fsldep.runtime.settings import TrainSettings
 from fsldep.runtime.trainer import (
@@ -63,7 +64,14 @@ log = logging.getLogger(__name__)
 _FREE_MODEL_KEYS = ("threads", "backend")  # which a resumed run may change
 # What is set aside when a run starts again, and when a finished one trains further.
 _PROGRESS = ("checkpoints", "fitting", "logs")
-_RESULTS = ("metrics.json", "intervals.json", "bootstrap.safetensors", "space", "fitting")
+_RESULTS = (
+    "metrics.json",
+    "intervals.json",
+    "bootstrap.safetensors",
+    "predictions",
+    "space",
+    "fitting",
+)
 
 
 def train(
@@ -133,6 +141,7 @@ class Training:
         self.model: EmbeddingModel = model or build(config.model, EmbeddingModel)
         self._owns_model = model is None
         self._load_pretrained_vectors()
+        self._note_model_settings()
         self.devices = local_devices(config.trainer, self.ranks)
         if isinstance(self.model, KernelModel):
             self.model.backend_on(self.devices[0])
@@ -158,6 +167,14 @@ class Training:
             log.info(f"Starting from the {len(space.words):,} vectors of {start.vectors}")
             self.model.start_from(Pretrained(space.trained, start.freeze))
             self.config.model.dim = space.vectors.shape[1]
+
+    def _note_model_settings(self) -> None:
+        """Put into the config what the model really uses, where that may differ or be left out."""
+        node = self.config.model
+        is_ours = node._target_.startswith("fsldep.models.")
+        for key in self.model.first_revision if isinstance(self.model, KernelModel) else ():
+            if is_ours or key in node:
+                OmegaConf.update(node, key, getattr(self.model, key), force_add=True)
 
     def _make_scorer(self) -> BenchmarkCallback:
         scoring = self.settings.evaluation
@@ -212,7 +229,8 @@ class Training:
                 f"Rank {self.ranks.rank} cannot see the prepared corpus in {start.store}. Set "
                 "FSLDEP_CACHE to a folder that all nodes share."
             )
-        self.resumed = start.resumed
+        if start.resumed:
+            self._take_up(start.resumed)
         self._train_model(self._make_data(Store(start.store)), [])
 
     def _lead(self) -> None:
@@ -225,7 +243,7 @@ class Training:
                 log.warning("Its scores are for other settings: %s. Run evaluate on it.", change)
             return
         self.folder.begin(self.config)
-        with open_loggers(self.folder, self.config) as loggers:
+        with open_loggers(self.folder, self.config, self.model.name, self.methods) as loggers:
             self.suite.locate(*self.plan.parser_and_language)
             for method in self.methods:
                 method.prepare()
@@ -242,8 +260,10 @@ class Training:
             space, learned_scores = self._fit_methods(self._save_space(), corpus.store, loggers)
             scores = self.scorer.scores | learned_scores
             background = describe_training(to_plain(self.config))
-            save_scores(self.config, path, scores, space, self.methods, background, loggers)
-        print_results(scores, self.methods)
+            save_scores(
+                self.config, path, scores, space, self.methods, self.suite, background, loggers
+            )
+        show_scores(scores, self.methods, path)
         print_next_steps(self.settings, space, path)
 
     def _open_earlier_run(self) -> bool:
@@ -263,15 +283,25 @@ class Training:
                     folder.path,
                 )
         elif folder.resume:
-            self.resumed = SavedRun.load(folder.path / CHECKPOINT)
+            saved = SavedRun.load(folder.path / CHECKPOINT)
+            self._take_up(saved)
             self._check_resumed(self.identity)
             self._data = self._prepare_data()  # which refuses another corpus
-            is_trained = self.resumed.is_trained(self.config)
+            is_trained = saved.is_trained(self.config)
         else:
             folder.set_aside(_PROGRESS, "Starting again, without resume=true")
         if not is_trained and (folder.path / "space").exists():
             folder.set_aside(_RESULTS, "Training further")
         return not (is_trained and folder.is_finished)
+
+    def _take_up(self, saved: SavedRun) -> None:
+        """Note the run to resume. An earlier release's goes on with the model that it had."""
+        self.resumed = saved
+        if isinstance(self.model, KernelModel) and self.model.adopt_revision(saved.revision):
+            unused = ", ".join(f"model.{key}" for key in self.model.first_revision)
+            log.info("An earlier release began this run, so it goes on without %s.", unused)
+            self._note_model_settings()
+            self.identity |= self._identify_settings()
 
     def _check_resumed(self, identity: Identity) -> None:
         """Refuse a checkpoint of another run. The manifest may be a later start's."""
@@ -396,6 +426,6 @@ class Training:
             for name, fitted in fits.items():
                 space = space.with_fit(name, fitted)
         scores = self.suite.score(space, list_learned(self.methods))
-        for logger in loggers:
-            logger.log_metrics({k: scores[k] for k in scores.keys() - self.scorer.scores}, step)
+        new = {key: score for key, score in scores.items() if key not in self.scorer.scores}
+        log_results(loggers, space, new, step=step, epoch=self.scorer.epoch)
         return space, scores

@@ -24,6 +24,7 @@ from fsldep.errors import FsldepError
 from fsldep.parsing.locations import find_parser_folder, is_installed
 from fsldep.space.fits import FitFolder
 from fsldep.space.vector_space import VectorSpace
+from fsldep.space.whitening import Whitening
 
 FORMAT = 1
 
@@ -39,6 +40,8 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
     If its parser is a folder too, a `portable` space gets a copy of it.
     """
     arrays = {name: getattr(space, name) for name in _ARRAYS if getattr(space, name) is not None}
+    if space.whitening:
+        arrays |= {"mean": space.whitening.mean, "whitening": space.whitening.matrix}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         remedy = "Lower model.rate" if space.corpus else "Correct the vectors that it came from"
         raise FsldepError(f"The space holds NaN or infinity, so it was not saved. {remedy}.")
@@ -106,6 +109,9 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
         arrays = map_arrays(folder / "vectors.safetensors")
         if not len(vocabulary.words) == len(vocabulary.counts) == len(arrays["vectors"]):
             raise ValueError("its words and vectors differ in number")
+        whitening = None
+        if "whitening" in arrays:
+            whitening = Whitening(arrays.pop("mean"), arrays.pop("whitening"))
         heldout_sentences = Sentences.load(folder / "heldout.safetensors")
         return VectorSpace(
             vocabulary=vocabulary,
@@ -114,6 +120,7 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
             inferred=manifest.get("inferred", 0),
             fits=FitFolder(folder),
             folder=folder,
+            whitening=whitening,
             **arrays,
             **{name: manifest[name] for name in _DESCRIPTION},
         )

@@ -18,6 +18,7 @@ from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.space.fits import Fit, FitFolder
+from fsldep.space.whitening import Whitening
 
 # The parts that only some spaces have, as messages name them.
 CONTEXT_VECTORS = "context vectors"
@@ -59,12 +60,16 @@ class VectorSpace:
     """A vocabulary with its vectors, a record of their origin, and the methods fitted to them.
 
     A space never changes. `with_words` and `with_fit` return copies.
+
+    If it has a `whitening`, that has been applied to `vectors`. The context vectors and the
+    matrices are always as they were trained, so they go with `whitening.undo(vectors)`.
     """
 
     vocabulary: Vocabulary = field(repr=False)
     vectors: np.ndarray = field(repr=False)  # (words, dim)
     context_vectors: np.ndarray | None = field(default=None, repr=False)  # (words, dim)
     matrices: np.ndarray | None = field(default=None, repr=False)  # (2 * labels, dim, dim)
+    whitening: Whitening | None = field(default=None, repr=False)
     labels: list[str] = field(repr=False)  # the matrices are in `list_directed_labels` order
     heldout: Heldout = field(default=Heldout([], Sentences.pack([])), repr=False)
     model: str
@@ -127,6 +132,14 @@ class VectorSpace:
             context_vectors=contexts,
             inferred=self.inferred + len(words),
         )
+
+    def whiten(self, strength: float) -> Self:
+        """Copy a newly trained space with its vectors centred and whitened."""
+        whitening = Whitening.fit(self.vectors, self.vocabulary.counts, strength)
+        if whitening is None:
+            return self
+        vectors = whitening.apply(self.vectors)
+        return replace(self, vectors=vectors, whitening=whitening, fingerprint="")
 
     def with_fit(self, name: str, fitted: Fit) -> Self:
         """Copy the space with a fit added. Its other fits are still read only when wanted."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from fsldep.core.sentence import Sentences, find_tree_paths, intern
+from fsldep.core.sentence import Sentence, Sentences, find_tree_paths, intern
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation
 from fsldep.uses.finding import MADE_UP_NOUN, match_wildcard
 from fsldep.uses.inflections import stem
@@ -40,6 +41,8 @@ class Contexts:
     toward: np.ndarray  # the next token on the tree's path to the target
     arc: np.ndarray  # the label from that token to this one, in `list_directed_labels`
     labels: list[str]
+    head: np.ndarray  # the offset to the token's head, which is 0 at a root
+    label: np.ndarray  # that of the arc from its head, in `labels`
     counted: np.ndarray  # false for punctuation
     written: np.ndarray  # the token's index in `strings`, which `texts` reads
     strings: list[str]
@@ -121,6 +124,8 @@ class Contexts:
             toward=toward,
             arc=np.where(inverse, 2 * labels[toward] + 1, 2 * labels),
             labels=sentences.labels,
+            head=sentences.tokens["head"],
+            label=labels,
             counted=counted | slots,
             written=np.where(slots, _MASKED, sentences.tokens["word"]),
             strings=sentences.words,
@@ -139,6 +144,17 @@ class Contexts:
                 tokens.append(self.strings[string])
         return texts
 
+    def parses(self) -> list[Sentence]:
+        """Give each sentence's parse, with SLOT_TOKEN for its target and for any hidden token."""
+        parses = []
+        for start, stop in pairwise(self.sentence.searchsorted(np.arange(len(self) + 1))):
+            written = self.written[start:stop].tolist()
+            words = [SLOT_TOKEN if each == _MASKED else self.strings[each] for each in written]
+            heads = np.arange(stop - start) + self.head[start:stop]
+            labels = [self.labels[label] for label in self.label[start:stop].tolist()]
+            parses.append(Sentence(words, heads.tolist(), labels))
+        return parses
+
     def without(self, tokens: np.ndarray) -> Self:
         """Hide some tokens. They keep their places in the tree, but have no row and no text."""
         words, written = self.words.copy(), self.written.copy()
@@ -151,7 +167,8 @@ class Contexts:
     def part(self, start: int, stop: int) -> Self:
         """Take the sentences from `start` up to `stop`."""
         tokens = slice(*self.sentence.searchsorted(np.array([start, stop], self.sentence.dtype)))
-        same = ("words", "text_distance", "tree_distance", "arc", "counted", "written")
+        of_tree = ("tree_distance", "arc", "head", "label")
+        same = ("words", "text_distance", "counted", "written", *of_tree)
         return replace(
             self,
             targets=self.targets[start:stop],

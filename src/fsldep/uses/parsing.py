@@ -11,9 +11,9 @@ from itertools import accumulate, islice
 
 import numpy as np
 from filelock import FileLock
-from tqdm import tqdm
 
 from fsldep.core.locations import cache_folder
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import fold_text
 from fsldep.corpus.workers import run_jobs
@@ -189,7 +189,7 @@ def parse_uses_once(
             parse = partial(parse_uses, parser, tokenised=tokenised, whole=whole)
             parts = [slice(at, at + _JOB_TEXTS) for at in range(0, len(texts), _JOB_TEXTS)]
             jobs = (partial(parse, texts[part], words[part]) for part in parts)
-            done = tqdm(run_jobs(jobs, None), f"Parsing {name}", len(parts), leave=False)
+            done = show_progress(run_jobs(jobs, None), f"Parsing {name}", len(parts), leave=False)
             Sentences.join(done).save(path)
     try:
         return Sentences.load(path)

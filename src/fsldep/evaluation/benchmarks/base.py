@@ -89,7 +89,10 @@ class Benchmark(ABC):
         """Read the items. Returns the share of them that the vocabulary covers, by name."""
 
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:
-        """Score one method. In metrics.json, these scores stand under the method's name."""
+        """Score one method. In metrics.json, these scores stand under the method's name.
+
+        If they are `DetailedScores`, a run also writes their items to predictions/NAME.csv.
+        """
         return {}
 
     def score_space(self, space: VectorSpace) -> Scores:

@@ -10,6 +10,7 @@ from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.download import fetch
 from fsldep.corpus.opening import read_numbered_lines
 from fsldep.evaluation.benchmarks.base import Benchmark, Split, bad_line
+from fsldep.evaluation.predictions import DetailedScores, Predictions
 from fsldep.evaluation.statistics import Scores, cosines, estimate_mean, spearman
 from fsldep.fewshot import FewShotMethod, episodes
 from fsldep.space import VectorSpace
@@ -21,6 +22,7 @@ LENGTHS = (2, 4, 6)  # the sentences in a trial
 class Trial(NamedTuple):
     """Some sentences about one chimera, and how similar people found it to each probe word."""
 
+    name: str  # its id in the file
     sentences: list[str]
     probes: list[str]
     ratings: np.ndarray
@@ -31,14 +33,14 @@ def read_trials(path: Path) -> list[Trial]:
     trials = []
     for number, line in read_numbered_lines(path):
         try:
-            _, passage, probes, ratings = line.strip().split("\t")
+            name, passage, probes, ratings = line.strip().split("\t")
             rated = list(zip(probes.split(","), map(float, ratings.split(",")), strict=True))
         except ValueError:
             expected = "id, sentences, probes and ratings, with tabs"
             raise bad_line(path, f"line {number}", expected) from None
-        sentences = [part.strip() for part in passage.split("@@")]
-        names, values = zip(*rated, strict=True)
-        trials.append(Trial([*filter(None, sentences)], [*map(str.strip, names)], np.array(values)))
+        sentences = [part.strip() for part in passage.split("@@") if part.strip()]
+        words, values = zip(*rated, strict=True)
+        trials.append(Trial(name, sentences, [*map(str.strip, words)], np.array(values)))
     return trials
 
 
@@ -63,7 +65,13 @@ class Chimera(Benchmark):
         return {key: trials.coverage for key, trials in self.lengths.items()}
 
     def score(self, space: VectorSpace, method: FewShotMethod) -> Scores:
-        return {key: each.score(space, method) for key, each in self.lengths.items() if each.rated}
+        scores: Scores = {}
+        predictions = []
+        for key, trials in self.lengths.items():
+            if trials.rated:
+                scores[key], predicted = trials.score(space, method)
+                predictions.append(predicted)
+        return DetailedScores(scores, predictions)
 
 
 class _Trials:
@@ -79,7 +87,8 @@ class _Trials:
 
         self.rated = []  # for each trial that counts, its known probes' rows and their ratings
         self.chimeras = []  # and a label for its chimera
-        groups = []
+        self.names = []  # and its id
+        self.groups = []  # and its sentences
         start = 0
         for trial in trials:
             probes = split.vocabulary.ids(trial.probes)
@@ -87,19 +96,29 @@ class _Trials:
             if known.sum() >= 2:
                 self.rated.append((probes[known], trial.ratings[known]))
                 self.chimeras.append(",".join(sorted(trial.probes)))
-                groups.append(range(start, start + len(trial.sentences)))
+                self.names.append(trial.name)
+                self.groups.append(range(start, start + len(trial.sentences)))
             start += len(trial.sentences)
-        self.episodes = episodes(groups, len(sentences))
+        self.episodes = episodes(self.groups, len(sentences))
         total = sum(len(trial.probes) for trial in trials)
         self.coverage = sum(len(probes) for probes, _ in self.rated) / max(1, total)
 
-    def score(self, space: VectorSpace, method: FewShotMethod) -> float:
-        table = method.table(space)
+    def score(self, space: VectorSpace, method: FewShotMethod) -> tuple[float, Predictions]:
         vectors = method(space, self.contexts, self.episodes)
+        probes, ratings = map(np.concatenate, zip(*self.rated, strict=True))
+        sizes = np.array([len(own) for own, _ in self.rated])
+        trial_of = np.repeat(np.arange(len(sizes)), sizes)  # for each probe
+        predicted = cosines(method.table(space)[probes], vectors[trial_of])
         correlations = np.empty(len(vectors))
-        sizes = np.array([len(probes) for probes, _ in self.rated])
         for size in np.unique(sizes):  # trials with equally many probes are scored together
-            alike = np.flatnonzero(sizes == size)
-            probes, ratings = map(np.array, zip(*(self.rated[i] for i in alike), strict=True))
-            correlations[alike] = spearman(cosines(table[probes], vectors[alike, None]), ratings)
-        return estimate_mean(correlations, np.array(self.chimeras), method.device)
+            alike = sizes[trial_of] == size
+            pair = (each[alike].reshape(-1, size) for each in (predicted, ratings))
+            correlations[sizes == size] = spearman(*pair)
+        outcomes = {
+            "word": np.array(self.names)[trial_of],
+            "probe": [space.words[row] for row in probes],
+            "rating": ratings,
+            "cosine": predicted,
+        }
+        score = estimate_mean(correlations, np.array(self.chimeras), method.device)
+        return score, Predictions(self.contexts, self.groups, vectors, outcomes, trial_of)

@@ -13,6 +13,7 @@ from fsldep.corpus.opening import read_numbered_lines
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import OwnFiles, Split, bad_line
+from fsldep.evaluation.predictions import DetailedScores, Predictions
 from fsldep.evaluation.statistics import Scores, rank_true_words, score_ranks
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.space import VectorSpace
@@ -75,7 +76,9 @@ class Definitions(OwnFiles):
         vectors = method(space, self.contexts, alone, self.words)
         gold = self.contexts.targets[self.covered]
         ranks = rank_true_words(vectors, gold, method.table(space), method.device)
-        return score_ranks(self.name, ranks, gold, method.device)
+        outcomes = {"word": self.words, "rank": ranks}
+        predictions = Predictions(self.contexts, self.covered[:, None].tolist(), vectors, outcomes)
+        return DetailedScores(score_ranks(self.name, ranks, gold, method.device), [predictions])
 
 
 class DefinitionalNonce(Definitions):

@@ -8,6 +8,7 @@ import numpy as np
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import SENTENCES_PER_WORD, Heldout
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
+from fsldep.evaluation.predictions import DetailedScores, Predictions
 from fsldep.evaluation.statistics import Scores, rank_true_words, score_ranks
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.space import VectorSpace
@@ -52,10 +53,11 @@ class HeldoutWords(Benchmark):
             return {}
         rows = self.contexts.targets[self.sentences[:, 0]]
         scores: Scores = {}
-        for size, ranks in _rank_episodes(space, method, self.contexts, self.sentences).items():
+        by_size, predictions = _rank_episodes(space, method, self.contexts, self.sentences)
+        for size, ranks in by_size.items():
             gold = np.repeat(rows, ranks.shape[1])
             scores |= score_ranks(f"heldout/{size}", ranks.ravel(), gold, method.device)
-        return scores
+        return DetailedScores(scores, [predictions])
 
 
 def rank_heldout(space: VectorSpace, method: FewShotMethod, heldout: Heldout) -> Ranks:
@@ -64,7 +66,8 @@ def rank_heldout(space: VectorSpace, method: FewShotMethod, heldout: Heldout) ->
     Every method gets the same episodes, and has the last rank where it gives no vector. One that
     reads spelling sees the words, as it sees a user's, but gets no episode without a sentence.
     """
-    return _rank_episodes(space, method, *_build_contexts(heldout, space.vocabulary))
+    ranks, _ = _rank_episodes(space, method, *_build_contexts(heldout, space.vocabulary))
+    return ranks
 
 
 def _build_contexts(heldout: Heldout, vocabulary: Vocabulary) -> tuple[Contexts, np.ndarray]:
@@ -76,7 +79,7 @@ def _build_contexts(heldout: Heldout, vocabulary: Vocabulary) -> tuple[Contexts,
 
 def _rank_episodes(
     space: VectorSpace, method: FewShotMethod, contexts: Contexts, sentences: np.ndarray
-) -> Ranks:
+) -> tuple[Ranks, Predictions]:
     """Cut each row of `sentences` into episodes of every size, and rank their words."""
     groups = [group for size in SIZES for group in sentences.reshape(-1, size)]
     firsts = [group[0] for group in groups]
@@ -84,4 +87,5 @@ def _rank_episodes(
     vectors = method(space, contexts, episodes(groups, len(contexts)), words)
     ranks = rank_true_words(vectors, contexts.targets[firsts], method.table(space), method.device)
     sizes = np.array([len(group) for group in groups])
-    return {size: ranks[sizes == size].reshape(len(sentences), -1) for size in SIZES}
+    by_size = {size: ranks[sizes == size].reshape(len(sentences), -1) for size in SIZES}
+    return by_size, Predictions(contexts, groups, vectors, {"word": words, "rank": ranks})

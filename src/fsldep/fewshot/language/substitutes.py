@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from tqdm import tqdm
 
 from fsldep.core.files import read_arrays, write_arrays
 from fsldep.core.locations import cache_folder, cache_key
+from fsldep.core.progress import show_progress
 from fsldep.core.sentence import intern
 from fsldep.core.settings import Count, Name, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
@@ -259,7 +259,7 @@ def read_slots(model: LanguageModel, contexts: Contexts, reach: int) -> Readings
     texts = [_mask_text(text, reach) for text in contexts.texts()]
     starts = range(0, len(texts), _CHUNK)
     began = time.perf_counter()
-    bar = tqdm(starts, "Reading with the language model", leave=False, delay=3)
+    bar = show_progress(starts, "Reading with the language model", leave=False, delay=3)
     parts, counts = zip(*(_read_chunk(model, texts[at : at + _CHUNK]) for at in bar), strict=True)
     if (count := sum(counts)) >= _CHUNK:
         speed = count / (time.perf_counter() - began)

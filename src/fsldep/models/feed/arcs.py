@@ -27,9 +27,12 @@ class ArcFeed(Feed):
         )
         self.register_constant("is_arc", mark_arc_labels(labels))
 
+    def find_arcs(self, block: Block, kept: Tensor) -> tuple[Tensor, ...]:
+        """Give the triples' targets, contexts and labels, in any order."""
+        return make_arc_triples(block, pick(self.is_arc, block.labels), kept)
+
     def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
-        usable = pick(self.is_arc, block.labels)
-        targets, contexts, labels = make_arc_triples(block, usable, kept)
+        targets, contexts, labels = self.find_arcs(block, kept)
         labels, order = labels.short().sort(stable=True)
         # Count the triples with each label. Unlike bincount, this need not wait for a GPU.
         edges = torch.arange(self.label_count + 1, dtype=labels.dtype, device=labels.device)

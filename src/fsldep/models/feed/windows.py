@@ -22,26 +22,33 @@ class WindowFeed(Feed):
         self.window = window
 
     def triples(self, block: Block, kept: Tensor, random: Generator) -> tuple[Tensor, ...]:
-        survivors = kept.nonzero()[:, 0]
-        words = pick(block.words, survivors)
-        sentences = pick(block.first.cumsum(0), survivors)
-        device = words.device
+        return make_window_triples(block, kept, self.window, random)
 
-        # Count each word's contexts on either side, within its sentence and its reach.
-        lengths = torch.bincount(sentences)
-        before = torch.arange(len(words), device=device) - pick(find_starts(lengths), sentences)
-        after = pick(lengths, sentences) - before - 1
-        reach = torch.randint(1, self.window + 1, words.shape, generator=random, device=device)
-        before = before.minimum(reach).int()
-        after = after.minimum(reach).int()
 
-        # Pairs stay in the order of the text, so that a tile reuses the rows that it has fetched.
-        counts = before + after
-        centres = torch.repeat_interleave(counts)  # the position of each pair's target
-        offsets = torch.arange(len(centres), device=device, dtype=torch.int32)
-        offsets -= pick(find_starts(counts) + before, centres)
-        offsets += offsets >= 0  # step over the target itself
-        return pick(words, centres), pick(words, offsets + centres), counts.sum(0, keepdim=True)
+def make_window_triples(
+    block: Block, kept: Tensor, window: int, random: Generator
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Give the targets and the contexts of `WindowFeed`'s triples, and their number."""
+    survivors = kept.nonzero()[:, 0]
+    words = pick(block.words, survivors)
+    sentences = pick(block.first.cumsum(0), survivors)
+    device = words.device
+
+    # Count each word's contexts on either side, within its sentence and its reach.
+    lengths = torch.bincount(sentences)
+    before = torch.arange(len(words), device=device) - pick(find_starts(lengths), sentences)
+    after = pick(lengths, sentences) - before - 1
+    reach = torch.randint(1, window + 1, words.shape, generator=random, device=device)
+    before = before.minimum(reach).int()
+    after = after.minimum(reach).int()
+
+    # Pairs stay in the order of the text, so that a tile reuses the rows that it has fetched.
+    counts = before + after
+    centres = torch.repeat_interleave(counts)  # the position of each pair's target
+    offsets = torch.arange(len(centres), device=device, dtype=torch.int32)
+    offsets -= pick(find_starts(counts) + before, centres)
+    offsets += offsets >= 0  # step over the target itself
+    return pick(words, centres), pick(words, offsets + centres), counts.sum(0, keepdim=True)
 
 
 class JointFeed(WindowFeed):

@@ -1,0 +1,10 @@
+# @package _global_
+# The paper's Table 1 with no leak: python train.py -m experiment=table model=... seed=0,1,2
+defaults:
+  - override /data: wiki38m
+
+data:
+  exclude_words: crw
+
+evaluation:
+  every_n_epochs: 0
