@@ -10,7 +10,14 @@ from typing import NamedTuple, Self, TextIO
 
 import numpy as np
 
-from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
+from fsldep.core.sentence import (
+    MAX_SENTENCE_TOKENS,
+    TOKEN,
+    Sentence,
+    Sentences,
+    concatenate_ranges,
+    intern,
+)
 from fsldep.core.text import BYTE_ORDER_MARK, to_nfc
 from fsldep.corpus import opening
 from fsldep.corpus.formats.refused import refuse_by_start
@@ -19,6 +26,7 @@ from fsldep.errors import FsldepError
 _PIECE_CHARACTERS = 2_000_000
 _DIGITS = 40  # of a number that are read, since `int` refuses one with thousands of digits
 _FIRST_ID = re.compile(r"1|1-\d+|0\.\d+")
+_NUMBER = re.compile(r"\d{1,9}")
 _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # multiword ranges and empty nodes
 _START_CHARACTERS = 8192  # by which another format is recognised
 
@@ -154,7 +162,73 @@ def read_rows(text: str, name: str, first_line: int = 1) -> Iterator[tuple[int, 
 
 def read(text: str, name: str, first_line: int = 1) -> Sentences:
     """Read the parses in a piece of CoNLL-U, and check that they are trees."""
-    return build_parses(read_rows(text, name, first_line), name)
+    return _read_columns(text) or build_parses(read_rows(text, name, first_line), name)
+
+
+def _read_columns(text: str) -> Sentences | None:
+    """Read well-formed CoNLL-U a column at a time, which is several times as fast as by rows.
+
+    For anything else it returns None. The reader of rows then mends that, or names its line.
+    """
+    import pyarrow as pa
+    from pyarrow import compute, csv
+
+    def encode(name: str) -> tuple[np.ndarray, list[str]]:
+        column = table[name].combine_chunks().dictionary_encode()
+        return np.asarray(column.indices), column.dictionary.to_pylist()
+
+    def read_numbers(name: str) -> np.ndarray:
+        """Give -1 for a multiword range or an empty node, and -2 for any other non-number."""
+        indices, cells = encode(name)
+        others = [-1 if _NOT_A_WORD.fullmatch(cell) else -2 for cell in cells]
+        numbers = [
+            int(c) if _NUMBER.fullmatch(c) else o for c, o in zip(cells, others, strict=True)
+        ]
+        return np.array(numbers, np.int64)[indices]
+
+    if "\r" in text:  # at which Arrow would end a line
+        return None
+    wanted = dict.fromkeys([*_NEEDED, "MISC"], pa.string())
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(to_nfc(text).encode()),
+            csv.ReadOptions(column_names=_COLUMNS.split(), use_threads=False),
+            csv.ParseOptions(
+                delimiter="\t",
+                quote_char=False,
+                invalid_row_handler=lambda row: "skip" if row.text[:1] == "#" else "error",
+            ),
+            csv.ConvertOptions(column_types=wanted, include_columns=[*wanted], check_utf8=False),
+        )
+    except (pa.ArrowInvalid, UnicodeError):
+        return None
+    if (
+        not len(table)
+        or compute.index(compute.utf8_trim_whitespace(table["MISC"]), "").as_py() >= 0
+    ):
+        return None
+    ids = read_numbers("ID")
+    if (ids == -1).any():
+        table, ids = table.filter(ids != -1), ids[ids != -1]
+    starts = np.append(np.flatnonzero(ids == 1), len(ids))
+    lengths = np.diff(starts)
+    if not np.array_equal(ids, concatenate_ranges(np.ones_like(lengths), lengths)):
+        return None
+
+    heads = read_numbers("HEAD")
+    words, names = encode("FORM")
+    labels, spellings = encode("DEPREL")
+    is_root = np.array([label.lower() == "root" for label in spellings], bool)[labels]
+    is_wrong = (heads < 0) | (heads > np.repeat(lengths, lengths)) | ((heads == ids) & ~is_root)
+    if is_wrong.any() or "_" in spellings or lengths.max(initial=0) > MAX_SENTENCE_TOKENS:
+        return None
+    label_ids: dict[str, int] = {}
+    tokens = np.empty(len(ids), TOKEN)
+    tokens["word"] = words
+    tokens["head"] = np.where(heads == 0, 0, heads - ids)
+    tokens["label"] = intern(map(str.lower, spellings), label_ids)[labels]
+    parses = Sentences(tokens, starts, names, list(label_ids))
+    return None if len(_find_cyclic_tokens(parses)) else parses
 
 
 def build_parses(word_rows: Iterable[tuple[int, int, list[str]]], name: str) -> Sentences:

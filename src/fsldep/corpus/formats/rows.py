@@ -16,7 +16,7 @@ from fsldep.corpus.formats import delimited
 from fsldep.corpus.formats.refused import refuse_by_name, refuse_by_start
 from fsldep.corpus.formats.workbooks import Sheet, read_sheets
 from fsldep.corpus.opening import Line, check_readable, read_numbered_lines, suffix
-from fsldep.errors import FsldepError, check_choice, require_extra
+from fsldep.errors import FsldepError, check_choice
 
 if TYPE_CHECKING:
     import pyarrow
@@ -306,9 +306,8 @@ def _read_arrow(path: Path, format: str, select: Callable[[list[str]], list[str]
 def _read_batches(
     path: Path, format: str, select: Callable[[list[str]], list[str]]
 ) -> Iterator["pyarrow.RecordBatch"]:
-    with require_extra("hub", f"Reading {path}"):
-        import pyarrow
-        import pyarrow.parquet
+    import pyarrow
+    import pyarrow.parquet
 
     check_readable(path)
     try:
