@@ -1,6 +1,9 @@
 """What a GPU would run in training, on the CPU and on stand-ins."""
 
 import copy
+import os
+import signal
+import time
 
 import devices
 import numpy as np
@@ -18,10 +21,12 @@ from fsldep.models import Joint, KernelModel, TripleDataModule, kernel_model
 from fsldep.models.feed import labelled
 from fsldep.models.feed.blocks import ResidentCorpus
 from fsldep.models.kernels import choice, graphs
-from fsldep.models.kernels.choice import KernelTrial, choose_backend
+from fsldep.models.kernels.base import PROGRAM_SHAPES
+from fsldep.models.kernels.choice import choose_backend
 from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
 from fsldep.models.kernels.torch_kernel import TorchKernel
-from fsldep.models.replicas import PendingMerge, lower_scores
+from fsldep.models.kernels.trial import KernelTrial
+from fsldep.models.replicas import PendingMerge, choose_group_backend, lower_scores
 from fsldep.runtime.config import build
 
 CPU = torch.device("cpu")
@@ -119,16 +124,62 @@ def test_a_graph_that_cannot_be_captured_leaves_plain_launches(trial, monkeypatc
     assert "CUDA graph cannot be used" in caplog.text
 
 
-@pytest.mark.parametrize(("end", "remembered"), [(GeneratorExit, True), (KeyboardInterrupt, False)])
-def test_a_trial_that_kills_the_process_counts_as_failed_but_ctrl_c_does_not(
-    trial, end, remembered
-):
-    def die():
-        raise end
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("end", [signal.SIGSEGV, signal.SIGTERM, signal.SIGKILL])
+def test_only_a_trial_that_crashes_the_process_counts_as_failed(trial, end):
+    if not (child := os.fork()):
+        torch.set_num_threads(1)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        trial.judge("some", lambda: signal.raise_signal(end))
+        os._exit(0)
+    assert os.WTERMSIG(os.waitpid(child, 0)[1]) == end
+    for _ in range(2):
+        fault = trial.judge("some", lambda: TorchKernel(TILE)).fault
+        assert "crashed" in fault if end == signal.SIGSEGV else fault is None
 
-    with pytest.raises(end):
-        trial.find_fault("some", die)
-    assert bool(trial.find_fault("some", lambda: TorchKernel(TILE))) == remembered
+
+def test_an_error_is_tried_again_but_a_wrong_result_is_not(trial):
+    assert "C compiler" in trial.judge("some", lambda: cannot_compile).fault
+    assert trial.judge("some", lambda: TorchKernel(TILE)).fault is None
+    assert trial.judge("other", lambda: half_as_many_negatives).fault
+    assert "delete" in trial.judge("other", lambda: TorchKernel(TILE)).fault
+
+
+def test_the_fastest_shape_that_agrees_with_autograd_is_chosen(trial, monkeypatch):
+    wrong, fast = PROGRAM_SHAPES[1:3]
+
+    def make_kernel(backend, shape=PROGRAM_SHAPES[0], **options):
+        def kernel(tables, batch, negatives):
+            time.sleep(0 if shape in (wrong, fast) else 0.4)
+            return TorchKernel(TILE)(tables, batch, negatives / (1 + (shape == wrong)))
+
+        kernel.shape = shape
+        return kernel
+
+    monkeypatch.setattr(choice, "make_kernel", make_kernel)
+    assert choice.choose_gpu_kernel("auto", trial)[1].kernel.shape == fast
+
+
+def test_a_graph_of_the_torch_step_is_recorded_anew_in_each_epoch(tmp_path, monkeypatch):
+    captures = []
+
+    def capture(work, device):
+        captures.append(work)
+        return work
+
+    kernel = GraphedKernel(TorchKernel(1024), 1024, capture)
+    monkeypatch.setattr(kernel_model, "make_kernel", lambda *_, **__: kernel)
+    data = TripleDataModule(corpus_of(tmp_path, toy.parses(100)), block_tokens=10**6)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+    Trainer(max_epochs=3, **quiet).fit(Joint(dim=4, subsample=None), datamodule=data)
+    assert len(captures) == 3
+
+
+@pytest.mark.parametrize(("has_nccl", "backend"), [(True, "nccl"), (False, "gloo")])
+def test_gpu_ranks_use_nccl_only_where_pytorch_has_it(monkeypatch, has_nccl, backend):
+    monkeypatch.setattr(torch.distributed, "is_nccl_available", lambda: has_nccl)
+    assert choose_group_backend(torch.device("cuda")) == backend
+    assert choose_group_backend(CPU) == "gloo"
 
 
 @pytest.mark.parametrize("model", MODELS)

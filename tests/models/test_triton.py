@@ -11,6 +11,7 @@ from conftest import ROOT, run
 from steps import SHAPES, TILE, assert_same, make_batch, make_tables
 
 import fsldep
+from fsldep.models.kernels.base import ProgramShape
 from fsldep.models.kernels.torch_kernel import TorchKernel
 
 pytestmark = pytest.mark.slow
@@ -30,7 +31,9 @@ def compare(kernel, shape, dim, batch, **table):
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("rowwise", [True, False])
 def test_the_step_matches_autograd_on_rows_that_collide_and_rows_that_do_not(shape, rowwise):
-    kernel = TritonKernel(4 * TILE, width=16)  # two steps, and two rounds of columns
+    kernel = TritonKernel(
+        4 * TILE, shape=ProgramShape(64, 16, 8)
+    )  # two steps, and two rounds of columns
     compare(kernel, shape, 22, make_batch(words=60), words=60, rowwise=rowwise)
 
 
@@ -41,7 +44,7 @@ def test_any_dimension(dim):
 
 def test_a_tile_in_several_pieces_with_one_word_everywhere():
     batch = make_batch([40, 3, 17], words=1)._replace(tile_size=40)
-    compare(TritonKernel(120, rows=16), SHAPES[2], 6, batch)
+    compare(TritonKernel(120, shape=ProgramShape(16, 64, 8)), SHAPES[2], 6, batch)
 
 
 def test_a_whole_run_equals_the_torch_back_ends(small, tmp_path):

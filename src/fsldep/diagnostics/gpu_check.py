@@ -4,6 +4,7 @@ It needs none of spaCy, Hydra and Typer, so that it runs on a bare node.
 """
 
 import json
+import math
 import os
 import tempfile
 import time
@@ -31,14 +32,15 @@ from fsldep.models import DependencyMatrix, DependencySkipGram, KernelModel, Ski
 from fsldep.models.datamodule import TripleDataModule
 from fsldep.models.feed.base import Batch
 from fsldep.models.feed.blocks import Blocks
-from fsldep.models.kernels.base import Kernel, Tables
-from fsldep.models.kernels.choice import (
+from fsldep.models.kernels.base import PROGRAM_SHAPES, Kernel, Tables
+from fsldep.models.kernels.choice import make_kernel
+from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
+from fsldep.models.kernels.trial import (
     TOLERANCE,
     TRIAL_NEGATIVES,
-    make_kernel,
+    measure_seconds,
     measure_update_error,
 )
-from fsldep.models.kernels.graphs import STEPS_PER_GRAPH, GraphedKernel
 from fsldep.parsing.neural.training import build_parser_model
 from fsldep.parsing.neural.treebank import Treebank
 
@@ -54,13 +56,11 @@ CASES: list[tuple[str, dict[str, Any]]] = [
     ("depmatrix", {"relation": "block_diagonal"}),
 ]
 TOLERANCES = {"ieee": 1e-3, "tf32": TOLERANCE}  # on the error of an update, relative to its size
-# The rows, width and warps with which `TritonKernel` is timed.
-PROGRAM_SHAPES = [(64, 64, 8), (64, 64, 4), (64, 128, 8), (128, 64, 8), (32, 64, 4)]
 BATCH_SIZE = 32768
 
 # How far a GPU's results may be from the CPU's.
 _PURITY_MARGIN = 0.02
-_LOSS_RATIO = 1.05
+_SHARE_OF_GAIN = 0.9
 _SAME_RANKS = 0.99  # the least share of words whose ranks are within 1% of each other
 _SAME_HEADS = 0.98  # the least share of tokens that get the same head
 
@@ -154,25 +154,23 @@ class GpuCheck:
         tiles, shared = batch.negatives.shape
 
         def rate(kernel: Kernel) -> float | dict[str, str]:
-            return _attempt(lambda: triples / _time(lambda: kernel(tables, batch, TRIAL_NEGATIVES)))
+            step = partial(kernel, tables, batch, TRIAL_NEGATIVES)
+            return _attempt(lambda: triples / measure_seconds(step))
 
-        triton = {}
-        for rows, width, warps in PROGRAM_SHAPES:
-            kernel = self._make_kernel("triton", rows=rows, width=width, warps=warps)
-            triton[f"rows={rows} width={width} warps={warps}"] = rate(kernel)
+        def rate_in_graph(backend: str, **options: object) -> float | dict[str, str]:
+            return rate(GraphedKernel(self._make_kernel(backend, **options), self.batch_size))
+
         source = torch.empty(2**28, device=self.device)  # 1 GiB, far more than any cache
         copied = torch.empty_like(source)
         # Both a copy and a step read each byte once and write it once.
-        bandwidth = 2 * source.nbytes / _time(lambda: copied.copy_(source))
+        bandwidth = 2 * source.nbytes / measure_seconds(lambda: copied.copy_(source))
         rows_used = 2 * triples + tiles * shared  # targets, contexts and negatives
         moved = 2 * tables.targets.weight[0].nbytes * rows_used
         return {
-            "triton": triton,
-            "torch": rate(self._make_kernel("torch")),
-            **{
-                f"{name}_graph": rate(GraphedKernel(self._make_kernel(name), self.batch_size))
-                for name in ("triton", "torch")
-            },
+            # Without a graph, a kernel waits for the host's launches, whatever its shape.
+            "triton_graph": {str(s): rate_in_graph("triton", shape=s) for s in PROGRAM_SHAPES},
+            "torch_graph": rate_in_graph("torch"),
+            **{name: rate(self._make_kernel(name)) for name in ("triton", "torch")},
             "bandwidth_floor": triples * bandwidth / moved,
             "bytes_per_second": bandwidth,
         }
@@ -222,7 +220,7 @@ def _compare_parser_decoding(corpus: TrainingCorpus) -> dict[str, Any]:
     report, heads = {}, []
     for device in ("cpu", "cuda"):
         work = partial(model.to(device).analyse, text.tokens["word"], text.words, text.starts)
-        report[f"{device}_tokens_per_second"] = len(text.tokens) / _time(work, repeats=1)
+        report[f"{device}_tokens_per_second"] = len(text.tokens) / measure_seconds(work, repeats=1)
         heads.append(work().sentences.heads)
     return report | {"same_heads": float((heads[0] == heads[1]).mean())}
 
@@ -235,15 +233,18 @@ def _attempt(work: Callable[..., Any], *arguments: object) -> Any:
         return {"failure": traceback.format_exc()}
 
 
-def _time(work: Callable[[], object], repeats: int = 20) -> float:
-    """Measure the mean seconds of a call, GPU work included, after one call to warm up."""
-    work()
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        work()
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) / repeats
+def has_same_quality(triton: dict[str, Any], autograd: dict[str, Any], cpu: dict[str, Any]) -> bool:
+    """Whether Triton's run has learned as much as the others, by what `GpuCheck.train` gave.
+
+    A model that has learned only how rare true contexts are has nearly the final loss. So losses
+    are compared by their gains over that one, and with autograd's, which takes the same steps.
+    """
+    share = 1 / (1 + TRIAL_NEGATIVES)
+    ignorant = -math.log(share) - TRIAL_NEGATIVES * math.log(1 - share)
+    gain, expected = (ignorant - run["loss"] for run in (triton, autograd))
+    # Only the made-up corpus gives a purity.
+    is_as_pure = triton.get("purity", 1) > cpu.get("purity", 0) - _PURITY_MARGIN
+    return is_as_pure and gain > _SHARE_OF_GAIN * expected > 0
 
 
 def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
@@ -269,9 +270,7 @@ def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
     if passed and not interpret:
         autograd, cpu, triton = runs[:3]
         record("speedup_over_torch", triton["triples_per_second"] / autograd["triples_per_second"])
-        # Only the made-up corpus gives a purity.
-        as_pure = triton.get("purity", 1) > cpu.get("purity", 0) - _PURITY_MARGIN
-        passed = record("same_quality", as_pure and triton["loss"] < _LOSS_RATIO * cpu["loss"])
+        passed = record("same_quality", has_same_quality(triton, autograd, cpu))
 
     cases = [(*case, "tf32") for case in CASES[: 3 if interpret else None]] + [(*CASES[0], "ieee")]
     results = record("autograd", [_attempt(check.compare_with_autograd, *case) for case in cases])

@@ -16,12 +16,8 @@ from fsldep.core.settings import list_defaults
 from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.models import KernelModel
-from fsldep.models.kernels.choice import (
-    choose_backend,
-    find_triton_obstacle,
-    find_version,
-    locate_verdicts,
-)
+from fsldep.models.kernels.choice import choose_backend, find_triton_obstacle
+from fsldep.models.kernels.trial import find_version, locate_verdicts, read_verdict
 from fsldep.parsing.interface import find_parser
 from fsldep.runtime.trainer import cuda_fault, unseen_cards
 
@@ -84,7 +80,10 @@ def _examine_trials() -> Iterator[Finding]:
         verdict = read_json(path)
         fault = verdict["fault"]
         fact = f"{verdict['kernel']} on {verdict['device']}: {fault or 'it agrees with autograd'}"
-        yield Finding("Trial", fact, fault and f"Runs do without it. To try again, delete {path}")
+        remedy = "Mend that cause, and the next run will try it again."
+        if read_verdict(path).is_final:
+            remedy = f"To try again, delete {path}"
+        yield Finding("Trial", fact, fault and f"Runs do without it. {remedy}")
 
 
 def _examine_parser() -> Finding:

@@ -22,13 +22,14 @@ from fsldep.models.embedding_model import EmbeddingModel, Pretrained, Sizes, is_
 from fsldep.models.feed.base import Batch, Feed
 from fsldep.models.kernels.base import Kernel, Table, Tables, check_memory, transform
 from fsldep.models.kernels.choice import (
-    KernelTrial,
     choose_backend,
     choose_batch_size,
     choose_gpu_kernel,
     make_kernel,
 )
 from fsldep.models.kernels.graphs import GraphedKernel
+from fsldep.models.kernels.torch_kernel import TorchKernel
+from fsldep.models.kernels.trial import KernelTrial
 from fsldep.models.replicas import OverlappedReplicas, Replicas, lower_scores, share_tables
 from fsldep.models.resuming import read_entry
 from fsldep.space import MATRICES, MAX_DIM, VectorSpace, unit
@@ -219,6 +220,15 @@ class KernelModel(EmbeddingModel):
         if self.trainer.world_size > 1 and is_trained_by_kernel(self):
             kind = OverlappedReplicas if self.overlaps_merges else Replicas
             self.replicas = kind(self.tables, share_tables(self.tables))
+
+    def on_train_epoch_start(self) -> None:
+        """Record a graph of the torch back end anew.
+
+        Any other Trainer that has run since, as for a fit at an epoch's end, has freed the
+        workspaces of cuBLAS that the graph's matrix products write to.
+        """
+        if isinstance(self.kernel, GraphedKernel) and isinstance(self.kernel.kernel, TorchKernel):
+            self.kernel.drop_recording()
 
     @property
     def overlaps_merges(self) -> bool:

@@ -71,10 +71,15 @@ def merge_changes(
     return total.div_(old_accumulator.sqrt().add_(new_accumulator.sqrt()).add_(EPSILON))
 
 
+def choose_group_backend(device: torch.device) -> str:
+    """Name the library that sends a device's tensors. Windows has no NCCL, and gloo takes any."""
+    return "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
+
+
 def share_tables(tables: Tables) -> dist.ProcessGroup:
     """Give all ranks the first one's tables, and return a process group for their merges."""
-    on_gpu = tables.targets.weight.is_cuda
-    group = dist.new_group(backend="nccl" if on_gpu else "gloo", timeout=RANK_TIMEOUT)
+    backend = choose_group_backend(tables.targets.weight.device)
+    group = dist.new_group(backend=backend, timeout=RANK_TIMEOUT)
     for tensor in tables.state_dict().values():
         dist.broadcast(tensor, 0, group)
     return group

@@ -15,6 +15,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.utils.rnn import pad_sequence
 
 from fsldep.core.locations import cache_key, is_offline
@@ -36,6 +37,8 @@ MaskedText = tuple[tuple[str, ...], tuple[str, ...]]
 MAX_CANDIDATES = 400  # the likeliest tokens that are kept for a slot
 _MAX_PIECES = 100  # of the model's tokens, on each side of the slot
 _CPU_BATCH, _GPU_BATCH = 2048, 32768  # tokens
+# Nearly every batch has a new shape. cuDNN's attention would plan anew for each, so it is left out.
+_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _MAX_CAUSE = 300  # characters of a library's error that a message quotes
 
 
@@ -272,7 +275,7 @@ class LanguageModel:
             states.append(output.last_hidden_state[range(len(slots)), slots])
             output.last_hidden_state = states[0][:, None]
 
-        with network.base_model.register_forward_hook(keep_slots):
+        with network.base_model.register_forward_hook(keep_slots), sdpa_kernel(_ATTENTION):
             logits = network(input_ids=tokens, attention_mask=real).logits
         return states[0], logits[:, 0, : len(self.tokenizer)].float()
 

@@ -1,7 +1,7 @@
 """What every kernel does, and the tables of weights that it updates."""
 
 import os
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -84,6 +84,26 @@ class Kernel(Protocol):
         or several at a time. Each time, a row's gradients are summed and it takes one Adagrad step.
         """
         ...
+
+
+class ProgramShape(NamedTuple):
+    """How the Triton kernel divides its work among a GPU's programs. It changes only the speed."""
+
+    rows: int  # triples that one program takes
+    width: int  # columns that it takes at a time
+    warps: int  # its groups of 32 threads
+
+    def __str__(self) -> str:
+        return f"{self.rows} rows, {self.width} columns and {self.warps} warps"
+
+
+# A trial chooses among these by time. benchmarks/occupancy.py shows how much of a GPU each fills.
+PROGRAM_SHAPES = [
+    ProgramShape(64, 32, 8),
+    ProgramShape(32, 32, 8),
+    ProgramShape(16, 32, 4),
+    ProgramShape(64, 64, 8),
+]
 
 
 def check_memory(tables: Tables, device: torch.device, *, ranks: int, local_ranks: int) -> None:

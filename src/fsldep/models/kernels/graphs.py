@@ -67,6 +67,10 @@ class GraphedKernel:
             self._replay()
         return self._loss.clone()
 
+    def drop_recording(self) -> None:
+        """Make the next call record the graph again."""
+        self._recorded_for = None
+
     def _record(self, tables: Tables, batch: Batch, negatives: int) -> None:
         """Make buffers that hold this batch, and record the graph that trains on them.
 

@@ -8,7 +8,7 @@ from triton import cdiv, next_power_of_2
 
 from fsldep.models.feed.base import Batch
 from fsldep.models.kernels import triton_tiles
-from fsldep.models.kernels.base import Table, Tables
+from fsldep.models.kernels.base import PROGRAM_SHAPES, ProgramShape, Table, Tables
 
 _SMALLEST_SIDE = 16  # of a matrix that tl.dot takes
 _MATRIX_BLOCK = 1024  # entries of the dependency matrices that one program updates
@@ -20,16 +20,14 @@ class TritonKernel:
 
     batch_size: int  # triples in one Adagrad step, rounded to whole tiles
     precision: str = "tf32"  # of matrix products; "ieee" is exact float32, without tensor cores
-    rows: int = 64  # triples that one program takes
-    width: int = 64  # columns that it takes at a time
-    warps: int = 8  # groups of 32 threads in one program
+    shape: ProgramShape = PROGRAM_SHAPES[0]
     _buffers: dict[tuple[str, int], Tensor] = field(default_factory=dict, repr=False)
 
     def __call__(self, tables: Tables, batch: Batch, negatives: int) -> Tensor:
         tiles = triton_tiles.Tiles(*(ids.int().contiguous() for ids in batch.tensors()))
         tile_count, shared = batch.negatives.shape
         dim = tables.targets.weight.shape[1]
-        rows = min(self.rows, _round_up(batch.tile_size))
+        rows = min(self.shape.rows, _round_up(batch.tile_size))
         padded = _round_up(shared)
         tiles_per_step = max(1, self.batch_size // batch.tile_size)
         pieces_per_tile = cdiv(batch.tile_size, rows)
@@ -48,9 +46,9 @@ class TritonKernel:
         piece_shape = {"SHARED": shared, "ROWS": rows, "PADDED": padded}
         update_options = piece_shape | {
             "DIM": dim,
-            "WIDTH": min(self.width, _round_up(dim)),
+            "WIDTH": min(self.shape.width, _round_up(dim)),
             "ROWWISE": tables.targets.rowwise,
-            "num_warps": self.warps,
+            "num_warps": self.shape.warps,
             "num_stages": 1,  # the loops are a few rounds long, too short to pipeline
         }
         for first in range(0, tile_count, tiles_per_step):
