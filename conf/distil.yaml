@@ -6,6 +6,7 @@ defaults:
   - _self_
 
 tokens: 2000000  # of the corpus's first; null takes all
+plain_share: 0.3  # of the sentences are learned in lower case, and half of those without punctuation
 
 tagger:
   fit:

@@ -27,6 +27,7 @@ from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import prepare
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.corpus.workers import Workers
 from fsldep.runtime.fitting import FURTHER_FIT, SHORT_FIT
 from fsldep.space import VectorSpace
 
@@ -90,7 +91,10 @@ SMALL_CRW = ["evaluation.crw_sentences=7", "evaluation.crw_dev_sentences=3"]
 
 def prepared(path, **changes):
     reading = {key: changes.pop(key) for key in changes.keys() & vars(Reader())}
-    settings = {"format": "auto", "workers": 1, "parser": PARSER, "language": "en"}
+    workers = Workers(
+        changes.pop("workers", 1), changes.pop("gpus", ()), changes.pop("scheduler", None)
+    )
+    settings = {"format": "auto", "workers": workers, "parser": PARSER, "language": "en"}
     return prepare(path, Reader(**reading), **settings | changes)
 
 

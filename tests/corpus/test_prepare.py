@@ -19,7 +19,7 @@ from distributed.scheduler import Scheduler
 from fsldep import FsldepError
 from fsldep.corpus import readers
 from fsldep.corpus.formats import conllu
-from fsldep.corpus.workers import run_jobs
+from fsldep.corpus.workers import Workers
 from fsldep.parsing.spacy_parser import SpacyParser
 
 
@@ -135,9 +135,9 @@ def test_the_command_prints_statistics_and_leaves_only_the_store(corpus, monkeyp
 def test_each_gpu_gets_its_own_worker(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5,6")
     jobs = [partial(os.getenv, "CUDA_VISIBLE_DEVICES")] * 4
-    assert list(run_jobs(jobs, None, gpus=2)) == ["3", "5", "3", "5"]
+    assert list(Workers(2, range(2)).run(jobs)) == ["3", "5", "3", "5"]
     with pytest.raises(FsldepError, match=r"data\.gpus is 4"):
-        list(run_jobs(jobs, None, gpus=4))
+        list(Workers(gpus=range(4)).run(jobs))
 
 
 @pytest.mark.slow
@@ -145,12 +145,12 @@ def test_parsing_on_a_gpu_that_is_not_there(tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "99")
     (tmp_path / "text").write_text("No card here.")
     with pytest.raises(FsldepError, match="spaCy finds no GPU"):
-        prepared(tmp_path / "text", gpus=1)
+        prepared(tmp_path / "text", gpus=[0])
 
 
 def test_a_dead_worker_is_named():
     with pytest.raises(FsldepError, match="A worker process died"):
-        list(run_jobs([partial(os._exit, 1)] * 2, 2))
+        list(Workers(2).run([partial(os._exit, 1)] * 2))
 
 
 class Killer(SchedulerPlugin):

@@ -23,7 +23,7 @@ from fsldep.core.text import find_sentence
 from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.formats.rows import Layout
 from fsldep.corpus.tables import read_table
-from fsldep.corpus.workers import run_jobs
+from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
 from fsldep.fewshot import FewShotMethod, episodes
 from fsldep.parsing.interface import Parser, check_labels, find_parser
@@ -63,7 +63,7 @@ class MethodEmbedder:
         parts = [slice(at, at + _JOB_USES) for at in range(0, len(names), _JOB_USES)]
         jobs = (self._plan_parsing(texts, places[part], whole=whole) for part in parts)
         vectors = np.zeros((len(names), self.space.vectors.shape[1]), np.float32)
-        done = show_progress(run_jobs(jobs, self.workers), "Embedding", len(parts), leave=False)
+        done = show_progress(Workers(self.workers).run(jobs), "Embedding", len(parts), leave=False)
         for part, (parses, sizes) in zip(parts, done, strict=True):
             targets = np.repeat(names[part], sizes).tolist()
             contexts = Contexts.build_disguised(

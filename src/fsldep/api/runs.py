@@ -35,7 +35,7 @@ def prepare(corpus: AnyPath | None = None, *, overrides: Sequence[str] = ()) -> 
     """
     with compose_config("train", overrides, None, corpus) as config, show_messages(None):
         plan = CorpusPlan(read_settings(config, DataSettings, "data"))
-        return plan.for_training(plan.store())
+        return plan.for_training(plan.prepare_alone())
 
 
 def train(

@@ -296,7 +296,7 @@ def export(
 
 def parse(
     folder: Annotated[
-        str, Argument(metavar="PARSER", help="A folder from train-parser or distil.")
+        str, Argument(metavar="PARSER", help="fast, or a folder from train-parser or distil.")
     ],
     input: Annotated[
         Path, path_argument("INPUT", "A file or a folder; - is stdin. CoNLL-U keeps its tokens.")
@@ -311,23 +311,21 @@ def parse(
     column: Column = "text",
     sheet: Sheet = None,
     workers: Workers = None,
-    gpus: Annotated[
-        int, number_option("Parse on so many GPUs, by default with a process each.")
-    ] = 0,
+    gpus: Annotated[int, number_option("Parse on so many GPUs.")] = 0,
 ) -> None:
     """Tag and parse a corpus, and write CoNLL-U.
 
     \b
     examples:
-      fsldep parse french/parser text.txt > text.conllu
+      fsldep parse fast text.txt > text.conllu
       fsldep parse french/parser tokens.conllu --out parsed.conllu
     """
     from fsldep.core.files import atomic
     from fsldep.core.locations import check_apart, check_new
     from fsldep.core.settings import Count, Natural, check_value
+    from fsldep.corpus import workers as pools
     from fsldep.corpus.annotate import make_conllu_jobs
     from fsldep.corpus.readers import Reader
-    from fsldep.corpus.workers import run_jobs
     from fsldep.parsing.interface import find_parser
     from fsldep.parsing.neural.parser import TransitionParser
 
@@ -336,9 +334,9 @@ def parse(
     parser = find_parser(folder, gpu=gpus > 0)
     if not isinstance(parser, TransitionParser):
         raise FsldepError(
-            f"There is no parser in {folder}. Give a folder from `fsldep train-parser`."
+            f"There is no parser in {folder}. Give `fast`, or a folder from `fsldep train-parser`."
         )
-    check_apart([out], [input, Path(parser.name)])
+    check_apart([out], [input, parser.folder])
     check_new(out, overwrite=overwrite)
     if out and input.is_dir() and out.resolve().is_relative_to(input.resolve()):
         raise FsldepError(f"{out} would become a part of the corpus. Put it outside that folder.")
@@ -350,11 +348,12 @@ def parse(
         jobs = make_conllu_jobs(
             parser, input, Reader(encoding, column=column, sheet=sheet), format, keep_tags
         )
+        parts = pools.Workers(workers, range(gpus)).run(jobs)
         if out:
             with atomic(out) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as text:
-                text.writelines(run_jobs(jobs, workers, gpus))
+                text.writelines(parts)
         else:
-            sys.stdout.writelines(run_jobs(jobs, workers, gpus))
+            sys.stdout.writelines(parts)
 
 
 def report(

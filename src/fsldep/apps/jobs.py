@@ -53,7 +53,7 @@ def _evaluate(config: DictConfig, folder: Path) -> float | None:
 
 def _prepare(config: DictConfig, folder: Path) -> None:
     data = read_settings(config, DataSettings, "data")
-    store = CorpusPlan(data).store()
+    store = CorpusPlan(data).prepare_alone()
     for name, value in describe_store(store, data.min_count, data.lowercase).items():
         print(f"{name + ':':<16}{value}")
 

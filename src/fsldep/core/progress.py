@@ -1,8 +1,9 @@
-"""Show progress as a bar to a person, and as a line now and then in a log."""
+"""Say how long some work will take, and show its progress as a bar or as lines in a log."""
 
 import io
 import logging
 import sys
+import time
 from typing import Any, TextIO
 
 from tqdm import tqdm
@@ -10,6 +11,8 @@ from tqdm import tqdm
 log = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_LINES = 60
+_TIMED_SECONDS = 8  # of some work, from which the rest is forecast
+_LONG_SECONDS = 60  # shorter work needs no forecast
 
 
 def is_watched(stream: TextIO | None) -> bool:
@@ -30,6 +33,32 @@ def show_progress(*arguments: Any, **options: Any) -> tqdm:
             "leave": False,
         }
     return tqdm(*arguments, **options)
+
+
+class Forecast:
+    """Times the start of some work on this machine, and logs once how long the rest will take.
+
+    Args:
+        work: What is being done, such as "Parsing crw".
+        advice: A sentence on the faster way, if there is one.
+    """
+
+    def __init__(self, work: str, advice: str = "") -> None:
+        self.work, self.advice = work, advice
+        self._start: tuple[float, float] | None = None  # the time and the share done then
+        self._is_made = False
+
+    def update(self, share_done: float) -> None:
+        """Note some progress. The time until the first call, which starts things up, is ignored."""
+        now = time.perf_counter()
+        self._start = self._start or (now, share_done)
+        seconds, share = now - self._start[0], share_done - self._start[1]
+        if self._is_made or seconds < _TIMED_SECONDS or share <= 0:
+            return
+        self._is_made = True
+        if (left := seconds * (1 - share_done) / share) > _LONG_SECONDS:
+            more = f"{left / 3600:.1f} hours" if left > 2 * 3600 else f"{left / 60:.0f} minute(s)"
+            log.info("%s", f"{self.work} will take about {more}. {self.advice}".strip())
 
 
 class _LogStream(io.StringIO):

@@ -14,6 +14,7 @@ from fsldep.core.files import read_arrays, write_arrays
 TOKEN = np.dtype([("word", "<i4"), ("head", "<i2"), ("label", "<u2")])
 MAX_SENTENCE_TOKENS = 30_000  # so that any offset fits in 16 bits
 PUNCTUATION_LABEL = "punct"
+UNPARSED = "_"  # the label of all tokens in sentences that have no parse, as in CoNLL-U
 
 
 class Sentence(NamedTuple):

@@ -18,7 +18,7 @@ from fsldep.parsing.neural.parser import TransitionParser
 def make_conllu_jobs(
     parser: TransitionParser, path: Path, reader: Reader, format: str, keep_tags: bool
 ) -> Iterator[Callable[[], str]]:
-    """Yield jobs for `run_jobs`, each of which returns the next piece of the output.
+    """Yield jobs for `Workers`, each of which returns the next piece of the output.
 
     With `keep_tags`, the input must be CoNLL-U, and its own tags are used in place of the tagger's.
     """

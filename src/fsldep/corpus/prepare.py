@@ -1,43 +1,61 @@
-"""Parse a corpus once into a store in the cache, and find that store again by its fingerprint."""
+"""Read a corpus once into a store in the cache, with or without parses, and find it again."""
 
 import logging
+import math
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple, Self
 
+import numpy as np
 from filelock import FileLock, Timeout
-from tqdm import tqdm
 
 from fsldep.core.locations import cache_key
-from fsldep.core.progress import show_progress
+from fsldep.core.progress import Forecast, show_progress
 from fsldep.core.sentence import Sentences
 from fsldep.core.text import TEXT_RULES
 from fsldep.corpus import readers
-from fsldep.corpus.formats.recognition import TABLES
+from fsldep.corpus.fingerprints import (
+    Key,
+    choose_fingerprint,
+    is_cached,
+    list_earlier_names,
+    list_fingerprints,
+    make_keys,
+)
 from fsldep.corpus.readers import Piece, Reader
 from fsldep.corpus.sources import HubDataset, Source, list_sources
-from fsldep.corpus.store import (
-    FORMAT,
-    Store,
-    Writer,
-    is_store,
-    read_text_rules,
-    store_folder,
-    work_folder,
-)
-from fsldep.corpus.workers import run_jobs, run_on_cluster
+from fsldep.corpus.store import Store, Writer, is_store, read_text_rules, store_folder, work_folder
+from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, find_parser
+from fsldep.parsing.interface import Parser, advise_on_speed, find_parser
 from fsldep.parsing.languages import list_stop_words
 
 log = logging.getLogger(__name__)
 
-_UNSPACED_LANGUAGES = ("zh", "ja", "th", "bo")  # those of spaCy's without spaces between words
+_PARSED_FORMATS = {"conllu", "docbin"}
+_SMALL_BYTES = 30_000_000  # of raw text, which is tokenised before other processes would be of help
+_PIECE_TOKENS = 40_000  # of a store that one worker parses at a time
 
-Key = list[object]  # what decides a store's content, other than the text rules, as JSON values
+
+class _About(NamedTuple):
+    """What a store's manifest says, besides what its content and its language decide."""
+
+    fingerprint: str
+    earlier: list[str]  # the fingerprints that older text rules gave the same corpus
+    parser: str
+    language: str
+    text_rules: int | None
+    parsed: bool
+
+    @classmethod
+    def of(cls, store: Store) -> Self:
+        earlier = sorted(store.fingerprints - {store.fingerprint})
+        rules = read_text_rules(store.folder)
+        return cls(store.fingerprint, earlier, store.parser, store.language, rules, store.is_parsed)
 
 
 def prepare(
@@ -47,22 +65,24 @@ def prepare(
     format: str,
     parser: str,
     language: str,
-    workers: int | None,
+    workers: Workers,
     max_tokens: int | None = None,
-    gpus: int = 0,
-    scheduler: str | None = None,
+    parse: bool = True,
     approve: Callable[[str], None] = lambda fingerprint: None,
     prefer: str = "",
 ) -> Store:
     """Return a corpus's store, which is made or finished now if the cache lacks it.
 
     A store in the cache that older text rules read is left as it is, and a new one is made beside
-    it. Only `approve` and `prefer` can choose the older one. `DataSettings` explains the arguments
-    that are not listed here.
+    it. Only `approve` and `prefer` can choose the older one, or one that lacks the parses that are
+    wanted. `DataSettings` explains the arguments that are not listed here.
 
     Args:
         corpus: A file, a folder of files or a data set. A store's folder is opened as it is.
         reader: How its files are read.
+        workers: Where they are parsed.
+        parse: Whether parses are wanted. If not, raw text is only cut into tokens and sentences,
+            unless the cache has it parsed already.
         approve: Raises FsldepError to refuse a fingerprint, before any parsing. The corpus's other
             fingerprints are then tried, so that a resumed run gets the store that it began with.
         prefer: The fingerprint of a store to take if it is of this corpus and is in the cache,
@@ -71,43 +91,78 @@ def prepare(
     if isinstance(corpus, Path) and is_store(corpus):
         return _shorten(Store(corpus).verified(), max_tokens, approve, prefer)
     sources = list_sources(corpus, format, reader)
-    text_parser = find_parser(parser, gpu=gpus > 0)
-    is_parsed = all(source.format == "conllu" for source in sources)
-    identity = None if is_parsed else text_parser.identity()
+    text_parser = find_parser(parser, gpu=bool(workers.gpus))
+    formats = {source.format for source in sources}
+    identity = None if formats == {"conllu"} else text_parser.identity()
     if identity and len({language, text_parser.language()} - {"xx"}) > 1:
         log.warning(
             "data.language is %s, but data.parser is for %s.", language, text_parser.language()
         )
 
-    def parse_remaining(writer: Writer) -> Iterator[Sentences]:
-        ordered = sources
-        if not max_tokens:  # so all files will be read, and their faults should be found early
-            ordered = sorted(sources, key=lambda source: source.format != "conllu")
-            if isinstance(corpus, Path) and not writer.parts:
-                _check_raw_text(sources, reader)
-        style = {"unit": " tokens", "unit_scale": True, "mininterval": 1}
-        with show_progress(
-            desc="Preparing", total=max_tokens, initial=writer.token_count, **style
-        ) as bar:
-            pieces = islice(_cut_into_pieces(ordered, reader, bar), writer.parts, None)
-            jobs = (partial(_parse_piece, piece, text_parser, identity) for piece in pieces)
-            parts = run_on_cluster(jobs, scheduler) if scheduler else run_jobs(jobs, workers, gpus)
-            with closing(parts):
-                for part in parts:
-                    yield part
-                    bar.update(writer.token_count - bar.n)
+    keys = make_keys(sources, reader, text_parser.name, identity, language, max_tokens)
+    unparsed_keys: list[Key] = [[*keys[0], "unparsed"]]
+    parsed = list_fingerprints(keys, TEXT_RULES)
+    unparsed = [] if formats & _PARSED_FORMATS else list_fingerprints(unparsed_keys, TEXT_RULES)
+    candidates = parsed + unparsed if parse or is_cached(parsed[0]) else unparsed + parsed
+    fingerprint = choose_fingerprint(candidates, TEXT_RULES, approve, prefer)
+    parse = fingerprint in parsed
+    is_local = isinstance(corpus, Path)
+    if not (parse and identity):  # so there is no work for a GPU
+        workers = workers._replace(gpus=())
+    if not parse and is_local and sum(s.fetch().stat().st_size for s in sources) < _SMALL_BYTES:
+        workers = workers._replace(processes=workers.processes or 1)
 
-    keys = _make_keys(sources, reader, text_parser.name, identity, language, max_tokens)
-    return _open_or_write(
-        _choose_fingerprint(keys, TEXT_RULES, approve, prefer),
-        parse_remaining,
-        keys=keys,
-        name=str(corpus),
-        max_tokens=max_tokens,
-        parser=text_parser.name,
-        language=language,
-        text_rules=TEXT_RULES,
-    )
+    def read_remaining(writer: Writer) -> Iterator[Sentences]:
+        ordered, piece_count = sources, math.inf
+        if parse and not max_tokens:  # all files will be read, so find their faults early
+            ordered = sorted(sources, key=lambda source: source.format != "conllu")
+            if is_local and not writer.parts:
+                piece_count = _check_raw_text(sources, reader)
+        files_done = 0
+
+        def cut_pieces() -> Iterator[Piece]:
+            nonlocal files_done
+            for source in ordered:
+                yield from reader.pieces(source.fetch(), source.format)
+                files_done += 1
+
+        def measure_share() -> float:
+            if math.isfinite(piece_count):
+                return writer.parts / piece_count
+            return max(files_done / len(sources), writer.token_count / (max_tokens or math.inf))
+
+        read = partial(_read_piece, parser=text_parser, identity=identity, parse=parse)
+        jobs = (partial(read, piece) for piece in islice(cut_pieces(), writer.parts, None))
+        advice = advise_on_speed(text_parser) if parse and identity else ""
+        return _run_with_progress(jobs, workers, writer, max_tokens, advice, measure_share)
+
+    earlier = list_earlier_names(keys if parse else unparsed_keys)
+    about = _About(fingerprint, earlier, text_parser.name, language, TEXT_RULES, parse)
+    return _open_or_write(fingerprint, read_remaining, about, str(corpus), max_tokens)
+
+
+def add_parses(store: Store, parser: str, workers: Workers) -> Store:
+    """Return a store with parses: this one if it has them, or else a parsed copy in the cache.
+
+    The copy has the same tokens, sentences and fingerprint. So it is still the corpus of the spaces
+    that were trained on the original, and their held-out sentences are found in it.
+    """
+    if store.is_parsed:
+        return store
+    text_parser = find_parser(parser, gpu=bool(workers.gpus))
+    identity, total = text_parser.identity(), store.token_count
+
+    def parse_remaining(writer: Writer) -> Iterator[Sentences]:
+        read = partial(_parse_tokens, parser=text_parser, identity=identity)
+        jobs = (partial(read, piece) for piece in islice(_cut_store(store), writer.parts, None))
+        advice = advise_on_speed(text_parser)
+        return _run_with_progress(
+            jobs, workers, writer, total, advice, lambda: writer.token_count / total
+        )
+
+    about = _About.of(store)._replace(parser=text_parser.name, parsed=True)
+    name = cache_key([store.fingerprint, "parsed by", identity])
+    return _open_or_write(name, parse_remaining, about, f"the parses of {store.folder}", None)
 
 
 def _shorten(
@@ -120,140 +175,36 @@ def _shorten(
     def copy_remaining(writer: Writer) -> Iterable[Sentences]:
         return (shard.first(len(shard)) for shard in whole.shards[writer.parts :])
 
-    text_rules = read_text_rules(whole.folder)
+    about = _About.of(whole)
     keys: list[Key] = [[whole.fingerprint, max_tokens]]
-    return _open_or_write(
-        _choose_fingerprint(keys, text_rules, approve, prefer),
-        copy_remaining,
-        keys=keys,
-        name=str(whole.folder),
-        max_tokens=max_tokens,
-        parser=whole.parser,
-        language=whole.language,
-        text_rules=text_rules,
-    )
-
-
-def _make_keys(
-    sources: Sequence[Source],
-    reader: Reader,
-    parser: str,
-    identity: str | None,
-    language: str,
-    max_tokens: int | None,
-) -> list[Key]:
-    """Make a corpus's key, and then the key that the first release gave it, which may be the same.
-
-    Released stores are found by these, so they must never change. For a change in how text is
-    read, raise TEXT_RULES.
-    """
-    formats = {source.format for source in sources}
-    files = [(source.checksum(), source.format) for source in sources]
-    parsing = [identity, reader.min_words] if identity else None
-    first_key: Key = [FORMAT, files, reader.encoding, parser, parsing, language]
-    options = [reader.column if formats & {*TABLES} else None, reader.replace, max_tokens]
-    if any(options):
-        first_key += options
-    if "wikiextractor" in formats:
-        first_key.append("unescaped")
-
-    key = first_key.copy()
-    if "wikiextractor" in formats and reader.column != Reader.column:
-        key.append(reader.column)
-    if reader.min_words > 1 and language in _UNSPACED_LANGUAGES:
-        key.append("unspaced")
-    if reader.sheet and "excel" in formats:
-        return [[*key, reader.sheet]]
-    return [key, first_key]
-
-
-def _choose_fingerprint(
-    keys: Sequence[Key], text_rules: int | None, approve: Callable[[str], None], prefer: str
-) -> str:
-    """Choose which of a corpus's stores to open, or under which fingerprint to make one.
-
-    A corpus's first store is named by its key alone. A store is never replaced, since spaces and
-    checkpoints refer to it. So if that one was read by other rules, the next is named by the key
-    and the rules' version.
-
-    Args:
-        keys: The corpus's key, and then any that earlier releases gave it.
-        text_rules: The version of the rules that the store should have been read by.
-        approve: As in `prepare`.
-        prefer: As in `prepare`.
-    """
-
-    def is_cached(fingerprint: str) -> bool:
-        return is_store(store_folder(fingerprint))
-
-    plain, versioned = cache_key(keys[0]), _name_with_rules(keys[0], text_rules)
-    is_outdated = is_cached(plain) and read_text_rules(store_folder(plain)) != text_rules
-    current = versioned if is_outdated or is_cached(versioned) else plain
-
-    # A store under an earlier name can be opened, but cannot be made again.
-    candidates = [current, plain, versioned, *filter(is_cached, _list_earlier_names(keys))]
-    if prefer in candidates and is_cached(prefer):
-        candidates.insert(0, prefer)
-    chosen = _find_approved(candidates, approve)
-
-    if is_cached(chosen) and read_text_rules(store_folder(chosen)) != text_rules:
-        log.info("Keeping to the store that was trained on, which older text rules may have read")
-    elif is_outdated and not is_cached(chosen):
-        log.info(
-            "The store in %s may have been read by older text rules, so the corpus is prepared "
-            "again. That store is kept for the runs and spaces that were trained on it.",
-            store_folder(plain),
-        )
-    return chosen
-
-
-def _name_with_rules(key: Key, text_rules: int | None) -> str:
-    return cache_key([*key, "text rules", text_rules])
-
-
-def _list_earlier_names(keys: Sequence[Key]) -> list[str]:
-    """List the fingerprints that a corpus's stores may have got under older text rules."""
-    versioned = [_name_with_rules(keys[0], version) for version in range(1, TEXT_RULES)]
-    return [*versioned, *map(cache_key, keys)]
-
-
-def _find_approved(fingerprints: Sequence[str], approve: Callable[[str], None]) -> str:
-    """Return the first fingerprint that is approved. If none is, raise the first one's refusal."""
-    try:
-        approve(fingerprints[0])
-    except FsldepError:
-        for other in fingerprints[1:]:
-            with suppress(FsldepError):
-                approve(other)
-                return other
-        raise
-    return fingerprints[0]
+    candidates = list_fingerprints(keys, about.text_rules)
+    fingerprint = choose_fingerprint(candidates, about.text_rules, approve, prefer)
+    about = about._replace(fingerprint=fingerprint, earlier=list_earlier_names(keys))
+    return _open_or_write(fingerprint, copy_remaining, about, str(whole.folder), max_tokens)
 
 
 def _open_or_write(
-    fingerprint: str,
-    make_parts: Callable[[Writer], Iterable[Sentences]],
-    *,
-    keys: Sequence[Key],
     name: str,
+    make_parts: Callable[[Writer], Iterable[Sentences]],
+    about: _About,
+    source: str,
     max_tokens: int | None,
-    parser: str,
-    language: str,
-    text_rules: int | None,
 ) -> Store:
-    """Open the store with a fingerprint, and write it first if the cache lacks it.
+    """Open the store with a name in the cache, and write it first if it is not there.
 
-    `make_parts` yields the parts that a writer still lacks, and `name` is the corpus's in the log.
+    `make_parts` yields the parts that a writer still lacks. `source` is the corpus's name in logs.
     """
-    folder = store_folder(fingerprint)
+    folder = store_folder(name)
     with _lock(folder):
         if is_store(folder):
             log.info("Reusing the prepared corpus in %s", folder)
             shutil.rmtree(work_folder(folder), ignore_errors=True)
             return Store(folder).verified()
-        stop_words = list_stop_words(language)  # which refuses an unknown language before parsing
-        log.info("Preparing %s into %s", name, folder)
-        writer = Writer(folder, max_tokens, plan=[readers.PIECE_CHARACTERS, text_rules])
+        stop_words = list_stop_words(about.language)  # which refuses an unknown one before parsing
+        log.info(
+            "Preparing %s into %s%s", source, folder, "" if about.parsed else ", with no parse"
+        )
+        writer = Writer(folder, max_tokens, plan=[readers.PIECE_CHARACTERS, about.text_rules])
         if writer.parts:
             log.info(f"Going on after {writer.parts:,} part(s), {writer.token_count:,} tokens")
         if not writer.full:
@@ -261,14 +212,7 @@ def _open_or_write(
                 writer.add(part)
                 if writer.full:
                     break
-        return writer.finish(
-            fingerprint=fingerprint,
-            earlier=_list_earlier_names(keys),
-            parser=parser,
-            language=language,
-            stop_words=stop_words,
-            text_rules=text_rules,
-        )
+        return writer.finish(stop_words=stop_words, **about._asdict())
 
 
 @contextmanager
@@ -285,29 +229,62 @@ def _lock(folder: Path) -> Iterator[None]:
         yield
 
 
-def _check_raw_text(sources: Sequence[Source], reader: Reader) -> None:
+def _run_with_progress(
+    jobs: Iterable[Callable[[], Sentences]],
+    workers: Workers,
+    writer: Writer,
+    tokens: int | None,
+    advice: str,
+    measure_share: Callable[[], float],
+) -> Iterator[Sentences]:
+    """Yield the jobs' parts for a writer, and show how many of all `tokens` it has got."""
+    forecast = Forecast("Preparing the corpus", advice)
+    style = {"unit": " tokens", "unit_scale": True, "mininterval": 1}
+    with (
+        show_progress(desc="Preparing", total=tokens, initial=writer.token_count, **style) as bar,
+        closing(workers.run(jobs)) as parts,
+    ):
+        for part in parts:
+            yield part
+            bar.set_postfix_str(f"{measure_share():.0%} done", refresh=False)
+            bar.update(writer.token_count - bar.n)
+            forecast.update(measure_share())
+
+
+def _check_raw_text(sources: Sequence[Source], reader: Reader) -> float:
     """Read the unparsed files through, to find a bad byte or line before any parsing.
 
-    Mending a file later would make a new corpus, all of which would be parsed again.
+    Mending a file later would make a new corpus, all of which would be parsed again. Returns the
+    number of the corpus's pieces, or infinity if not all its files were read.
     """
     unparsed = [source for source in sources if source.format != "conllu"]
-    for source in show_progress(unparsed, "Checking", unit=" files", delay=2, leave=False):
-        for _ in reader.pieces(source.fetch(), source.format):
-            pass
+    shown = show_progress(unparsed, "Checking", unit=" files", delay=2, leave=False)
+    count = sum(1 for source in shown for _ in reader.pieces(source.fetch(), source.format))
+    return count if len(unparsed) == len(sources) else math.inf
 
 
-def _cut_into_pieces(sources: Sequence[Source], reader: Reader, bar: tqdm) -> Iterator[Piece]:
-    """Yield the pieces of each file in turn, and show the file's number on the progress bar."""
-    for number, source in enumerate(sources, 1):
-        bar.set_postfix_str(f"file {number} of {len(sources)}", refresh=False)
-        yield from reader.pieces(source.fetch(), source.format)
+def _cut_store(store: Store) -> Iterator[Sentences]:
+    """Cut a store into pieces, each of which lists only its own words."""
+    for shard in store.shards:
+        cuts = shard.starts.searchsorted(np.arange(_PIECE_TOKENS, len(shard.tokens), _PIECE_TOKENS))
+        for indices in filter(len, np.split(np.arange(len(shard)), cuts)):
+            yield shard.take(indices).first(len(indices))
 
 
-def _parse_piece(piece: Piece, parser: Parser, identity: str | None) -> Sentences:
-    """Read a piece in a worker, and parse it unless it is parsed already."""
+def _read_piece(piece: Piece, parser: Parser, identity: str | None, parse: bool) -> Sentences:
+    """Read a piece in a worker. Raw text is parsed, or else only cut into tokens and sentences."""
     content = piece()
     if isinstance(content, Sentences):
         return content
+    _check_identity(parser, identity)
+    return parser.parse_text(content) if parse else parser.split_text(content)
+
+
+def _parse_tokens(piece: Sentences, parser: Parser, identity: str) -> Sentences:
+    _check_identity(parser, identity)
+    return parser.parse_tokens([sentence.words for sentence in piece])
+
+
+def _check_identity(parser: Parser, identity: str | None) -> None:
     if parser.identity() != identity:
         raise FsldepError(f"A worker has the parser {parser.identity()}, not {identity}.")
-    return parser.parse_text(content)

@@ -44,10 +44,13 @@ class DataSettings:
     max_tokens: TokenCount | None = None  # take only the first sentences, up to this many tokens
 
     # How it is parsed. The same parser reads the benchmarks.
-    parser: Name | None = "en_core_web_sm"  # a spaCy model's name, or a parser's folder
+    parser: Name | None = "en_core_web_sm"  # fast, a spaCy model's name, or a parser's folder
     language: Name | None = None  # a code such as fr, for the stop words; None takes the parser's
-    workers: Count | None = None  # processes that parse; None takes one for each core or GPU
-    gpus: Natural = 0  # how many GPUs parse; with a scheduler, 1 means each worker's own
+    parse: Flag | None = None  # false only tokenises raw text; None parses if the run reads parses
+    workers: Count | None = None  # processes that parse; None: one for each core, or 4 for a GPU
+    # How many GPUs parse. None takes the run's, if the parser can use them. With a scheduler, 1
+    # means each worker's own.
+    gpus: Natural | None = None
     scheduler: Name | None = None  # a Dask scheduler's address or file; its workers then parse
 
     # What is trained on.

@@ -48,7 +48,9 @@ def read_corpus(
 ) -> Iterator[str | Sentence]:
     """Yield a whole corpus's paragraphs, or its sentences where it is parsed already."""
     if isinstance(corpus, Path) and is_store(corpus):
-        yield from chain.from_iterable(Store(corpus).shards)
+        store = Store(corpus)
+        sentences = chain.from_iterable(store.shards)
+        yield from sentences if store.is_parsed else (" ".join(each.words) for each in sentences)
         return
     for source in list_sources(corpus, format, reader, remedy):
         for piece in reader.pieces(source.fetch(), source.format):

@@ -27,13 +27,14 @@ class TrainingCorpus:
     """A store as training reads it: through a vocabulary, and without the held-out sentences.
 
     Args:
-        store: The parsed corpus.
+        store: The prepared corpus.
         min_count: Rarer words are not in the vocabulary.
         lowercase: Whether the vocabulary merges letter cases.
         heldout_words: The most words for which sentences are held out.
         given: A vocabulary to use whole, with the corpus's counts, instead of building one.
         rules: How tokens become words.
         excluded: Words that count as unknown, in any letter case.
+        parse: Parses the held-out sentences, if the store has no parses.
     """
 
     def __init__(
@@ -46,6 +47,7 @@ class TrainingCorpus:
         given: Vocabulary | None = None,
         rules: WordRules = WORD_RULES,
         excluded: Collection[str] = (),
+        parse: Callable[[Sentences], Sentences] | None = None,
     ) -> None:
         self.store = store
         is_excluded = _mark_excluded(store.words, excluded)
@@ -68,6 +70,8 @@ class TrainingCorpus:
         self.heldout, self._left_out = hold_out(
             store, self.vocabulary, self.rows, heldout_words, rules.can_hold_out
         )
+        if parse and self.heldout.words and not store.is_parsed:
+            self.heldout = self.heldout._replace(sentences=parse(self.heldout.sentences))
 
     @cached_property
     def fingerprint(self) -> str:

@@ -3,6 +3,7 @@
 A score's key is METHOD/BENCHMARK/SCORE, after dev/ if it is from a development split.
 """
 
+import logging
 import time
 from collections.abc import Callable, Collection, Sequence
 from difflib import get_close_matches
@@ -10,8 +11,10 @@ from typing import cast
 
 import torch
 from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 
+from fsldep.corpus.workers import LOCAL_CORES, Workers
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks import HeldoutWords
 from fsldep.evaluation.curves import log_results
@@ -23,6 +26,10 @@ from fsldep.fewshot.learned.method import LearnedMethod, list_learned
 from fsldep.models import EmbeddingModel
 from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
+
+log = logging.getLogger(__name__)
+
+_POSTPONED_SECONDS = 300  # of training, after which a benchmark's curves are worth its parsing
 
 
 class BenchmarkCallback(Callback):
@@ -40,8 +47,11 @@ class BenchmarkCallback(Callback):
         fit_each_time: The names of the learned methods to fit and score. The default is all of
             them, and the others get no score.
         fit_at_end: Whether to fit them for the final space too, if no epoch's end has scored it.
+        postpone: Whether a benchmark that is slow to parse is left out of the first minutes'
+            scores. If training ends by then, call `score_postponed`.
         seed: For those fits.
         loaders: The number of their loader processes. None suits the device.
+        workers: Where they parse, if they need parses that the corpus lacks.
         make_trainer: Gives a new Trainer for each fit. The default is a silent one.
         finish_space: Gives the space to score in place of the model's own, such as the one that a
             run would save.
@@ -55,8 +65,10 @@ class BenchmarkCallback(Callback):
         every_n_epochs: int = 1,
         fit_each_time: Collection[str] | None = None,
         fit_at_end: bool = True,
+        postpone: bool = False,
         seed: int = 0,
         loaders: int | None = None,
+        workers: Workers = LOCAL_CORES,
         make_trainer: Callable[[], Trainer] | None = None,
         finish_space: Callable[[VectorSpace], VectorSpace] = lambda space: space,
     ) -> None:
@@ -71,24 +83,30 @@ class BenchmarkCallback(Callback):
 
         self.suite = suite or Suite([HeldoutWords()], test=True, dev=True, disguise=True)
         self.every_n_epochs, self.fit_at_end = every_n_epochs, fit_at_end
-        self.seed, self.loaders = seed, loaders
+        self.postpone = postpone
+        self.seed, self.loaders, self.workers = seed, loaders, workers
         self.make_trainer, self.finish_space = make_trainer, finish_space
         self.scores: Scores = {}
         self.epoch = 0  # after which those were scored
         self._scored_step: int | None = None  # the trainer's step at the latest scores
 
     def on_fit_start(self, trainer: Trainer, model: LightningModule) -> None:
+        self._started = time.perf_counter()
         if not trainer.is_global_zero:
             return
         corpus = cast(EmbeddingModel, model).data.corpus
         if not self.suite.is_located:  # `fsldep train` does that before it prepares the corpus
             self.suite.locate(find_parser(corpus.store.parser), corpus.store.language)
-        self.suite.load(corpus.vocabulary, corpus.heldout)
+        self.suite.load(corpus.vocabulary, corpus.heldout, postpone=self.postpone)
+        if names := {benchmark.name for _, benchmark, _ in self.suite.postponed}:
+            log.info("%s is not parsed yet, so its scores come later.", " and ".join(sorted(names)))
         self._scored_step = None
 
     def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:
         due = self.every_n_epochs > 0 and (trainer.current_epoch + 1) % self.every_n_epochs == 0
         if due:
+            if time.perf_counter() - self._started > _POSTPONED_SECONDS:
+                self.suite.load_postponed()
             self._score(trainer, trainer.current_epoch, self._refitted)
             shared = trainer.strategy.broadcast({k: float(v) for k, v in self.scores.items()})
             trainer.callback_metrics.update({k: torch.tensor(v) for k, v in shared.items()})
@@ -100,6 +118,16 @@ class BenchmarkCallback(Callback):
         if self._scored_step != trainer.global_step:
             learned = self._refitted if self.fit_at_end else []
             self._score(trainer, trainer.current_epoch - 1, learned)  # the epoch that has ended
+
+    def score_postponed(self, space: VectorSpace, loggers: Sequence[Logger]) -> None:
+        """Load any benchmark that is still postponed, and add its scores on the final space."""
+        if not self.suite.postponed:
+            return
+        self.suite.load_postponed()
+        scores = self.suite.score(space, self._unlearned)
+        new = {key: score for key, score in scores.items() if key not in self.scores}
+        self.scores |= new
+        log_results(loggers, space, new, step=self._scored_step or 0, epoch=self.epoch)
 
     def _score(self, trainer: Trainer, epoch: int, learned: Sequence[LearnedMethod]) -> None:
         """On the first rank, fit the `learned` methods, and score them with the unlearned ones."""
@@ -117,6 +145,7 @@ class BenchmarkCallback(Callback):
                 reserved=self.suite.reserved_words(space.heldout),
                 seed=self.seed,
                 loaders=self.loaders,
+                workers=self.workers,
             )
             space = space.with_fit(method.name, fitted)
         self.scores = self.suite.score(space, [*self._unlearned, *learned])

@@ -66,15 +66,19 @@ class Suite:
         self.disguise = disguise
         self.prefixes = [prefix for prefix, wanted in [("", test), (DEV, dev)] if wanted]
         self.tasks: list[tuple[str, Benchmark]] = []  # each split, after its keys' prefix
+        self.postponed: list[tuple[str, Benchmark, Split]] = []  # tasks that are not loaded yet
         self.coverage: Scores = {}
         self.is_located = False
         self._warned_of_labels = False
         # The latest of each method on each task, by the task's prefix and the two names.
         self._predictions: dict[tuple[str, str, str], Sequence[Predictions]] = {}
 
-    def locate(self, parser: Parser, language: str) -> None:
-        """Find the benchmarks' files. One that is missing or in another language is skipped."""
-        self.parser = parser
+    def locate(self, parser: Parser, language: str, gpus: Sequence[int] = ()) -> None:
+        """Find the benchmarks' files. One that is missing or in another language is skipped.
+
+        `gpus` are the indices of the CUDA devices that will parse them.
+        """
+        self.parser, self.gpus = parser, gpus
         self.language = language
         self.is_located = True
         missing: dict[str, None] = {}  # the distinct causes, in order
@@ -98,15 +102,35 @@ class Suite:
         chosen = {word for each in self.benchmarks for word in each.targets()}
         return chosen | list_reserved_words(heldout, self.language)
 
-    def load(self, vocabulary: Vocabulary, heldout: Heldout) -> None:
-        """Read and parse each benchmark's items, and note how many the vocabulary covers."""
+    def load(self, vocabulary: Vocabulary, heldout: Heldout, *, postpone: bool = False) -> None:
+        """Read and parse each benchmark's items, and note how many the vocabulary covers.
+
+        With `postpone`, those that would take long are not scored until `load_postponed`.
+        """
+        self.postponed = []
         for prefix, benchmark in self.tasks:
-            split = Split(vocabulary, self.parser, heldout, prefix == DEV, self.disguise)
-            covered = benchmark.load(split) or {}
-            self.coverage |= _prefix_scores(f"{prefix}coverage/", covered)
-            if not (prefix or isinstance(benchmark, HeldoutWords)):
-                for name in (name for name, share in covered.items() if not share):
-                    log.warning("There is no %s score: the space has none of its words.", name)
+            split = Split(vocabulary, self.parser, heldout, prefix == DEV, self.disguise, self.gpus)
+            if postpone and benchmark.is_slow_to_load(split):
+                self.postponed.append((prefix, benchmark, split))
+            else:
+                self._load_task(prefix, benchmark, split)
+
+    def load_postponed(self) -> None:
+        """Load the benchmarks that `load` has left for later."""
+        while self.postponed:
+            self._load_task(*self.postponed.pop(0))
+
+    def _load_task(self, prefix: str, benchmark: Benchmark, split: Split) -> None:
+        covered = benchmark.load(split) or {}
+        self.coverage |= _prefix_scores(f"{prefix}coverage/", covered)
+        if not (prefix or isinstance(benchmark, HeldoutWords)):
+            for name in (name for name, share in covered.items() if not share):
+                log.warning("There is no %s score: the space has none of its words.", name)
+
+    @property
+    def _loaded_tasks(self) -> list[tuple[str, Benchmark]]:
+        waiting = [benchmark for _, benchmark, _ in self.postponed]
+        return [(prefix, each) for prefix, each in self.tasks if each not in waiting]
 
     def score(self, space: VectorSpace, methods: Sequence[FewShotMethod]) -> Scores:
         """Score a space and some methods, under the flat keys of metrics.json."""
@@ -118,7 +142,7 @@ class Suite:
                     f"{method.name} {cause}. Add refit=true fewshot={method.name} to this command, "
                     "or choose other benchmarks."
                 )
-        for prefix, benchmark in self.tasks:
+        for prefix, benchmark in self._loaded_tasks:
             scores |= _prefix_scores(prefix, benchmark.score_space(space))
             for method in methods:
                 if MATRICES in method.needs and self._has_foreign_labels(space, benchmark):
@@ -157,7 +181,7 @@ class Suite:
         """Say how a method was fitted on a benchmark's targets, or return "" if it was not."""
         if not isinstance(method, LearnedMethod):
             return ""
-        for _, benchmark in self.tasks:
+        for _, benchmark in self._loaded_tasks:
             contexts = benchmark.contexts
             rows = contexts.targets if contexts else space.vocabulary.ids(benchmark.targets())
             seen = np.intersect1d(rows, method.get_fit(space).targets)

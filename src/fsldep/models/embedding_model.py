@@ -11,6 +11,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
+from fsldep.core.progress import Forecast
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
@@ -56,6 +57,11 @@ class EmbeddingModel(LightningModule, ABC):
     def name(self) -> str:
         """The model's name in spaces and reports."""
         return type(self).__name__.lower()
+
+    @property
+    def reads_parses(self) -> bool:
+        """Whether its feed needs a parsed corpus. If not, raw text is only tokenised for it."""
+        return True
 
     @abstractmethod
     def make_feed(self, corpus: TrainingCorpus) -> Feed:
@@ -123,6 +129,8 @@ class EmbeddingModel(LightningModule, ABC):
     def setup(self, stage: str) -> None:
         """Build the weights for the corpus. A model that has some already keeps their values."""
         corpus, feed = self.data.corpus, self.data.feed
+        if self.reads_parses and not corpus.store.is_parsed:
+            raise FsldepError(f"{self.name} needs parses. Prepare its corpus without data.parse.")
         weights = self.state_dict()
         had_weights = self._sizes is not None
         known = self._origin.get("vocabulary")
@@ -135,7 +143,7 @@ class EmbeddingModel(LightningModule, ABC):
         self._origin = {
             "vocabulary": corpus.vocabulary,
             "heldout": corpus.heldout,
-            "labels": corpus.store.labels,
+            "labels": corpus.store.labels if corpus.store.is_parsed else [],
             "corpus": corpus.store.fingerprint,
             "parser": corpus.store.parser,
             "language": corpus.store.language,
@@ -184,6 +192,7 @@ class Meter(Callback):
 
     def __init__(self) -> None:
         self.latest: dict[str, float] = {}  # the mean loss between two reports, and the speed
+        self._forecast = Forecast("Training")
 
     def on_train_start(self, trainer: Trainer, model: LightningModule) -> None:
         self.started = time.perf_counter()
@@ -210,6 +219,7 @@ class Meter(Callback):
         last = is_last_batch(trainer, index)
         if last or (every and trainer.global_step % every == 0):
             self.report(trainer, model)
+            self._forecast.update(trainer.global_step / max(1, trainer.estimated_stepping_batches))
         if last and trainer.is_global_zero and not self.latest:
             raise FsldepError(
                 "The corpus gave no triples: too few words in the vocabulary stand together. "

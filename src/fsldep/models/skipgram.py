@@ -30,6 +30,10 @@ class SkipGram(KernelModel):
         super().__init__(tile_size=tile_size, **shared)
         self.window = self.settings["window"]
 
+    @property
+    def reads_parses(self) -> bool:
+        return type(self).make_feed is not SkipGram.make_feed  # a subclass's own feed may
+
     def make_feed(self, corpus: TrainingCorpus) -> WindowFeed:
         return WindowFeed(corpus.vocabulary, window=self.window, **self.feed_settings)
 

@@ -3,14 +3,18 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
+from fsldep.core.cuda import choose_cupy_package, list_cards
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import UNSPACED, fold_text
 from fsldep.errors import FsldepError
-from fsldep.parsing.locations import find_parser_folder, is_installed
+from fsldep.parsing.locations import FAST, find_parser_folder, is_installed
 from fsldep.parsing.neural.parser import TransitionParser
 from fsldep.parsing.spacy_parser import SpacyParser
+
+if TYPE_CHECKING:
+    import torch
 
 # Two sets of labels are of one scheme if they share this much of the smaller set. spaCy's English
 # labels and UD's share about 0.6.
@@ -51,8 +55,14 @@ class Parser(Protocol):
     def labels(self) -> list[str]:
         """List the dependency labels that it can give, in lower case."""
 
+    def can_use_gpu(self) -> bool:
+        """Whether the libraries are installed with which it would parse on a GPU."""
+
     def tokenise(self, text: str) -> list[tuple[int, str]]:
         """List the tokens that `parse_each` would find, each after its offset in the text."""
+
+    def split_text(self, texts: Iterable[str]) -> Sentences:
+        """Cut texts from `split_paragraphs` into its tokens, and into sentences, with no parse."""
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
         """Tokenise, split and parse texts from `split_paragraphs`, giving each one's sentences."""
@@ -65,10 +75,35 @@ class Parser(Protocol):
 
 
 def find_parser(name: str, *, gpu: bool = False) -> Parser:
-    """Find an installed spaCy pipeline, or else a folder from `fsldep train-parser` or spaCy."""
+    """Find `fast`, an installed spaCy pipeline, or a folder from `train-parser` or from spaCy."""
+    is_users = find_parser_folder(name) or Path(name, "meta.json").is_file()
+    if name == FAST or (name == "fast" and not is_users):
+        return TransitionParser(FAST, gpu)
     if (folder := find_parser_folder(name)) and not is_installed(name):
         return TransitionParser(str(folder), gpu)
     return SpacyParser(str(Path(name).expanduser()) if name.startswith("~") else name, gpu)
+
+
+def advise_on_speed(parser: Parser) -> str:
+    """Name a faster way than parsing with this parser, or return "" if there is none."""
+    if not isinstance(parser, SpacyParser) or parser.gpu:
+        return ""
+    advice = "A parser from `fsldep distil` takes a fraction of that."
+    if parser.language() == "en":
+        advice = "With data.parser=fast it takes a fraction of that."
+    if list_cards() and not parser.can_use_gpu():
+        advice += f" After `pip install {choose_cupy_package()}`, spaCy would parse on the GPU."
+    return advice
+
+
+def choose_gpus(
+    parser: Parser, wanted: int | None, devices: Sequence["torch.device"]
+) -> Sequence[int]:
+    """Give the indices of the GPUs that parse: the first `wanted`, or else a run's `devices`."""
+    if wanted is not None:
+        return range(wanted)
+    at_hand = [device.index or 0 for device in devices if device.type == "cuda"]
+    return at_hand if at_hand and parser.can_use_gpu() else ()
 
 
 def measure_unknown_labels(arcs: Collection[str], known: Collection[str]) -> float:

@@ -1,13 +1,9 @@
-"""What needs a language but no trained model: its codes, its stop words and its tokeniser."""
+"""What needs a language but no trained model: its codes and its stop words."""
 
 import importlib.util
 import re
-import threading
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from fsldep.errors import FsldepError
 
@@ -17,9 +13,6 @@ if TYPE_CHECKING:
 # The codes on which spaCy, Wikipedia and Universal Dependencies differ.
 _IN_SPACY = {"no": "nb", "nor": "nb", "fil": "tl", "iw": "he", "simple": "en", "mul": "xx"}
 _IN_WIKIPEDIA = {"nb": "no", "kmr": "ku", "fil": "tl", "iw": "he"}
-
-_KEPT_WORDS = 300_000  # spaCy forgets no string, so past this many the pipeline is made anew
-_BATCH = 64
 
 
 def _drop_region(code: str) -> str:
@@ -66,60 +59,14 @@ def list_stop_words(language: str) -> list[str]:
         ) from None
 
 
-class SplitText(NamedTuple):
-    """The tokens of several texts, end to end."""
+def make_blank_pipeline(language: str) -> "Language":
+    """Make a spaCy pipeline that has only a language's rules for tokens."""
+    import spacy
 
-    words: np.ndarray  # for each token, an index into `names`
-    names: list[str]
-    starts: np.ndarray  # where each sentence starts, and then the number of tokens
-    sentence_counts: list[int]  # of each text
-
-
-class Splitter:
-    """Cuts text into tokens and sentences by spaCy's rules for a language. Threads may share it."""
-
-    def __init__(self, language: str) -> None:
-        self.language = language
-        self._nlp: Language | None = None
-        self._lock = threading.Lock()
-
-    def pipeline(self) -> "Language":
-        """Return the spaCy pipeline, which is made on first use."""
-        import spacy
-
-        if self._nlp is None or len(self._nlp.vocab) > _KEPT_WORDS:
-            try:
-                self._nlp = nlp = spacy.blank(to_spacy_code(self.language))
-            except ImportError as error:
-                raise FsldepError(
-                    f"spaCy has no tokenizer here for the language {self.language!r}. Train the "
-                    f"parser with a code such as language=fr, or xx for any language. ({error})"
-                ) from None
-            nlp.add_pipe("sentencizer")
-            # Working out a new word's other attributes takes longer than parsing it.
-            vocab: Any = nlp.vocab
-            needed = spacy.attrs.IS_PUNCT
-            vocab.lex_attr_getters = {needed: vocab.lex_attr_getters[needed]}
-            if isinstance(nlp.tokenizer, spacy.tokenizer.Tokenizer):
-                nlp.tokenizer.max_cache_size = _KEPT_WORDS
-        return self._nlp
-
-    def tokenise(self, text: str) -> list[tuple[int, str]]:
-        """List a text's tokens, each after its offset in the text."""
-        with self._lock:
-            return [(token.idx, token.text) for token in self.pipeline().make_doc(text)]
-
-    def split(self, texts: Iterable[str]) -> SplitText:
-        """Cut texts into tokens and sentences."""
-        with self._lock:
-            nlp = self.pipeline()
-            docs = nlp.pipe(texts, batch_size=_BATCH)
-            arrays = [doc.to_array(["ORTH", "SENT_START"]) for doc in docs]
-        hashes, is_start = np.concatenate([np.empty((0, 2), np.uint64), *arrays]).T
-        distinct, words = np.unique(hashes, return_inverse=True)
-        return SplitText(
-            words,
-            [nlp.vocab.strings[each] for each in distinct.tolist()],
-            np.append(np.flatnonzero(is_start == 1), len(words)),
-            [int((array[:, 1] == 1).sum()) for array in arrays],
-        )
+    try:
+        return spacy.blank(to_spacy_code(language))
+    except ImportError as error:
+        raise FsldepError(
+            f"spaCy has no tokenizer here for the language {language!r}. Train the parser with a "
+            f"code such as language=fr, or xx for any language. ({error})"
+        ) from None

@@ -8,6 +8,10 @@ from typing import Any
 from fsldep.core.files import open_manifest
 
 FORMAT = 1  # of the folder of a parser that fsldep trained
+# The English parser that comes with fsldep, as stores and spaces name it. To users it is `fast`,
+# unless they have a parser in a folder of that name.
+FAST = "fsldep:fast"
+FAST_FOLDER = Path(__file__).with_name("fast")
 
 
 def is_installed(name: str) -> bool:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from fsldep.core.files import read_json
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.errors import FsldepError
 from fsldep.parsing.locations import is_installed
+from fsldep.parsing.splitter import Splitter
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -67,6 +68,11 @@ class SpacyParser:
     def labels(self) -> list[str]:
         return [label.lower() for label in _require_parser(self).get_pipe("parser").labels]  # type: ignore[attr-defined]
 
+    def can_use_gpu(self) -> bool:
+        from thinc.compat import has_cupy_gpu
+
+        return has_cupy_gpu
+
     def pipeline(self) -> "Language":
         """Return the pipeline, which is loaded once and without the components we do not need."""
         with _LOCK:
@@ -75,6 +81,9 @@ class SpacyParser:
     def tokenise(self, text: str) -> list[tuple[int, str]]:
         with _borrow_pipeline(self) as nlp:
             return [(token.idx, token.text) for token in nlp.make_doc(text)]
+
+    def split_text(self, texts: Iterable[str]) -> Sentences:
+        return _make_splitter(self.name).split(texts).to_sentences()
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
         with self.docs(texts) as docs:
@@ -127,15 +136,26 @@ def _load_pipeline(parser: SpacyParser) -> "Language":
     parser.identity()  # which says what to do if the pipeline is missing
     import spacy
 
-    name = parser.name
     if parser.gpu and not spacy.prefer_gpu():
         raise FsldepError(
             f"spaCy finds no GPU. Run `pip install {choose_cupy_package()}`, or set data.gpus=0."
         )
+    return _load_without(parser.name, _UNUSED + ([] if parser.tags else _TAGGERS))
+
+
+@lru_cache(maxsize=2)
+def _make_splitter(name: str) -> Splitter:
+    """Make a splitter with a pipeline's own tokeniser, which may not be its language's usual."""
+    networks = ["tok2vec", "transformer", "parser", *_TAGGERS, *_UNUSED]
+    return Splitter(partial(_load_without, name, [*networks, "vocab"]))
+
+
+def _load_without(name: str, excluded: list[str]) -> "Language":
+    import spacy
+
     try:
         # Given a string, spaCy would import any package of that name.
-        source = name if is_installed(name) else Path(name)
-        return spacy.load(source, exclude=_UNUSED + ([] if parser.tags else _TAGGERS))
+        return spacy.load(name if is_installed(name) else Path(name), exclude=excluded)
     except (OSError, AttributeError, ValueError) as error:
         raise FsldepError(
             f"spaCy could not load {name!r} ({error}). Set data.parser to a spaCy model."

@@ -1,32 +1,40 @@
 """The corpus that the config's `data` group describes."""
 
 import logging
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
+
+import torch
 
 from fsldep.core.vocabulary import WORD_RULES, Vocabulary, WordRules
 from fsldep.corpus.download import UnavailableError
-from fsldep.corpus.prepare import prepare
+from fsldep.corpus.prepare import add_parses, prepare
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.sources import HubDataset, find_builtin_corpus
 from fsldep.corpus.store import Store, is_store, read_parser_and_language
 from fsldep.corpus.training import TrainingCorpus
+from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, find_parser
+from fsldep.parsing.interface import Parser, choose_gpus, find_parser
 from fsldep.parsing.languages import to_wikipedia_code
 from fsldep.runtime.config import require_path
 from fsldep.uses.files import read_words
+from fsldep.uses.parsing import parse_tokens_once
 
 log = logging.getLogger(__name__)
 
 
 class CorpusPlan:
-    """Where a corpus is, and how it is read. Nothing is read until it is asked for."""
+    """Where a corpus is, and how it is read. Nothing is read until it is asked for.
 
-    def __init__(self, data: DataSettings) -> None:
-        self.data = data
+    `devices` are the run's own, on whose GPUs it parses unless data.gpus says otherwise. Without
+    a run, that is the machine's first GPU.
+    """
+
+    def __init__(self, data: DataSettings, devices: Sequence[torch.device] | None = None) -> None:
+        self.data, self.devices = data, devices
         self.reader = Reader(data.encoding, data.min_words, data.column, data.replace, data.sheet)
 
     @cached_property
@@ -40,6 +48,17 @@ class CorpusPlan:
             return find_parser(name if moved else own), language
         parser = find_parser(name)
         return parser, (self.data.language or parser.language()).lower()
+
+    @cached_property
+    def workers(self) -> Workers:
+        """Where the corpus is parsed."""
+        data, devices = self.data, self.devices
+        if data.scheduler:  # whose workers may have no GPU
+            devices = []
+        elif devices is None:
+            devices = [torch.device("cuda")] if torch.cuda.is_available() else []
+        gpus = choose_gpus(self.parser_and_language[0], data.gpus, devices)
+        return Workers(data.workers, gpus, data.scheduler)
 
     @cached_property
     def excluded(self) -> list[str]:
@@ -75,12 +94,18 @@ class CorpusPlan:
         return require_path(data.path, "data.path", "FILE_OR_FOLDER")
 
     def store(
-        self, approve: Callable[[str], None] = lambda fingerprint: None, *, prefer: str = ""
+        self,
+        approve: Callable[[str], None] = lambda fingerprint: None,
+        *,
+        prefer: str = "",
+        parse: bool = True,
     ) -> Store:
         """Find the prepared corpus in the cache, or prepare it now.
 
         `approve` gets the store's fingerprint before any parsing, and may raise to refuse it.
         `prefer` is the fingerprint of a cached store to take even if older text rules read it.
+        `parse` says whether parses will be read, unless data.parse does. Call `add_parses` before
+        reading them, since a store that was named, preferred or resumed may lack them.
         """
         parser, language = self.parser_and_language
         data = self.data
@@ -92,11 +117,19 @@ class CorpusPlan:
             approve=approve,
             prefer=prefer,
             format=data.format,
-            workers=data.workers,
+            workers=self.workers,
             max_tokens=data.max_tokens,
-            gpus=data.gpus,
-            scheduler=data.scheduler,
+            parse=parse if data.parse is None else data.parse,
         )
+
+    def prepare_alone(self) -> Store:
+        """Prepare the corpus for any later run, which is with parses unless data.parse is false."""
+        store = self.store()
+        return store if self.data.parse is False else self.add_parses(store)
+
+    def add_parses(self, store: Store) -> Store:
+        """Return a store with parses, which are made now if it has none."""
+        return add_parses(store, self.parser_and_language[0].name, self.workers)
 
     def for_training(
         self, store: Store, given: Vocabulary | None = None, rules: WordRules = WORD_RULES
@@ -123,6 +156,7 @@ class CorpusPlan:
             min_count=self.data.min_count,
             lowercase=self.data.lowercase,
             heldout_words=self.data.heldout_words,
+            parse=partial(parse_tokens_once, "heldout", self.parser_and_language[0]),
         )
         log.info(
             f"{store.token_count:,} tokens, {store.sentence_count:,} sentences, "

@@ -92,6 +92,9 @@ class Evaluation:
         self.parser = find_parser(settings.data.parser or space.parser)
         if self.parser.name != space.parser:
             check_labels(self.parser, space.labels, "the space")
+        data = settings.data
+        data = replace(data, parser=self.parser.name, language=data.language or space.language)
+        self.plan = CorpusPlan(data, [device])  # by default with the space's parser and language
         self.identity = self._identify()
 
     def run(self) -> float | None:
@@ -125,7 +128,7 @@ class Evaluation:
         path = self.folder.path
         self.folder.begin(self.config)
         with open_loggers(self.folder, self.config, self.space.model, self.methods) as loggers:
-            self.suite.locate(self.parser, self.space.language)
+            self.suite.locate(self.parser, self.space.language, self.plan.workers.local_gpus)
             for method in self.methods:
                 method.prepare()
             space = self._fit_methods(loggers)
@@ -173,6 +176,8 @@ class Evaluation:
                 continue
             if not fits:
                 store = self._find_store(method)
+                if method.learns_from_parses:
+                    store = self.plan.add_parses(store)
                 self.folder.record(self.identity)
                 fits = fit_within_run(
                     method,
@@ -181,6 +186,7 @@ class Evaluation:
                     reserved=self.suite.reserved_words(stored.heldout),
                     run=self.folder,
                     settings=self.settings,
+                    workers=self.plan.workers,
                     make_trainer=partial(make_fitting_trainer, self.config.trainer, path, loggers),
                     into=path,
                 )
@@ -211,11 +217,8 @@ class Evaluation:
 
     @cached_property
     def _named_store(self) -> Store:
-        """The config's corpus, by default with the space's parser and language."""
-        data, space = self.settings.data, self.space
-        parser, language = data.parser or space.parser, data.language or space.language
-        plan = CorpusPlan(replace(data, parser=parser, language=language))
-        return plan.store(prefer=self._read_resumed_corpus() or space.corpus)
+        """The config's corpus."""
+        return self.plan.store(prefer=self._read_resumed_corpus() or self.space.corpus)
 
     def _read_resumed_corpus(self) -> str:
         """Give the fingerprint of the store on which a resumed run has begun to fit, or "".

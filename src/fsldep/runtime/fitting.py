@@ -18,9 +18,11 @@ from scipy.stats import t as student_t
 
 from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
+from fsldep.corpus.prepare import add_parses
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.store import Store
 from fsldep.corpus.training import Heldout, TrainingCorpus, hold_out_for_fit, sample_sentences
+from fsldep.corpus.workers import LOCAL_CORES, Workers
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.heldout import SIZES, Ranks, rank_heldout
 from fsldep.evaluation.suite import list_reserved_words
@@ -84,6 +86,7 @@ def fit_and_select(
     reserved: Collection[str],
     seed: int,
     loaders: int | None = None,
+    workers: Workers = LOCAL_CORES,
     prefer_store: bool = False,
     start: Fit | None = None,
     checkpoints: Checkpoints | None = None,
@@ -99,6 +102,7 @@ def fit_and_select(
         reserved: The benchmarks' targets and the space's own held-out words.
         seed: For the network's start and the order of its examples.
         loaders: The number of loader processes. None suits the device.
+        workers: Where any parsing is done.
         prefer_store: Try the corpus's words as held-out words before the space's own.
         start: Another fit, whose weights this one starts from.
         checkpoints: The trainer's callback that saves them, if it has one.
@@ -115,8 +119,12 @@ def fit_and_select(
 
     can_hold_out = resumed is None or may_hold_out_words(resumed.identity)
     seen = _mark_targets(space.vocabulary, [start, usable.fits.get(default)])
+    # The methods that are compared read the parses of any held-out sentences that the store gives.
+    has_own = not prefer_store and _has_enough_own_words(space, seen)
+    if method.learns_from_parses or space.corpus not in store.fingerprints or not has_own:
+        store = add_parses(store, space.parser, workers)
     heldout = _choose_heldout(
-        method, space, store if can_hold_out else None, seen, reserved, prefer_store=prefer_store
+        method, space, store if can_hold_out and not has_own else None, seen, reserved
     )
     reserved = {*reserved, *heldout.words}
     if checkpoints and can_hold_out:
@@ -139,6 +147,7 @@ def fit_and_select(
         seed=seed,
         unseen=heldout.sentences,
         loaders=loaders,
+        workers=workers,
         checkpoint=resumed.path if resumed else None,
         start=start,
     )
@@ -172,6 +181,7 @@ def fit_within_run(
     reserved: Collection[str],
     run: RunFolder,
     settings: TrainSettings | EvaluateSettings,
+    workers: Workers,
     make_trainer: Callable[..., Trainer],
     into: Path,
 ) -> dict[str, Fit]:
@@ -194,6 +204,7 @@ def fit_within_run(
         reserved=reserved,
         seed=seed,
         loaders=settings.data.loaders,
+        workers=workers,
         checkpoints=checkpoints,
         resumed=resumed,
     )
@@ -224,13 +235,14 @@ def fit_method(
             method.to(first_device(config.trainer))  # which refuses a GPU that cannot be used
             trainer = make_fitting_trainer(config.trainer, Path(), [])
         method.prepare()
+        path = corpus.store.folder if isinstance(corpus, TrainingCorpus) else corpus
+        source = {"path": str(path), "parser": space.parser, "language": space.language}
+        data = check_value("data", source | reading, DataSettings)
+        plan = CorpusPlan(data, [trainer.strategy.root_device])
         if isinstance(corpus, TrainingCorpus):
             store, corpus_name = corpus.store, "a prepared corpus"
         else:
-            source = {"path": str(corpus), "parser": space.parser, "language": space.language}
-            plan = CorpusPlan(check_value("data", source | reading, DataSettings))
-            store = plan.store(prefer=space.corpus)
-            corpus_name = Path(corpus).name
+            store, corpus_name = plan.store(prefer=space.corpus), Path(corpus).name
         fits = fit_and_select(
             method,
             space.trained,
@@ -238,6 +250,7 @@ def fit_method(
             trainer,
             reserved=list_reserved_words(space.heldout, space.language),
             seed=seed,
+            workers=plan.workers,
             # The user wants this corpus's words.
             prefer_store=space.corpus not in store.fingerprints,
             start=start,
@@ -291,25 +304,28 @@ def _mark_targets(vocabulary: Vocabulary, fits: Iterable[Fit | None]) -> np.ndar
     return mark_reserved(vocabulary, [key for key, row in vocabulary.keys.items() if row in rows])
 
 
+def _has_enough_own_words(space: VectorSpace, seen: np.ndarray) -> bool:
+    """Whether all of the space's held-out words, or at least enough, are not among the `seen`."""
+    is_unseen = ~seen[space.vocabulary.ids(space.heldout.words)]
+    return bool(len(is_unseen) and is_unseen.all()) or is_unseen.sum() >= _MIN_WORDS
+
+
 def _choose_heldout(
     method: LearnedMethod,
     space: VectorSpace,
     store: Store | None,
     seen: np.ndarray,
     reserved: Collection[str],
-    *,
-    prefer_store: bool,
 ) -> Heldout:
     """Choose held-out words that are not among the `seen` rows, with their sentences.
 
-    The space's own come first, since holding out any others would change what a seed fits. With no
-    `store`, there are no others.
+    They are the `store`'s if one is given and has enough, and otherwise the space's own. Holding
+    out the store's words changes what a seed fits, so give it only where they are needed.
     """
     vocabulary = space.vocabulary
     is_unseen = ~seen[vocabulary.ids(space.heldout.words)]
     own = space.heldout.take(np.flatnonzero(is_unseen)[:_MAX_OWN_WORDS])
-    lost_none = bool(own.words) and is_unseen.all()
-    if store is None or (not prefer_store and (lost_none or len(own.words) >= _MIN_WORDS)):
+    if store is None:
         return own
     found = hold_out_for_fit(
         store,

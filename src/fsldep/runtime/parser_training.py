@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial
-from itertools import chain
+from itertools import accumulate, chain, compress
 from pathlib import Path
 
 import numpy as np
@@ -20,22 +20,22 @@ from omegaconf import DictConfig
 from fsldep.core.files import atomic, read_json, write_json
 from fsldep.core.progress import show_progress
 from fsldep.core.sentence import Sentence
-from fsldep.core.settings import check_value, flatten_settings
+from fsldep.core.settings import Probability, check_value, flatten_settings
+from fsldep.core.vocabulary import is_punctuation
 from fsldep.corpus.formats.treebanks import MAX_TREE, read_treebank, to_conllu
 from fsldep.corpus.readers import cut_batches
 from fsldep.corpus.settings import DataSettings, TokenCount
 from fsldep.corpus.sources import read_corpus
-from fsldep.corpus.workers import run_jobs
 from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import find_method
 from fsldep.inference.extend import extend_space
 from fsldep.inference.infer import infer_all
-from fsldep.parsing.languages import Splitter, guess_language
+from fsldep.parsing.languages import guess_language, make_blank_pipeline
 from fsldep.parsing.neural import training
 from fsldep.parsing.neural.model import ParserModel
 from fsldep.parsing.neural.networks import to_lexicon_form
 from fsldep.parsing.neural.training import MAX_TAGS
-from fsldep.parsing.neural.treebank import Treebank
+from fsldep.parsing.neural.treebank import Tag, Treebank
 from fsldep.parsing.spacy_parser import SpacyParser, from_span
 from fsldep.runtime.config import read_settings, require_path, to_plain
 from fsldep.runtime.corpus import CorpusPlan
@@ -43,7 +43,7 @@ from fsldep.runtime.folder import Identity, RunFolder
 from fsldep.runtime.loggers import open_loggers, quieten_lightning
 from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import ParserSettings
-from fsldep.runtime.trainer import local_devices, make_fitting_trainer
+from fsldep.runtime.trainer import first_device, local_devices, make_fitting_trainer
 from fsldep.space import VectorSpace
 from fsldep.space.formats.load import open_space
 from fsldep.uses.requests import Request
@@ -52,7 +52,7 @@ log = logging.getLogger(__name__)
 
 _MAX_SENTENCES = 16  # from which a missing word's vector is inferred
 _DEV_EVERY = 50  # one in so many of the teacher's sentences is for development
-_FREE_DATA_KEYS = ("workers", "gpus")  # which a resumed run of `distil` may change
+_FREE_DATA_KEYS = ("workers", "gpus", "scheduler")  # which a resumed run of `distil` may change
 
 
 def train_parser(config: DictConfig, folder: Path) -> float:
@@ -64,13 +64,15 @@ def train_parser(config: DictConfig, folder: Path) -> float:
 
 def distil(config: DictConfig, folder: Path) -> float:
     """Do a run of `distil`, and return the development LAS: the agreement with the teacher."""
-    plan = CorpusPlan(read_settings(config, DataSettings, "data"))
+    plan = CorpusPlan(read_settings(config, DataSettings, "data"), [first_device(config.trainer)])
     teacher, config.language = plan.parser_and_language
     if not isinstance(teacher, SpacyParser):
         raise FsldepError("data.parser is the teacher here. Set it to a spaCy model.")
     max_tokens = check_value("tokens", config.tokens, TokenCount | None)
+    plain_share = check_value("plain_share", config.plain_share, Probability)
     data = {k: v for k, v in to_plain(config.data).items() if k not in _FREE_DATA_KEYS}
     source = flatten_settings({"teacher": teacher.identity(), "tokens": max_tokens, "data": data})
+    source["plain_share"] = plain_share
 
     treebank = folder / "treebank"
     for name in ("train", "dev"):
@@ -85,7 +87,7 @@ def distil(config: DictConfig, folder: Path) -> float:
             run.folder.record(source | run.identity)
             with atomic(treebank) as scratch:
                 scratch.mkdir()
-                _write_treebank(plan, teacher.name, max_tokens, scratch)
+                _write_treebank(plan, teacher.name, max_tokens, plain_share, scratch)
         return run.train_and_score(source)
 
 
@@ -101,7 +103,7 @@ class ParserTraining:
         guessed = guess_language(Path(str(settings.treebank.train)))
         self.language = (settings.language or guessed).lower()
         log.info("The parser's language is %s", self.language)
-        Splitter(self.language).pipeline()  # which refuses an unknown language
+        make_blank_pipeline(self.language)  # which refuses an unknown language
 
         chosen = asdict(settings) | {"language": self.language}
         del chosen["resume"], chosen["treebank"]
@@ -203,14 +205,20 @@ def _infer_missing_words(
     return space
 
 
-def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, folder: Path) -> None:
-    """Let the teacher parse the start of a corpus, into train.conllu and dev.conllu."""
-    workers, gpus = plan.data.workers, plan.data.gpus
-    parser = SpacyParser(teacher, gpu=gpus > 0, tags=True)
+def _write_treebank(
+    plan: CorpusPlan, teacher: str, max_tokens: int | None, plain_share: float, folder: Path
+) -> None:
+    """Let the teacher parse the start of a corpus, into train.conllu and dev.conllu.
+
+    A `plain_share` of the training sentences are then put in lower case, and half of those lose
+    their punctuation too. So the student learns to parse such text from parses of the full text.
+    """
+    random = np.random.default_rng(0)
+    parser = SpacyParser(teacher, gpu=bool(plan.workers.gpus), tags=True)
     texts = read_corpus(plan.source(), plan.reader, plan.data.format)
-    jobs = (partial(_parse_to_conllu, parser, batch) for batch in cut_batches(texts))
+    jobs = (partial(_parse_with_tags, parser, batch) for batch in cut_batches(texts))
     with (
-        closing(run_jobs(jobs, workers, gpus)) as done,
+        closing(plan.workers.run(jobs)) as done,
         (folder / "train.conllu").open("w", encoding="utf-8") as train,
         (folder / "dev.conllu").open("w", encoding="utf-8") as dev,
         show_progress(
@@ -218,11 +226,15 @@ def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, fold
         ) as bar,
     ):
         count = tokens = 0
-        for count, block in enumerate(chain.from_iterable(done), 1):
-            (dev if count % _DEV_EVERY == 0 else train).write(block)
-            length = block.count("\n") - 1  # a line for each token, and an empty one
-            tokens += length
-            bar.update(length)
+        for count, (parse, tags) in enumerate(chain.from_iterable(done), 1):
+            tokens += len(tags)
+            bar.update(len(tags))
+            is_dev = count % _DEV_EVERY == 0
+            if not is_dev and random.random() < plain_share:
+                parse = parse._replace(words=[word.lower() for word in parse.words])
+                if random.random() < 0.5:
+                    parse, tags = _drop_punctuation(parse, tags)
+            (dev if is_dev else train).write(to_conllu([(parse, tags)]))
             if max_tokens and tokens >= max_tokens:
                 break
     if count < _DEV_EVERY:
@@ -232,9 +244,20 @@ def _write_treebank(plan: CorpusPlan, teacher: str, max_tokens: int | None, fold
         )
 
 
-def _parse_to_conllu(teacher: SpacyParser, batch: list[str | Sentence]) -> list[str]:
-    """Give the teacher's parse of each sentence as CoNLL-U. Any earlier parse is dropped."""
-    blocks = []
+def _drop_punctuation(parse: Sentence, tags: list[Tag]) -> tuple[Sentence, list[Tag]]:
+    """Leave out the marks of punctuation, apart from any that is a head."""
+    kept = [not is_punctuation(word) or at in parse.heads for at, word in enumerate(parse.words)]
+    places = list(accumulate(kept, initial=0))
+    heads = [places[head] for head in compress(parse.heads, kept)]
+    bare = Sentence([*compress(parse.words, kept)], heads, [*compress(parse.labels, kept)])
+    return bare, [*compress(tags, kept)]
+
+
+def _parse_with_tags(
+    teacher: SpacyParser, batch: list[str | Sentence]
+) -> list[tuple[Sentence, list[Tag]]]:
+    """Give the teacher's parse and tags of each sentence. Any earlier parse is dropped."""
+    parses = []
     use_fine_tags = len(teacher.pipeline().pipe_labels.get("tagger", ())) <= MAX_TAGS
     with teacher.docs(each if isinstance(each, str) else each.words for each in batch) as docs:
         for span in chain.from_iterable(doc.sents for doc in docs):
@@ -248,5 +271,5 @@ def _parse_to_conllu(teacher: SpacyParser, batch: list[str | Sentence]) -> list[
             parse = from_span(span)
             roots = sum(head == index for index, head in enumerate(parse.heads))
             if roots == 1 and len(span) <= MAX_TREE:
-                blocks.append(to_conllu([(parse, tags)]))
-    return blocks
+                parses.append((parse, tags))
+    return parses

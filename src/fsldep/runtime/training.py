@@ -28,6 +28,7 @@ from fsldep.migrations import choose_word_rules
 from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
 from fsldep.models.embedding_model import Pretrained
 from fsldep.models.kernel_model import is_trained_by_kernel
+from fsldep.models.replicas import choose_group_backend
 from fsldep.parsing.interface import check_labels
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
@@ -136,13 +137,13 @@ class Training:
         self.settings = read_settings(config, TrainSettings)
         self.folder = RunFolder(folder, "train", resume=self.settings.resume)
         self.ranks = Ranks.detect()
-        self.plan = CorpusPlan(self.settings.data)
 
         self.model: EmbeddingModel = model or build(config.model, EmbeddingModel)
         self._owns_model = model is None
         self._load_pretrained_vectors()
         self._note_model_settings()
         self.devices = local_devices(config.trainer, self.ranks)
+        self.plan = CorpusPlan(self.settings.data, self.devices)
         if isinstance(self.model, KernelModel):
             self.model.backend_on(self.devices[0])
 
@@ -187,8 +188,11 @@ class Training:
             every_n_epochs=scoring.every_n_epochs,
             fit_each_time=scoring.fit_each_time,
             fit_at_end=False,  # the run then fits them itself, and saves them
+            # A user's callback may watch any score, from the first epoch on.
+            postpone=not (self.config.callbacks or self.config.trainer.get("callbacks")),
             seed=self.settings.seed,
             loaders=self.settings.data.loaders,
+            workers=self.plan.workers,
             make_trainer=partial(self._make_fitting_trainer, []),
             finish_space=self._finish_space,
         )
@@ -208,8 +212,9 @@ class Training:
 
     def run(self, send_error: Callable[[str], None] | None = None) -> None:
         """Join the other ranks and train. `send_error` is for a rank that `launch` started."""
-        shares_gradients = self.devices[0].type == "cuda" and not is_trained_by_kernel(self.model)
-        backend = "cpu:gloo,cuda:nccl" if shares_gradients else "gloo"
+        has_nccl = choose_group_backend(self.devices[0]) == "nccl"
+        shares_gradients = not is_trained_by_kernel(self.model)
+        backend = "cpu:gloo,cuda:nccl" if has_nccl and shares_gradients else "gloo"
         with self.ranks.join(backend, send_error), convert_lightning_errors():
             self._make_trainer([], [])  # to check the user's tools before any long work
             if self.ranks.rank == 0:
@@ -244,7 +249,7 @@ class Training:
             return
         self.folder.begin(self.config)
         with open_loggers(self.folder, self.config, self.model.name, self.methods) as loggers:
-            self.suite.locate(*self.plan.parser_and_language)
+            self.suite.locate(*self.plan.parser_and_language, self.plan.workers.local_gpus)
             for method in self.methods:
                 method.prepare()
             data = self._data or self._prepare_data()
@@ -257,7 +262,9 @@ class Training:
             self.ranks.broadcast(_StartingPoint(corpus.store.folder.absolute(), self.resumed))
             self._train_model(data, loggers)
 
-            space, learned_scores = self._fit_methods(self._save_space(), corpus.store, loggers)
+            space = self._save_space()
+            self.scorer.score_postponed(space, loggers)
+            space, learned_scores = self._fit_methods(space, corpus.store, loggers)
             scores = self.scorer.scores | learned_scores
             background = describe_training(to_plain(self.config))
             save_scores(
@@ -311,10 +318,16 @@ class Training:
     def _prepare_data(self) -> TripleDataModule:
         """Prepare the corpus, and refuse it as early as can be if it is not the checkpoint's."""
         self.plan.excluded  # noqa: B018  (which refuses a bad file before any parsing)
-        store = self.plan.store(lambda found: self._check_resumed({"the corpus": found}))
+        learns = any(method.learns_from_parses for method in list_learned(self.methods))
+        store = self.plan.store(
+            lambda found: self._check_resumed({"the corpus": found}),
+            parse=self.model.reads_parses or learns,
+        )
+        if self.model.reads_parses:
+            store = self.plan.add_parses(store)
         parser, _ = self.plan.parser_and_language
         # spaCy's is only the default, and a corpus in another scheme has its uses without it.
-        if not isinstance(parser, SpacyParser):
+        if store.is_parsed and not isinstance(parser, SpacyParser):
             check_labels(parser, store.labels, "the corpus")
         data = self._make_data(store)
         self._check_resumed(self.identity)
@@ -396,6 +409,7 @@ class Training:
             return load(folder)
         space = replace(self._finish_space(self.model.space()), folder=folder)
         save(space, folder)
+        log.info("The vectors are saved in %s", folder)
         return space
 
     def _fit_methods(
@@ -420,6 +434,7 @@ class Training:
                 reserved=self.suite.reserved_words(space.heldout),
                 run=self.folder,
                 settings=self.settings,
+                workers=self.plan.workers,
                 make_trainer=partial(self._make_fitting_trainer, loggers),
                 into=self.folder.path / "space",
             )

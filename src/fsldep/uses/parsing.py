@@ -5,20 +5,20 @@ Such a token is spelled as its word is, which is how `Contexts.build` knows it.
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice
 
 import numpy as np
 from filelock import FileLock
 
-from fsldep.core.locations import cache_folder
-from fsldep.core.progress import show_progress
+from fsldep.core.locations import cache_folder, cache_key
+from fsldep.core.progress import Forecast, show_progress
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import fold_text
-from fsldep.corpus.workers import run_jobs
+from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, split_paragraphs
+from fsldep.parsing.interface import Parser, advise_on_speed, find_parser, split_paragraphs
 from fsldep.uses.finding import Use
 
 _JOB_TEXTS = 4000  # that one worker parses at a time
@@ -174,23 +174,58 @@ def parse_uses_once(
     *,
     tokenised: bool = False,
     whole: bool = False,
+    gpus: Sequence[int] = (),
 ) -> Sentences:
     """Run `parse_uses` on all cores, unless the cache has its result.
 
-    `name` is for the cache's file and for the progress bar.
+    `name` is for the cache's file and for the progress bar. `gpus` are the indices of the CUDA
+    devices that parse, unless there are too few texts to be worth starting processes for.
     """
     digest = hashlib.sha256(f"{parser.identity()} {tokenised} {whole}".encode())
     for uses, word in zip(texts, words, strict=True):
         digest.update(repr((uses[0].text, word, [use[1:] for use in uses])).encode())
-    path = cache_folder() / "parses" / f"{name}-{digest.hexdigest()[:20]}.safetensors"
+    if len(texts) <= _JOB_TEXTS:
+        gpus = ()
+    worker = find_parser(parser.name, gpu=True) if gpus else parser
+    parse = partial(parse_uses, worker, tokenised=tokenised, whole=whole)
+    parts = [slice(at, at + _JOB_TEXTS) for at in range(0, len(texts), _JOB_TEXTS)]
+
+    def parse_parts() -> Iterator[Sentences]:
+        forecast = Forecast(f"Parsing {name}", advise_on_speed(worker))
+        done = Workers(gpus=gpus).run(partial(parse, texts[part], words[part]) for part in parts)
+        for count, part in enumerate(
+            show_progress(done, forecast.work, len(parts), leave=False), 1
+        ):
+            forecast.update(count / len(parts))
+            yield part
+
+    file = f"{_name_parses(name, parser, len(texts))}-{digest.hexdigest()[:20]}"
+    return _load_or_make(file, lambda: Sentences.join(parse_parts()))
+
+
+def has_parsed(name: str, parser: Parser, count: int) -> bool:
+    """Whether `parse_uses_once` has parsed so many texts under this name, with this parser."""
+    pattern = f"{_name_parses(name, parser, count)}-*.safetensors"
+    return any((cache_folder() / "parses").glob(pattern))
+
+
+def parse_tokens_once(name: str, parser: Parser, sentences: Sentences) -> Sentences:
+    """Parse a few sentences that have only tokens, unless the cache has their parses."""
+    tokens = [sentence.words for sentence in sentences]
+    file = f"{name}-{cache_key([parser.identity(), tokens])}"
+    return _load_or_make(file, partial(parser.parse_tokens, tokens))
+
+
+def _name_parses(name: str, parser: Parser, count: int) -> str:
+    return f"{name}-{cache_key([parser.identity(), count])}"
+
+
+def _load_or_make(name: str, make: Callable[[], Sentences]) -> Sentences:
+    path = cache_folder() / "parses" / f"{name}.safetensors"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            parse = partial(parse_uses, parser, tokenised=tokenised, whole=whole)
-            parts = [slice(at, at + _JOB_TEXTS) for at in range(0, len(texts), _JOB_TEXTS)]
-            jobs = (partial(parse, texts[part], words[part]) for part in parts)
-            done = show_progress(run_jobs(jobs, None), f"Parsing {name}", len(parts), leave=False)
-            Sentences.join(done).save(path)
+            make().save(path)
     try:
         return Sentences.load(path)
     except ValueError as error:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from fsldep.core.sentence import Sentence
 from fsldep.core.text import BYTE_ORDER_MARK, fold_text, to_nfc
 from fsldep.core.vocabulary import is_punctuation
-from fsldep.corpus.workers import run_jobs
+from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import MAX_WORD, Parser
 from fsldep.parsing.spacy_parser import from_span
@@ -74,7 +74,7 @@ def parse_requests(
         check_parser()
     parts = (texts[at : at + _JOB_TEXTS] for at in range(0, len(texts), _JOB_TEXTS))
     jobs = (partial(parse_texts, parser, part) for part in parts)
-    parses = dict(zip(texts, chain.from_iterable(run_jobs(jobs, workers)), strict=True))
+    parses = dict(zip(texts, chain.from_iterable(Workers(workers).run(jobs)), strict=True))
 
     for request, examples, own in zip(requests, results, pending, strict=True):
         for given, uses in own:

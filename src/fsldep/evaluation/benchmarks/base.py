@@ -27,6 +27,7 @@ class Split:
     heldout: Heldout
     dev: bool = False  # the development split, or else the test split
     disguise: bool = False  # whether the parser gets a made-up noun in the target's place
+    gpus: Sequence[int] = ()  # the indices of the CUDA devices that parse
 
     def contexts(
         self,
@@ -54,7 +55,9 @@ class Split:
             spelling = f" {word} " if tokenised else word  # a slot may stick to a token there
             uses = respell_uses(uses, spelling, only_slots=not self.disguise)
             texts.append(uses or [Use(sentence, 0, 0)])
-        parses = parse_uses_once(name, self.parser, texts, shown, tokenised=tokenised, whole=True)
+        parses = parse_uses_once(
+            name, self.parser, texts, shown, tokenised=tokenised, whole=True, gpus=self.gpus
+        )
         return Contexts.build(parses, targets, self.vocabulary, shown)
 
 
@@ -79,6 +82,10 @@ class Benchmark(ABC):
     def locate(self, dev: bool) -> None:
         """Find a split's files. This is quick, so that a mistake shows before any long work."""
         return
+
+    def is_slow_to_load(self, split: Split) -> bool:
+        """Whether `load` would parse for so long that a run should train its vectors first."""
+        return False
 
     @abstractmethod
     def targets(self) -> Iterable[str]:

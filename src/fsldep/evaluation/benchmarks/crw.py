@@ -19,9 +19,11 @@ from fsldep.evaluation.statistics import Estimate, Scores, cosines, estimate_spe
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.fewshot.tensors import to_tensor
 from fsldep.space import VectorSpace
+from fsldep.uses.parsing import has_parsed
 
 _FILES = {False: ("crw", "CRW-562.txt"), True: ("crw-dev", "CRW-550.txt")}  # by whether it is dev
 _LISTED_SIZES = (1, 2, 4)  # of the runs whose predictions are kept, from the first draw
+_FEW_SENTENCES = 5000  # which are parsed in seconds
 
 
 def draw_sentences(pool: int, draws: int) -> dict[int, np.ndarray]:
@@ -77,7 +79,16 @@ class ContextualRareWords(Benchmark):
         self.pools, self.draws = {False: sentences, True: dev_sentences}, draws
 
     def locate(self, dev: bool) -> None:
-        fetch(_FILES[dev][0])
+        name, file = _FILES[dev]
+        folder = fetch(name)
+        self.pairs = read_pairs(folder / file)
+        self.words = sorted({*self.pairs[1]})
+        files = (folder / "context" / f"{word}.txt" for word in self.words)
+        self.text = [line for path in files for line in _read_pool(path, self.pools[dev])]
+
+    def is_slow_to_load(self, split: Split) -> bool:
+        name, count = _FILES[split.dev][0], len(self.text)
+        return count > _FEW_SENTENCES and not has_parsed(name, split.parser, count)
 
     @classmethod
     def targets(cls) -> Iterable[str]:
@@ -88,15 +99,11 @@ class ContextualRareWords(Benchmark):
         return words
 
     def load(self, split: Split) -> Scores:
-        name, file = _FILES[split.dev]
-        folder = fetch(name)
         pool = self.pools[split.dev]
-        frequent, rare, ratings = read_pairs(folder / file)
+        frequent, rare, ratings = self.pairs
         words, rare_of_pair = np.unique(rare, return_inverse=True)
-        self.words = words.tolist()
         targets = np.repeat(words, pool).tolist()
-        text = [line for w in words for line in _read_pool(folder / "context" / f"{w}.txt", pool)]
-        self.contexts = split.contexts(name, text, targets, tokenised=True)
+        self.contexts = split.contexts(_FILES[split.dev][0], self.text, targets, tokenised=True)
 
         rows = split.vocabulary.ids(frequent)
         known = rows != UNKNOWN

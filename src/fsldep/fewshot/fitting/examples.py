@@ -1,7 +1,7 @@
 """Find and draw the corpus's sentences about the words on which a method is fitted."""
 
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -184,13 +184,19 @@ class Pool:
     seed, so later fits find that work in the cache.
 
     Where the space's parser cannot be used, the corpus's parses are kept. That gets a warning if
-    the network reads the `parse`.
+    the network reads the `parse`. `gpus` are the indices of the CUDA devices that parse.
     """
 
     def __init__(
-        self, examples: TargetSentences, space: VectorSpace, method: LearnedMethod, *, parse: bool
+        self,
+        examples: TargetSentences,
+        space: VectorSpace,
+        method: LearnedMethod,
+        *,
+        parse: bool,
+        gpus: Sequence[int] = (),
     ) -> None:
-        self.examples = examples
+        self.examples, self.gpus = examples, gpus
         random = np.random.default_rng(0)
         self.chosen = np.sort(examples.draw(examples.schedule.pool_words, random))
         self.sentences = examples.draw_sentences(self.chosen, random)
@@ -231,7 +237,9 @@ class Pool:
             shown.append("_".join(token.split()) or "_")  # a space would split the token
         texts = [[Use(" ".join(shown[a:b]), 0, 0)] for a, b in pairwise(starts.tolist())]
         words = [MADE_UP_NOUN] * len(texts)
-        parses = parse_uses_once("pool", find_parser(space.parser), texts, words, tokenised=True)
+        parses = parse_uses_once(
+            "pool", find_parser(space.parser), texts, words, tokenised=True, gpus=self.gpus
+        )
         # A label that the corpus lacks gets a further id, which networks do not tell apart.
         labels = {label: index for index, label in enumerate(given.labels)}
         again = parses.renumber({}, labels)

@@ -16,7 +16,9 @@ from torch.utils.data import Dataset
 
 from fsldep.core.sentence import Sentence
 from fsldep.core.vocabulary import Vocabulary
+from fsldep.corpus.prepare import add_parses
 from fsldep.corpus.store import Store
+from fsldep.corpus.workers import LOCAL_CORES, Workers
 from fsldep.errors import FsldepError
 from fsldep.fewshot.fitting.episodes import EpisodeBatches, mark_episodes
 from fsldep.fewshot.fitting.examples import Pool, TargetSentences, mark_reserved
@@ -65,6 +67,7 @@ def fit(
     seed: int,
     unseen: Iterable[Sentence] = (),
     loaders: int | None = None,
+    workers: Workers = LOCAL_CORES,
     checkpoint: Path | None = None,
     start: Fit | None = None,
 ) -> Fit:
@@ -79,6 +82,7 @@ def fit(
         seed: For the network's start and the order of its examples.
         unseen: Sentences that are not read. Nor are the space's own held-out ones.
         loaders: The number of loader processes. None suits the device.
+        workers: Where the pool is parsed, and the store if it lacks parses that the method reads.
         checkpoint: One that this very fit wrote, to resume from.
         start: Another fit, whose weights this one starts from.
     """
@@ -86,6 +90,8 @@ def fit(
         raise FsldepError("A method is fitted on one device. Give its Trainer devices=1.")
     if trainer.max_epochs is None:
         trainer.fit_loop.max_epochs = 1
+    if method.learns_from_parses:
+        store = add_parses(store, space.parser, workers)
     unseen = [*space.heldout.sentences, *unseen]
     examples = TargetSentences(store, space.vocabulary, reserved, method.schedule, unseen)
     targets = examples.targets
@@ -111,7 +117,7 @@ def fit(
 
     pool = None
     if method.schedule.pool_words:
-        pool = Pool(examples, space, method, parse=network.parse)
+        pool = Pool(examples, space, method, parse=network.parse, gpus=workers.local_gpus)
     device = trainer.strategy.root_device
     loader = _make_loader(EpisodeBatches(examples, space, network, seed, pool), device, loaders)
     if checkpoint:  # once Lightning has counted a loader's steps, it no longer restores its place

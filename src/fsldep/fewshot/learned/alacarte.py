@@ -69,6 +69,10 @@ class MeanContextMethod(LearnedMethod):
     window: Count = 14
     threshold: Positive | None = 8.1e-4
 
+    @property
+    def learns_from_parses(self) -> bool:
+        return bool(self.schedule.subject_boost or self.schedule.pool_words)
+
 
 @with_settings
 class ALaCarte(MeanContextMethod):

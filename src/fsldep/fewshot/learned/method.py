@@ -226,6 +226,11 @@ class LearnedMethod(FewShotMethod):
         """Give a subclass that is a dataclass the same checks and `settings` as any other."""
         LearnedMethod.__init__(self, **read_fields(self))
 
+    @property
+    def learns_from_parses(self) -> bool:
+        """Whether its fit reads the corpus's parses. If so, a corpus without any is parsed."""
+        return True
+
     @abstractmethod
     def network(self, space: VectorSpace) -> Network:
         """Make a new network for the space, with weights that are not yet fitted."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +12,10 @@ import numpy as np
 from fsldep.core.cuda import advise_install
 from fsldep.core.sentence import Sentence, Sentences, intern
 from fsldep.errors import FsldepError
-from fsldep.parsing.languages import Splitter
-from fsldep.parsing.locations import open_parser_manifest
+from fsldep.parsing.languages import make_blank_pipeline
+from fsldep.parsing.locations import FAST, FAST_FOLDER, open_parser_manifest
 from fsldep.parsing.neural.treebank import ROOT, Tag, Treebank, find_tag_ids
+from fsldep.parsing.splitter import Splitter
 
 if TYPE_CHECKING:
     from fsldep.parsing.neural.model import ParserModel
@@ -24,8 +25,12 @@ if TYPE_CHECKING:
 class TransitionParser:
     """A parser that fsldep trained. `Parser` explains the methods that all parsers have."""
 
-    name: str  # its folder
+    name: str  # its folder, or FAST
     gpu: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return FAST_FOLDER if self.name == FAST else Path(self.name)
 
     def identity(self) -> str:
         return f"fsldep-{self._read_manifest('fingerprint')}"
@@ -36,13 +41,18 @@ class TransitionParser:
     def labels(self) -> list[str]:
         return [*self._read_manifest("labels"), ROOT]
 
+    def can_use_gpu(self) -> bool:
+        return True
+
     def tokenise(self, text: str) -> list[tuple[int, str]]:
-        _, splitter = _load(self, self.identity())
-        return splitter.tokenise(text)
+        return _make_splitter(self.language()).tokenise(text)
+
+    def split_text(self, texts: Iterable[str]) -> Sentences:
+        return _make_splitter(self.language()).split(texts).to_sentences()
 
     def parse_each(self, texts: Iterable[str]) -> list[list[Sentence]]:
-        model, splitter = _load(self, self.identity())
-        tokens = splitter.split(texts)
+        model = _load(self, self.identity())
+        tokens = _make_splitter(model.language).split(texts)
         parses = iter(model.analyse(tokens.words, tokens.names, tokens.starts).sentences)
         return [[*islice(parses, count)] for count in tokens.sentence_counts]
 
@@ -54,15 +64,15 @@ class TransitionParser:
 
     def analyse_text(self, texts: Iterable[str]) -> Treebank:
         """Split, tag and parse texts."""
-        model, splitter = _load(self, self.identity())
-        tokens = splitter.split(texts)
+        model = _load(self, self.identity())
+        tokens = _make_splitter(model.language).split(texts)
         return model.analyse(tokens.words, tokens.names, tokens.starts)
 
     def analyse_tokens(
         self, sentences: Sequence[Sequence[str]], tags: list[Tag] | None = None
     ) -> Treebank:
         """Tag and parse tokenised sentences. `tags`, one for each token, replace the tagger's."""
-        model, _ = _load(self, self.identity())
+        model = _load(self, self.identity())
         word_ids: dict[str, int] = {}
         words = intern(chain.from_iterable(sentences), word_ids)
         starts = np.cumsum([0, *map(len, sentences)])
@@ -70,12 +80,17 @@ class TransitionParser:
         return model.analyse(words, list(word_ids), starts, tag_ids)
 
     def _read_manifest(self, key: str) -> Any:
-        with open_parser_manifest(Path(self.name)) as manifest:
+        with open_parser_manifest(self.folder) as manifest:
             return manifest[key]
 
 
 @lru_cache(maxsize=2)
-def _load(parser: TransitionParser, identity: str) -> tuple["ParserModel", Splitter]:
+def _make_splitter(language: str) -> Splitter:
+    return Splitter(partial(make_blank_pipeline, language))
+
+
+@lru_cache(maxsize=2)
+def _load(parser: TransitionParser, identity: str) -> "ParserModel":
     """Load a parser once. With `identity` in the cache's key, a replaced one is loaded again."""
     import torch
 
@@ -85,5 +100,4 @@ def _load(parser: TransitionParser, identity: str) -> tuple["ParserModel", Split
         raise FsldepError(
             f"PyTorch finds no GPU. {advise_install()} Or parse without one, as with data.gpus=0."
         )
-    model = ParserModel.load(Path(parser.name)).to("cuda" if parser.gpu else "cpu")
-    return model, Splitter(model.language)
+    return ParserModel.load(parser.folder).to("cuda" if parser.gpu else "cpu")

@@ -1,0 +1,188 @@
+"""Runs from raw text, which parse only what they read, and only when they need it."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import toy
+from conftest import PARSER, metrics, quickly, refusal, run
+from lightning import Trainer
+from test_resume import Killed, kill, same_vectors, stop_in
+
+import fsldep
+from fsldep import FsldepError
+from fsldep.core.sentence import UNPARSED
+from fsldep.corpus.settings import DataSettings
+from fsldep.corpus.sources import read_corpus
+from fsldep.corpus.store import Store
+from fsldep.evaluation import callback
+from fsldep.evaluation.benchmarks import ContextualRareWords, crw
+from fsldep.models import DependencyMatrix, SkipGram, TripleDataModule
+from fsldep.runtime.corpus import CorpusPlan
+
+
+@pytest.fixture
+def text(tmp_path, monkeypatch):
+    monkeypatch.setenv("FSLDEP_CACHE", str(tmp_path / "cache"))
+    path = tmp_path / "text.txt"
+    path.write_text("\n".join(" ".join(each.words) for each in toy.sentences(800)))
+    return path
+
+
+@pytest.fixture
+def app(small, text, tmp_path):
+    shrunk = ["data.block_tokens=2000", "data.heldout_words=12", "data.workers=1"]
+    places = [f"data.path={text}", f"out={tmp_path / 'run'}"]
+    return ["train", *small, *shrunk, *places, "model=skipgram", "benchmark=[heldout]"]
+
+
+def stores(tmp_path):
+    found = (Store(path.parent) for path in tmp_path.glob("cache/corpora/*/store.json"))
+    return sorted(found, key=lambda store: store.is_parsed)
+
+
+def all_words(store):
+    return [each.words for shard in store.shards for each in shard]
+
+
+def test_skipgram_parses_only_its_held_out_sentences(app, tmp_path):
+    run(*app)
+    (store,) = stores(tmp_path)
+    assert not store.is_parsed
+    assert all_words(store) == [each.words for each in toy.sentences(800)]
+    space = fsldep.load(tmp_path / "run")
+    assert {"det", "nsubj"} < {*space.heldout.sentences.labels}
+    assert UNPARSED not in space.labels
+    scores = metrics(tmp_path / "run")
+    assert scores["dep_additive/heldout/1/mrr"] != scores["additive/heldout/1/mrr"]
+    assert space.infer("wug", ["The furry wug chases a cat."]).status == "ok"
+    assert next(read_corpus(store.folder, None)) == " ".join(toy.sentences(1)[0].words)
+
+
+@pytest.mark.parametrize(("method", "parses"), [("alacarte", False), ("dep_alacarte", True)])
+@pytest.mark.parametrize("names_corpus", [False, True])
+def test_a_later_fit_adds_the_parses_that_it_reads(
+    app, text, tmp_path, method, parses, names_corpus
+):
+    run(*app)
+    fit = [*quickly(method, epochs=1), "benchmark=[heldout]", "data.workers=1"]
+    fit += ["data=files", f"data.path={text}"] if names_corpus else []
+    run("evaluate", f"space={tmp_path / 'run'}", *fit, f"out={tmp_path / 'fit'}")
+    first, *more = stores(tmp_path)
+    space = fsldep.load(tmp_path / "run")
+    assert [store.is_parsed for store in more] == [True] * parses
+    assert space.fits[method].corpus == space.corpus  # so its held-out sentences were recognised
+    for parsed in more:
+        assert all_words(parsed) == all_words(first)
+        assert "nsubj" in space.fits[method].labels
+
+
+def test_a_store_that_is_named_gains_parses_for_a_model_that_reads_them(app, text, tmp_path):
+    run("prepare", "data=files", f"data.path={text}", "data.parse=false")
+    (store,) = stores(tmp_path)
+    named = [*app, "model=depmatrix", f"data.path={store.folder}", "resume=true"]
+    stop_in(3, kill, [*named, "checkpoint.steps=1"])
+    run(*named)
+    assert "nsubj" in fsldep.load(tmp_path / "run").labels
+    assert [each.fingerprint for each in stores(tmp_path)] == [store.fingerprint] * 2
+
+
+def test_skipgram_takes_a_parsed_store_that_is_there(app, text, tmp_path):
+    run("prepare", "data=files", f"data.path={text}", "data.workers=1")
+    run(*app)
+    assert [store.is_parsed for store in stores(tmp_path)] == [True]
+
+
+@pytest.mark.parametrize("parse", ["false", "true"])
+def test_a_killed_run_keeps_to_its_kind_of_store(app, text, tmp_path, parse):
+    run(*app, f"data.parse={parse}", f"out={tmp_path / 'whole'}")
+    stop_in(3, kill, [*app, f"data.parse={parse}", "checkpoint.steps=1"])
+    shutil.rmtree(tmp_path / "cache" / "corpora")
+    other = {"true": "false", "false": "true"}[parse]
+    run("prepare", "data=files", f"data.path={text}", "data.workers=1", f"data.parse={other}")
+    run(*app, "resume=true")
+    assert same_vectors(tmp_path / "run", tmp_path / "whole")
+    assert fsldep.load(tmp_path / "run").corpus == fsldep.load(tmp_path / "whole").corpus
+
+
+def test_a_model_that_reads_parses_refuses_a_corpus_without_them(text):
+    class OwnFeed(SkipGram):
+        def make_feed(self, corpus):
+            return super().make_feed(corpus)
+
+    corpus = fsldep.prepare(text, overrides=["data.parse=false", "data.heldout_words=0"])
+    for model in (DependencyMatrix(), OwnFeed()):
+        with pytest.raises(FsldepError, match="needs parses"):
+            Trainer(logger=False).fit(model, datamodule=TripleDataModule(corpus))
+
+
+@pytest.fixture
+def crw_loads(tmp_path, monkeypatch):
+    """For each loading of CRW, whether the run's vectors were saved by then."""
+    loads, load = [], ContextualRareWords.load
+
+    def note(*arguments):
+        loads.append((tmp_path / "run" / "space").exists())
+        return load(*arguments)
+
+    monkeypatch.setattr(crw, "_FEW_SENTENCES", 0)
+    monkeypatch.setattr(ContextualRareWords, "load", note)
+    return loads
+
+
+def test_crw_is_parsed_after_the_vectors_are_saved_unless_that_is_done(app, tmp_path, crw_loads):
+    app += ["benchmark=[dn,crw]"]
+    run(*app)
+    assert crw_loads == [True, True]
+    first = metrics(tmp_path / "run")
+    shutil.rmtree(tmp_path / "run")
+    run(*app)
+    assert crw_loads[2:] == [False, False]
+    assert first == metrics(tmp_path / "run")
+    assert {"additive/crw/1", "dev/additive/mean", "coverage/crw"} < first.keys()
+
+
+@pytest.mark.parametrize("cause", ["a callback", "a long run"])
+def test_crw_is_not_left_for_later_where_its_curves_count(app, crw_loads, monkeypatch, cause):
+    if cause == "a callback":
+        app += ["callbacks=early_stopping", "callbacks.early_stopping.monitor=dev/additive/crw/1"]
+    else:
+        monkeypatch.setattr(callback, "_POSTPONED_SECONDS", 0)
+    run(*app, "benchmark=[crw]")
+    assert crw_loads == [False, False]
+
+
+def test_a_run_killed_while_it_parses_crw_has_its_vectors_and_goes_on(app, tmp_path, monkeypatch):
+    app += ["benchmark=[crw]", "resume=true"]
+    monkeypatch.setattr(crw, "_FEW_SENTENCES", 0)
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(ContextualRareWords, "load", lambda *_: kill())
+        run(*app)
+    saved = fsldep.load(tmp_path / "run").vectors.copy()
+    run(*app)
+    assert np.array_equal(fsldep.load(tmp_path / "run").vectors, saved)
+    assert "additive/crw/1" in metrics(tmp_path / "run")
+
+
+def test_too_large_a_pool_for_crw_is_refused_before_any_work(app, tmp_path):
+    assert "not 99" in refusal(*app, "benchmark=[crw]", "evaluation.crw_sentences=99")
+    assert not stores(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("settings", "has_cupy", "gpus"),
+    [
+        ({"parser": "fast"}, False, [2, 3]),
+        ({"parser": PARSER}, True, [2, 3]),
+        ({"parser": PARSER}, False, []),
+        ({"parser": "fast", "gpus": 0}, True, []),
+        ({"parser": "fast", "gpus": 1}, True, [0]),
+        ({"parser": "fast", "scheduler": "tcp://127.0.0.1:9"}, True, []),
+    ],
+)
+def test_a_run_parses_on_its_own_gpus_if_the_parser_can(monkeypatch, settings, has_cupy, gpus):
+    monkeypatch.setattr("thinc.compat.has_cupy_gpu", has_cupy)
+    devices = [torch.device("cuda", 2), torch.device("cuda", 3)]
+    assert [*CorpusPlan(DataSettings(**settings), devices).workers.gpus] == gpus
+    assert not CorpusPlan(DataSettings(parser="fast"), [torch.device("cpu")]).workers.gpus
