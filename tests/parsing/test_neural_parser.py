@@ -4,6 +4,7 @@ import gzip
 import io
 import shutil
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -12,7 +13,8 @@ from conftest import PARSER, command, metrics, prepared, refusal, run
 
 import fsldep
 from fsldep.core.sentence import Sentence
-from fsldep.parsing.interface import find_parser
+from fsldep.parsing.interface import check_labels, find_parser
+from fsldep.runtime.parser_training import _drop_punctuation
 
 pytestmark = pytest.mark.slow
 
@@ -168,7 +170,14 @@ def test_a_distilled_parser_agrees_with_its_teacher(tmp_path):
     (tmp_path / ".text").write_text("\n".join(texts))
     corpus = [f"data.path={tmp_path / '.text'}", "data.workers=1", "tokens=4000"]
     command("distil", *corpus, *QUICK, f"out={tmp_path}")
-    assert prepared(tmp_path / "treebank").token_count == 4000
+    train, dev = (
+        prepared(tmp_path / "treebank" / f"{n}.conllu").shards[0] for n in ("train", "dev")
+    )
+    assert len(train) + len(dev) == 400
+    styles = Counter((each.words[0], len(each.words)) for each in train)
+    assert styles.keys() == {("The", 10), ("the", 10), ("the", 9)}  # as written, lower case, bare
+    assert 0.6 < styles["The", 10] / len(train) < 0.8
+    assert {each.words[0] for each in dev} == {"The"}
     student, teacher = (
         find_parser(name).parse_text(texts[400:]) for name in (str(tmp_path), PARSER)
     )
@@ -176,6 +185,12 @@ def test_a_distilled_parser_agrees_with_its_teacher(tmp_path):
     assert "tokens has changed" in refusal(
         "distil", *corpus, "tokens=9", "resume=true", f"out={tmp_path}"
     )
+
+
+def test_the_other_arcs_stay_when_punctuation_is_dropped():
+    parse = Sentence(["(", "so", ",", "we", "-", "ran"], [5, 5, 5, 4, 5, 5], [*"abcdef"])
+    bare = Sentence(["so", "we", "-", "ran"], [3, 2, 3, 3], [*"bdef"])
+    assert _drop_punctuation(parse, [*range(6)]) == (bare, [1, 3, 4, 5])
 
 
 def test_a_store_takes_its_moved_parser(trained, small, tmp_path):
@@ -223,3 +238,24 @@ def test_french_from_treebank_to_a_new_word(real_data, tmp_path, capsys):
     assert {"commune", "située", "département"} & {
         word for word, _ in result.neighbours(5, raw=True)
     }
+
+
+def test_the_parser_that_comes_with_fsldep_is_small_and_parses_as_spacy_does():
+    fast = find_parser("fast")
+    assert sum(file.stat().st_size for file in fast.folder.iterdir()) < 15e6
+    check_labels(fast, find_parser(PARSER).labels(), "spaCy")
+    text = "The hungry wug chased a dax near the river"
+    labels = ["det", "amod", "nsubj", "root", "det", "dobj", "prep", "det", "pobj"]
+    for written in (f"{text}.", text.lower()):
+        (parse,) = fast.parse_text([written])
+        assert (parse.heads[:9], parse.labels[:9]) == ([2, 2, 3, 3, 5, 3, 3, 8, 6], labels)
+
+
+def test_a_users_own_folder_named_fast_wins_but_not_over_a_stored_name(tmp_path, monkeypatch):
+    stored = find_parser("fast").name
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "fast").mkdir()
+    assert find_parser("fast").name == stored
+    shutil.copytree(find_parser(stored).folder, tmp_path / "fast" / "parser")
+    assert find_parser("fast").folder == tmp_path / "fast" / "parser"
+    assert find_parser(stored).name == stored

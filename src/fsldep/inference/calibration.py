@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 from fsldep.core.sentence import Sentence, Sentences
@@ -176,6 +175,7 @@ def fit_logistic(
     ceilings: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """Fit coefficients under which a label is true with probability ceiling * sigmoid(logit)."""
+    from scipy.optimize import minimize  # which is slow to import, and which `infer` does not need
 
     def loss(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         sigmoids = expit(features @ coefficients)

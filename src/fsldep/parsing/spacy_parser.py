@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
 
 from fsldep.core.cuda import choose_cupy_package
 from fsldep.core.files import read_json
@@ -25,6 +27,7 @@ _TAGGERS = ["tagger", "morphologizer", "attribute_ruler"]
 _UNUSED = ["lemmatizer", "ner", "senter"]
 _BATCH, _GPU_BATCH = 64, 512
 _KEPT_WORDS = 50_000  # past which a memory zone is used, in which the tokeniser caches nothing
+_LARGE_BYTES = 10**7  # of vectors, which are then mapped and not read
 _LOCK = threading.RLock()
 
 
@@ -140,7 +143,30 @@ def _load_pipeline(parser: SpacyParser) -> "Language":
         raise FsldepError(
             f"spaCy finds no GPU. Run `pip install {choose_cupy_package()}`, or set data.gpus=0."
         )
-    return _load_without(parser.name, _UNUSED + ([] if parser.tags else _TAGGERS))
+    if parser.gpu or parser.tags:
+        return _load_without(parser.name, _UNUSED + ([] if parser.tags else _TAGGERS))
+
+    # A large pipeline's strings and vectors take seconds to read, and a parse needs few of them.
+    nlp = _load_without(parser.name, [*_UNUSED, *_TAGGERS, "strings", "vectors"])
+    folder, vectors = Path(str(nlp.path), "vocab"), cast(Any, nlp.vocab.vectors)
+    is_large = (folder / "vectors").is_file() and (folder / "vectors").stat().st_size > _LARGE_BYTES
+    with _explain_failure(parser.name):
+        vectors.from_disk(folder, exclude=["strings", *["vectors"] * is_large])
+        if is_large:
+            vectors.data = np.asarray(np.load(folder / "vectors", mmap_mode="c"))
+        if not is_large or {*nlp.pipe_names} - {"tok2vec", "parser"}:
+            nlp.vocab.strings.from_disk(folder / "strings.json")
+    return nlp
+
+
+def map_strings(nlp: "Language") -> dict[int, str]:
+    """Read all of a pipeline's stored strings, by their ids. It may have loaded only a few."""
+    from spacy.strings import get_string_id
+    from spacy.symbols import IDS  # words such as "agent", which spaCy knows and does not store
+
+    with _explain_failure(str(nlp.path)):
+        strings = [*IDS, *read_json(Path(str(nlp.path), "vocab", "strings.json"))]
+    return dict(zip(map(get_string_id, strings), strings, strict=True))
 
 
 @lru_cache(maxsize=2)
@@ -153,9 +179,15 @@ def _make_splitter(name: str) -> Splitter:
 def _load_without(name: str, excluded: list[str]) -> "Language":
     import spacy
 
-    try:
+    with _explain_failure(name):
         # Given a string, spaCy would import any package of that name.
         return spacy.load(name if is_installed(name) else Path(name), exclude=excluded)
+
+
+@contextmanager
+def _explain_failure(name: str) -> Iterator[None]:
+    try:
+        yield
     except (OSError, AttributeError, ValueError) as error:
         raise FsldepError(
             f"spaCy could not load {name!r} ({error}). Set data.parser to a spaCy model."

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import islice
+from typing import Self
 
 import numpy as np
 import regex
@@ -45,30 +46,57 @@ class VectorTable:
         self.rows: dict[str, int] = {}
         self.aliases: dict[str, int] = {}  # further keys for a row
         self.counts: list[int] = []
-        self._data = bytearray()
+        self._data: bytearray | memoryview = bytearray()
         self._duplicates: list[str] = []
+
+    @classmethod
+    def from_matrix(
+        cls,
+        name: str,
+        matrix: np.ndarray,
+        rows: list[int],
+        keys: list[list[str]],
+        counts: list[int],
+    ) -> Self:
+        """Collect some rows of a matrix as `add` would, but faster. Each has keys and a count."""
+        table = cls(name)
+        largest = np.maximum(matrix.max(1), -matrix.min(1))[rows]
+        if not (is_finite := np.isfinite(largest)).all():
+            raise table._make_infinity_error(f"row {rows[is_finite.argmin()]}")
+        kept = [
+            row
+            for row, own, count, size in zip(rows, keys, counts, largest.tolist(), strict=True)
+            if size and table._add_keys(own, f"row {row}", count)
+        ]
+        table._data = matrix[kept].astype(np.float32, copy=False).data
+        return table
 
     def add(self, keys: Iterable[str], vector: np.ndarray, place: str, count: int = 0) -> None:
         """Add a vector. Its first new key names the row, and any others become aliases."""
         if not np.isfinite(vector).all():
-            raise FsldepError(f"{self.name}, {place}: the vector holds NaN or infinity.")
-        if not vector.any():
-            return
+            raise self._make_infinity_error(place)
+        if vector.any() and self._add_keys(keys, place, count):
+            assert isinstance(self._data, bytearray)
+            self._data += vector.astype(np.float32).tobytes()
+
+    def _make_infinity_error(self, place: str) -> FsldepError:
+        return FsldepError(f"{self.name}, {place}: the vector holds NaN or infinity.")
+
+    def _add_keys(self, keys: Iterable[str], place: str, count: int) -> bool:
+        """Add the keys of the next row, and say whether any was new, so that the row counts."""
         row = len(self.rows)
         for key in map(to_nfc, keys):
             if not key:
                 log.warning("%s, %s: the key is empty, so the row is left out.", self.name, place)
-                continue
-            if self.rows.get(key, self.aliases.get(key)) == row:
-                continue
-            if key in self.rows or key in self.aliases:
-                self._duplicates.append(key)
+            elif key in self.rows or key in self.aliases:
+                if self.rows.get(key, self.aliases.get(key)) != row:
+                    self._duplicates.append(key)
             elif row < len(self.rows):
                 self.aliases[key] = row
             else:
                 self.rows[key] = row
                 self.counts.append(count)
-                self._data += vector.astype(np.float32).tobytes()
+        return row < len(self.rows)
 
     def space(self, *, model: str, parser: str, language: str) -> VectorSpace:
         """Make the space. Unless every row has a count, all are estimated."""

@@ -6,6 +6,7 @@ would be most of that mean, so the tail must fall away as it does in real text.
 """
 
 import logging
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -23,6 +24,7 @@ _VARIANT_SHARE = 0.1  # of a word's count, for each of its other letter cases
 # wordfreq's codes, where they differ from spaCy's.
 _WORDFREQ_CODES = {"hr": "sh", "sr": "sh", "bs": "sh", "no": "nb", "nn": "nb", "tl": "fil"}
 
+_DIGIT = re.compile(r"\d")
 _SAMPLED_KEYS = 2000  # by which a table's order is judged
 _MIN_SORTED_KEYS = 8  # fewer may be in alphabetical order by chance
 _MIN_KNOWN_KEYS = 200  # fewer give no reliable correlation
@@ -91,11 +93,10 @@ def estimate_counts_by_frequency(keys: list[str], language: str) -> dict[str, in
     usual = {key.lower(): key for key in reversed(keys)}
     if _is_alphabetical(keys):
         usual |= {key: key for key in keys if key.islower()}
-    counts = {}
-    for key, frequency in zip(keys, look_up_frequencies(keys, language), strict=True):
-        share = 1 if usual[key.lower()] == key else _VARIANT_SHARE
-        counts[key] = max(1, round(_TOKENS * frequency * share))
-    return counts
+    usual_keys = {*usual.values()}
+    shares = np.where([key in usual_keys for key in keys], 1, _VARIANT_SHARE)
+    counts = _TOKENS * np.array(look_up_frequencies(keys, language)) * shares
+    return dict(zip(keys, counts.round().clip(1).astype(np.int64).tolist(), strict=True))
 
 
 def read_frequencies(language: str) -> dict[str, float]:
@@ -120,9 +121,11 @@ def look_up_frequencies(words: Sequence[str], language: str) -> list[float]:
         return [0.0] * len(words)
 
     def look_up(word: str) -> float:
-        if word.isascii() and word.isalpha() and "I" not in word:  # which is special in Turkish
+        # Other languages may have rules of their own, as Turkish has for I.
+        is_plain = word.isascii() and (language == "en" or (word.isalpha() and "I" not in word))
+        if is_plain and not _DIGIT.search(word):
             return listed.get(word.lower(), 0.0)
-        folded = preprocess_text(word, language)  # type: ignore[arg-type]
+        folded = word.lower() if is_plain else preprocess_text(word, language)  # type: ignore[arg-type]
         frequency = listed.get(smash_numbers(folded), 0.0)
         return frequency and frequency * float(digit_freq(folded))
 

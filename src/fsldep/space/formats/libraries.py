@@ -4,7 +4,6 @@ import shutil
 import struct
 from collections import defaultdict
 from collections.abc import Callable
-from hashlib import sha1
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
@@ -14,6 +13,7 @@ import numpy as np
 
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError, require_extra
+from fsldep.parsing.spacy_parser import map_strings
 from fsldep.space import MAX_DIM, VectorSpace
 from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
 from fsldep.space.formats.counts import (
@@ -128,26 +128,29 @@ def convert_pipeline(nlp: "Language", name: str, limit: int | None) -> VectorSpa
     """Make a space of a spaCy pipeline's vectors. Where many keys share a row, the commonest names
     it, and the others still find it. But in a pruned table the first names it, since spaCy gave
     that word's vector to all the others."""
-    vocab, vectors = nlp.vocab, nlp.vocab.vectors
+    vectors = nlp.vocab.vectors
     if not vectors.key2row:
         raise FsldepError(
             f"The spaCy model {name} has no table of word vectors. Use one that has, such as "
             "spacy:en_core_web_md."
         )
     data, language = np.asarray(vectors.data, np.float32), nlp.lang or "xx"
-    firsts: dict[bytes, int] = {}  # en_core_web_md stores many of its vectors more than once
-    first_of = [firsts.setdefault(sha1(vector).digest(), row) for row, vector in enumerate(data)]
-    rows = {vocab.strings[k]: row for k, row in vectors.key2row.items() if k in vocab.strings}
+    firsts: dict[int, int] = {}  # en_core_web_md stores many of its vectors more than once
+    first_of = [firsts.setdefault(hash(vector.tobytes()), row) for row, vector in enumerate(data)]
+    strings = map_strings(nlp)
+    rows = {strings[key]: row for key, row in vectors.key2row.items() if key in strings}
     keys_by_row = defaultdict(list)
     for key in _sort_by_frequency([key for key in rows if key.strip()], language):
         keys_by_row[first_of[rows[key]]].append(key)
     counts = estimate_counts_by_frequency(sorted(rows, key=rows.__getitem__), language)
     is_pruned = len(rows) > _PRUNED * len(data)
     owners = {row: key.lower() for key, row in reversed(rows.items())} if is_pruned else {}
-    table = VectorTable(name)
-    for row, keys in list(keys_by_row.items())[:limit]:
-        keys.sort(key=lambda key: key.lower() != owners.get(row))
-        table.add(keys, data[row], f"row {row}", sum(counts.get(key, 0) for key in keys))
+    chosen = list(keys_by_row)[:limit]
+    for row in chosen if is_pruned else ():
+        keys_by_row[row].sort(key=lambda key: key.lower() != owners.get(row))
+    keys = [keys_by_row[row] for row in chosen]
+    totals = [sum([counts.get(key, 0) for key in own]) for own in keys]
+    table = VectorTable.from_matrix(name, data, chosen, keys, totals)
     parser = name if "parser" in nlp.pipe_names else DEFAULT_PARSER
     return table.space(model=Path(name).name, parser=parser, language=language)
 
@@ -156,7 +159,8 @@ def _sort_by_frequency(keys: list[str], language: str) -> list[str]:
     """Put the commonest keys first. spaCy's tables have no counts, and need not be in any order."""
     if language == "en":  # the ready fits know the first rows by their places in this order
         listed = read_frequencies(language)
-        known = {key: listed.get(key.lower(), 0) for key in keys}
+        frequencies = [listed.get(key.lower(), 0.0) for key in keys]
     else:
-        known = dict(zip(keys, look_up_frequencies(keys, language), strict=True))
-    return sorted(keys, key=lambda key: (-known[key], key != key.lower()))
+        frequencies = look_up_frequencies(keys, language)
+    order = np.lexsort([[key != key.lower() for key in keys], np.negative(frequencies)])
+    return [keys[index] for index in order.tolist()]
