@@ -9,6 +9,8 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
+os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is imported, which Lightning may do
+
 import hypothesis
 import numpy as np
 import openpyxl
@@ -37,7 +39,6 @@ REAL_DATA = os.environ.get("FSLDEP_DATA")
 PARSER = "en_core_web_sm"
 STUDY_OPTIONS = {name: option.default for name, _, option in list_options(StudyOptions)}
 
-os.environ["TRITON_INTERPRET"] = "1"  # read when the kernels are defined
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)

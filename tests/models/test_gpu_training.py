@@ -169,7 +169,7 @@ def test_a_graph_of_the_torch_step_is_recorded_anew_in_each_epoch(tmp_path, monk
 
     kernel = GraphedKernel(TorchKernel(1024), 1024, capture)
     monkeypatch.setattr(kernel_model, "make_kernel", lambda *_, **__: kernel)
-    data = TripleDataModule(corpus_of(tmp_path, toy.parses(100)), block_tokens=10**6)
+    data = TripleDataModule(corpus_of(tmp_path, toy.sentences(100)), block_tokens=10**6)
     quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
     Trainer(max_epochs=3, **quiet).fit(Joint(dim=4, subsample=None), datamodule=data)
     assert len(captures) == 3

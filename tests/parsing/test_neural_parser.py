@@ -244,7 +244,7 @@ def test_the_parser_that_comes_with_fsldep_is_small_and_parses_as_spacy_does():
     fast = find_parser("fast")
     assert sum(file.stat().st_size for file in fast.folder.iterdir()) < 15e6
     check_labels(fast, find_parser(PARSER).labels(), "spaCy")
-    text = "The hungry wug chased a dax near the river"
+    text = "The hungry wug chased a dax into the river"
     labels = ["det", "amod", "nsubj", "root", "det", "dobj", "prep", "det", "pobj"]
     for written in (f"{text}.", text.lower()):
         (parse,) = fast.parse_text([written])
