@@ -1,4 +1,4 @@
-"""The command line. `cli` starts it, and `commands`, `studies` and `jobs` hold the commands."""
+"""The command line. `cli` starts it, and the other modules hold the commands."""
 
 import atexit
 import gc

@@ -12,7 +12,8 @@ import typer
 from typer import Argument, Option
 
 from fsldep.apps.arguments import Command
-from fsldep.apps.commands import dashboard, doctor, export, fit, harvest, infer, parse, report
+from fsldep.apps.commands import export, fit, harvest, infer, parse
+from fsldep.apps.reports import dashboard, doctor, report
 from fsldep.apps.studies import change, compare
 from fsldep.errors import FsldepError, escape_controls
 
@@ -72,8 +73,8 @@ examples:
 
 \b
 examples:
-  fsldep distil data.path=corpus/ out=fast
-  fsldep train data=files data.path=corpus/ data.parser=fast/parser""",
+  fsldep distil data.path=corpus/ data.parser=de_core_news_md out=mine
+  fsldep train data=files data.path=corpus/ data.parser=mine/parser""",
 }
 
 
