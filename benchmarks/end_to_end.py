@@ -106,13 +106,15 @@ def time_ours(text: Path, overrides: list[str]) -> tuple[dict[str, float], float
 
 def compare(text: Path, arguments: argparse.Namespace, is_first: bool) -> None:
     shared = [f"model.negatives={arguments.negatives}", *arguments.overrides]
-    runs = {"skipgram, compiling": ["model=skipgram"]} if is_first else {}
-    runs |= {"skipgram": ["model=skipgram"], "depmatrix": ["model=depmatrix", "data.parser=fast"]}
+    runs = {name: [f"model={name}", "data.parser=fast"] for name in ("skipgram", "depmatrix")}
+    if is_first:
+        runs = {"skipgram, compiling": runs["skipgram"]} | runs
     ours = {name: time_ours(text, own + shared) for name, own in runs.items()}
     peers = {name: time_peer(name, text, arguments.negatives) for name in arguments.peers}
 
     against = " | ".join(f"Against {name}" for name in peers)
     print(f"| Command | Until the vectors are saved | {against} | MEN | Stages |")
+    print("| --- " * (4 + len(peers)) + "|")
     for name, (stages, men) in ours.items():
         seconds = sum(stages.values()) - stages["Scoring at the end"]
         ratios = " | ".join(f"{theirs / seconds:.1f}" for theirs, _ in peers.values())

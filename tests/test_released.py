@@ -25,6 +25,7 @@ VECTORS = np.load(RELEASED / "vectors.npz")
 MODELS = ["skipgram", "depskipgram", "depmatrix", "joint"]
 # The defaults whose upgrade steps are in CHANGELOG.md.
 CHANGED = {"evaluation.disguise": True, "fewshot.dm_additive.max_path": "auto"}
+CHANGED |= {"data.gpus": None}
 CHANGED |= {f"fewshot.{n}additive.negatives": "auto" for n in ("", "dep_", "dm_")}
 PAPERS_MATRICES = ["model.window=null", "model.fold_prepositions=false"]
 

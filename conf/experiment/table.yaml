@@ -5,6 +5,7 @@ defaults:
 
 data:
   exclude_words: crw
+  parse: true  # for Skip-Gram too, so that all models have the same sentences
 
 evaluation:
   every_n_epochs: 0

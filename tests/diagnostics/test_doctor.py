@@ -117,3 +117,12 @@ def test_the_benchmark_needs_a_gpu_and_a_new_file(tmp_path, monkeypatch):
     with pytest.raises(SystemExit, match="exists"):
         command("doctor", "--benchmark", "--interpret", "--out", out)
     assert out.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("ours", "autograds", "passes"), [(3.61, 3.6, True), (3.74, 3.6, False), (3.8, 3.8, False)]
+)
+def test_a_model_that_knows_only_the_share_of_negatives_lacks_the_quality(ours, autograds, passes):
+    from fsldep.diagnostics.gpu_check import has_same_quality
+
+    assert has_same_quality({"loss": ours}, {"loss": autograds}, {}) == passes

@@ -1,24 +1,29 @@
 """Runs from raw text, which parse only what they read, and only when they need it."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
 import torch
 import toy
-from conftest import PARSER, metrics, quickly, refusal, run
+from conftest import PARSER, metrics, prepared, quickly, refusal, run
 from lightning import Trainer
 from test_resume import Killed, kill, same_vectors, stop_in
 
 import fsldep
 from fsldep import FsldepError
+from fsldep.core.progress import Forecast
 from fsldep.core.sentence import UNPARSED
+from fsldep.corpus.prepare import add_parses
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.sources import read_corpus
 from fsldep.corpus.store import Store
+from fsldep.corpus.workers import Workers
 from fsldep.evaluation import callback
-from fsldep.evaluation.benchmarks import ContextualRareWords, crw
+from fsldep.evaluation.benchmarks import ContextualRareWords, Split, crw
 from fsldep.models import DependencyMatrix, SkipGram, TripleDataModule
+from fsldep.parsing.interface import find_parser
 from fsldep.runtime.corpus import CorpusPlan
 
 
@@ -53,7 +58,7 @@ def test_skipgram_parses_only_its_held_out_sentences(app, tmp_path):
     assert all_words(store) == [each.words for each in toy.sentences(800)]
     space = fsldep.load(tmp_path / "run")
     assert {"det", "nsubj"} < {*space.heldout.sentences.labels}
-    assert UNPARSED not in space.labels
+    assert UNPARSED not in space.labels and "nsubj" in space.labels  # which refuse another scheme
     scores = metrics(tmp_path / "run")
     assert scores["dep_additive/heldout/1/mrr"] != scores["additive/heldout/1/mrr"]
     assert space.infer("wug", ["The furry wug chases a cat."]).status == "ok"
@@ -88,10 +93,48 @@ def test_a_store_that_is_named_gains_parses_for_a_model_that_reads_them(app, tex
     assert [each.fingerprint for each in stores(tmp_path)] == [store.fingerprint] * 2
 
 
-def test_skipgram_takes_a_parsed_store_that_is_there(app, text, tmp_path):
-    run("prepare", "data=files", f"data.path={text}", "data.workers=1")
+def test_the_settings_choose_the_store_whatever_the_cache_holds(app, text, tmp_path):
+    corpus = fsldep.prepare(text, overrides=["data.workers=1"])
     run(*app)
-    assert [store.is_parsed for store in stores(tmp_path)] == [True]
+    run(*app, "data.parse=true", f"out={tmp_path / 'parsed'}")
+    unparsed, parsed = stores(tmp_path)
+    assert fsldep.load(tmp_path / "run").corpus == unparsed.fingerprint
+    assert fsldep.load(tmp_path / "parsed").corpus == parsed.fingerprint
+    assert unparsed.fingerprint in corpus.store.fingerprints  # so a fit knows that text as seen
+
+
+def test_a_fit_makes_a_spaces_own_store_again(app, text, tmp_path):
+    run(*app)
+    shutil.rmtree(tmp_path / "cache" / "corpora")
+    space = fsldep.load(tmp_path / "run")
+    assert space.fit(text, "alacarte").fits["alacarte"].corpus == space.corpus
+
+
+def test_the_fast_parser_gives_all_models_the_same_held_out_sentences(app, tmp_path):
+    for model in ("skipgram", "depmatrix"):
+        run(*app, "data.parser=fast", f"model={model}", f"out={tmp_path / model}")
+    first, second = (fsldep.load(tmp_path / model) for model in ("skipgram", "depmatrix"))
+    assert first.corpus != second.corpus
+    assert list(first.heldout.sentences) == list(second.heldout.sentences) != []
+
+
+@pytest.mark.parametrize("parser", [PARSER, "fast"])
+def test_parsing_is_forecast_also_when_it_goes_on(text, monkeypatch, parser):
+    shares, advice = [], set()
+
+    def update(forecast, share):
+        shares.append(share)
+        advice.add(forecast.advice)
+        if len(shares) == 2:
+            kill()
+
+    monkeypatch.setattr("fsldep.corpus.readers.PIECE_CHARACTERS", len(text.read_text()) / 4)
+    monkeypatch.setattr(Forecast, "update", update)
+    with pytest.raises(Killed):
+        prepared(text, parser=parser)
+    prepared(text, parser=parser)
+    assert shares == [0.25, 0.5, 0.75, 1]
+    assert ("data.parser=fast" in advice.pop()) == (parser == PARSER)
 
 
 @pytest.mark.parametrize("parse", ["false", "true"])
@@ -165,9 +208,9 @@ def test_a_run_killed_while_it_parses_crw_has_its_vectors_and_goes_on(app, tmp_p
     assert "additive/crw/1" in metrics(tmp_path / "run")
 
 
-def test_too_large_a_pool_for_crw_is_refused_before_any_work(app, tmp_path):
+def test_too_large_a_pool_for_crw_is_refused_before_training(app, tmp_path):
     assert "not 99" in refusal(*app, "benchmark=[crw]", "evaluation.crw_sentences=99")
-    assert not stores(tmp_path)
+    assert not (tmp_path / "run" / "checkpoints").exists()
 
 
 @pytest.mark.parametrize(
@@ -186,3 +229,27 @@ def test_a_run_parses_on_its_own_gpus_if_the_parser_can(monkeypatch, settings, h
     devices = [torch.device("cuda", 2), torch.device("cuda", 3)]
     assert [*CorpusPlan(DataSettings(**settings), devices).workers.gpus] == gpus
     assert not CorpusPlan(DataSettings(parser="fast"), [torch.device("cpu")]).workers.gpus
+
+
+def test_a_gpu_node_without_spacy_leaves_parsing_to_the_cores(monkeypatch):
+    monkeypatch.setitem(sys.modules, "thinc.compat", None)
+    assert not CorpusPlan(DataSettings(parser=PARSER), [torch.device("cuda", 0)]).workers.gpus
+
+
+@pytest.mark.parametrize(("parser", "gpus"), [("fast", [1]), (PARSER, [])])
+def test_many_texts_go_to_the_gpus_that_their_own_parser_can_use(text, monkeypatch, parser, gpus):
+    asked = []
+
+    def refuse(workers, jobs):
+        asked.append([*workers.gpus])
+        kill()
+
+    store = prepared(text, parser=parser, parse=False)
+    monkeypatch.setattr(Workers, "run", refuse)
+    monkeypatch.setattr("fsldep.uses.parsing._JOB_TEXTS", 1)
+    split = Split(None, find_parser(parser), None, gpus=[1])
+    with pytest.raises(Killed):
+        split.contexts("some", ["A wug.", "The wug."], ["wug", "wug"])
+    with pytest.raises(Killed):
+        add_parses(store, parser, Workers(gpus=[1]))
+    assert asked == [gpus, gpus]

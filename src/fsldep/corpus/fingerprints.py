@@ -11,6 +11,8 @@ from fsldep.corpus.readers import Reader
 from fsldep.corpus.sources import Source
 from fsldep.corpus.store import FORMAT, is_store, read_text_rules, store_folder
 from fsldep.errors import FsldepError
+from fsldep.parsing.interface import Parser
+from fsldep.parsing.neural.parser import TransitionParser
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +24,12 @@ Key = list[object]  # what decides a store's content, other than the text rules,
 def make_keys(
     sources: Sequence[Source],
     reader: Reader,
-    parser: str,
+    parser: Parser,
     identity: str | None,
     language: str,
     max_tokens: int | None,
 ) -> list[Key]:
-    """Make a corpus's key, and then the key that the first release gave it, which may be the same.
+    """Make a corpus's key, and then those that earlier releases gave it, which may be the same.
 
     Released stores are found by these, so they must never change. For a change in how text is
     read, raise TEXT_RULES.
@@ -35,7 +37,7 @@ def make_keys(
     formats = {source.format for source in sources}
     files = [(source.checksum(), source.format) for source in sources]
     parsing = [identity, reader.min_words] if identity else None
-    first_key: Key = [FORMAT, files, reader.encoding, parser, parsing, language]
+    first_key: Key = [FORMAT, files, reader.encoding, parser.name, parsing, language]
     options = [reader.column if formats & {*TABLES} else None, reader.replace, max_tokens]
     if any(options):
         first_key += options
@@ -47,9 +49,10 @@ def make_keys(
         key.append(reader.column)
     if reader.min_words > 1 and language in _UNSPACED_LANGUAGES:
         key.append("unspaced")
-    if reader.sheet and "excel" in formats:
-        return [[*key, reader.sheet]]
-    return [key, first_key]
+    keys = [[*key, reader.sheet]] if reader.sheet and "excel" in formats else [key, first_key]
+    if identity and isinstance(parser, TransitionParser):
+        keys.insert(0, [*keys[0], "long sentences cut"])
+    return keys
 
 
 def is_cached(fingerprint: str) -> bool:
@@ -103,7 +106,7 @@ def _name_with_rules(key: Key, text_rules: int | None) -> str:
 
 def list_earlier_names(keys: Sequence[Key]) -> list[str]:
     """List the fingerprints that a corpus's stores may have got under older text rules."""
-    versioned = [_name_with_rules(keys[0], version) for version in range(1, TEXT_RULES)]
+    versioned = [_name_with_rules(key, rules) for key in keys for rules in range(1, TEXT_RULES + 1)]
     return [*versioned, *map(cache_key, keys)]
 
 

@@ -21,7 +21,6 @@ from fsldep.corpus import readers
 from fsldep.corpus.fingerprints import (
     Key,
     choose_fingerprint,
-    is_cached,
     list_earlier_names,
     list_fingerprints,
     make_keys,
@@ -81,12 +80,11 @@ def prepare(
         corpus: A file, a folder of files or a data set. A store's folder is opened as it is.
         reader: How its files are read.
         workers: Where they are parsed.
-        parse: Whether parses are wanted. If not, raw text is only cut into tokens and sentences,
-            unless the cache has it parsed already.
+        parse: Whether parses are wanted. If not, raw text is only cut into tokens and sentences.
         approve: Raises FsldepError to refuse a fingerprint, before any parsing. The corpus's other
             fingerprints are then tried, so that a resumed run gets the store that it began with.
-        prefer: The fingerprint of a store to take if it is of this corpus and is in the cache,
-            such as the store that trained a space.
+        prefer: The fingerprint of a store to take if it is of this corpus, and is in the cache or
+            can be made again, such as the store that trained a space.
     """
     if isinstance(corpus, Path) and is_store(corpus):
         return _shorten(Store(corpus).verified(), max_tokens, approve, prefer)
@@ -99,11 +97,13 @@ def prepare(
             "data.language is %s, but data.parser is for %s.", language, text_parser.language()
         )
 
-    keys = make_keys(sources, reader, text_parser.name, identity, language, max_tokens)
+    keys = make_keys(sources, reader, text_parser, identity, language, max_tokens)
     unparsed_keys: list[Key] = [[*keys[0], "unparsed"]]
     parsed = list_fingerprints(keys, TEXT_RULES)
     unparsed = [] if formats & _PARSED_FORMATS else list_fingerprints(unparsed_keys, TEXT_RULES)
-    candidates = parsed + unparsed if parse or is_cached(parsed[0]) else unparsed + parsed
+    if prefer in parsed + unparsed:
+        parse = prefer in parsed
+    candidates = parsed + unparsed if parse else unparsed + parsed
     fingerprint = choose_fingerprint(candidates, TEXT_RULES, approve, prefer)
     parse = fingerprint in parsed
     is_local = isinstance(corpus, Path)
@@ -116,7 +116,7 @@ def prepare(
         ordered, piece_count = sources, math.inf
         if parse and not max_tokens:  # all files will be read, so find their faults early
             ordered = sorted(sources, key=lambda source: source.format != "conllu")
-            if is_local and not writer.parts:
+            if is_local:
                 piece_count = _check_raw_text(sources, reader)
         files_done = 0
 
@@ -134,11 +134,13 @@ def prepare(
         read = partial(_read_piece, parser=text_parser, identity=identity, parse=parse)
         jobs = (partial(read, piece) for piece in islice(cut_pieces(), writer.parts, None))
         advice = advise_on_speed(text_parser) if parse and identity else ""
-        return _run_with_progress(jobs, workers, writer, max_tokens, advice, measure_share)
+        return _run_with_progress(jobs, workers, writer, max_tokens, measure_share, advice)
 
     earlier = list_earlier_names(keys if parse else unparsed_keys)
     about = _About(fingerprint, earlier, text_parser.name, language, TEXT_RULES, parse)
-    return _open_or_write(fingerprint, read_remaining, about, str(corpus), max_tokens)
+    store = _open_or_write(fingerprint, read_remaining, about, str(corpus), max_tokens)
+    store.fingerprints |= {*candidates}  # so a space from either kind of store knows its text
+    return store
 
 
 def add_parses(store: Store, parser: str, workers: Workers) -> Store:
@@ -149,20 +151,21 @@ def add_parses(store: Store, parser: str, workers: Workers) -> Store:
     """
     if store.is_parsed:
         return store
+    if workers.gpus and not find_parser(parser).can_use_gpu():  # they may be another parser's
+        workers = workers._replace(gpus=())
     text_parser = find_parser(parser, gpu=bool(workers.gpus))
     identity, total = text_parser.identity(), store.token_count
 
     def parse_remaining(writer: Writer) -> Iterator[Sentences]:
         read = partial(_parse_tokens, parser=text_parser, identity=identity)
         jobs = (partial(read, piece) for piece in islice(_cut_store(store), writer.parts, None))
-        advice = advise_on_speed(text_parser)
-        return _run_with_progress(
-            jobs, workers, writer, total, advice, lambda: writer.token_count / total
-        )
+        return _run_with_progress(jobs, workers, writer, total, lambda: writer.token_count / total)
 
     about = _About.of(store)._replace(parser=text_parser.name, parsed=True)
     name = cache_key([store.fingerprint, "parsed by", identity])
-    return _open_or_write(name, parse_remaining, about, f"the parses of {store.folder}", None)
+    copy = _open_or_write(name, parse_remaining, about, f"the parses of {store.folder}", None)
+    copy.fingerprints |= store.fingerprints
+    return copy
 
 
 def _shorten(
@@ -234,10 +237,13 @@ def _run_with_progress(
     workers: Workers,
     writer: Writer,
     tokens: int | None,
-    advice: str,
     measure_share: Callable[[], float],
+    advice: str = "",
 ) -> Iterator[Sentences]:
-    """Yield the jobs' parts for a writer, and show how many of all `tokens` it has got."""
+    """Yield the jobs' parts for a writer, and show how many of all `tokens` it has got.
+
+    `measure_share` gives the share of the work that is done, or 0 if that is not known.
+    """
     forecast = Forecast("Preparing the corpus", advice)
     style = {"unit": " tokens", "unit_scale": True, "mininterval": 1}
     with (
@@ -246,9 +252,10 @@ def _run_with_progress(
     ):
         for part in parts:
             yield part
-            bar.set_postfix_str(f"{measure_share():.0%} done", refresh=False)
+            share = measure_share()
+            bar.set_postfix_str(f"{share:.0%} done" if share else "", refresh=False)
             bar.update(writer.token_count - bar.n)
-            forecast.update(measure_share())
+            forecast.update(share)
 
 
 def _check_raw_text(sources: Sequence[Source], reader: Reader) -> float:

@@ -25,7 +25,7 @@ _ALWAYS_RECORDED = {
 }
 # The keys there that leave a run's scores as they are.
 _NEVER_RECORDED = {
-    "data": {"workers", "gpus", "scheduler", "loaders", "encoding"},
+    "data": {"parse", "workers", "gpus", "scheduler", "loaders", "encoding"},
     "trainer": {
         *("_target_", "accelerator", "default_root_dir", "log_every_n_steps", "profiler"),
         *("enable_checkpointing", "enable_model_summary", "enable_progress_bar"),

@@ -12,6 +12,7 @@ from lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
 from fsldep.core.progress import Forecast
+from fsldep.core.sentence import UNPARSED
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.errors import FsldepError
@@ -140,10 +141,11 @@ class EmbeddingModel(LightningModule, ABC):
         self.build(self._sizes)
         if had_weights:
             self.load_state_dict(weights)
+        parses = corpus.store if corpus.store.is_parsed else corpus.heldout.sentences
         self._origin = {
             "vocabulary": corpus.vocabulary,
             "heldout": corpus.heldout,
-            "labels": corpus.store.labels if corpus.store.is_parsed else [],
+            "labels": [label for label in parses.labels if label != UNPARSED],
             "corpus": corpus.store.fingerprint,
             "parser": corpus.store.parser,
             "language": corpus.store.language,

@@ -72,8 +72,10 @@ class SpacyParser:
         return [label.lower() for label in _require_parser(self).get_pipe("parser").labels]  # type: ignore[attr-defined]
 
     def can_use_gpu(self) -> bool:
-        from thinc.compat import has_cupy_gpu
-
+        try:
+            from thinc.compat import has_cupy_gpu
+        except ImportError:  # a node without spaCy can still train on a store
+            return False
         return has_cupy_gpu
 
     def pipeline(self) -> "Language":

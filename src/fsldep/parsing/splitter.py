@@ -1,7 +1,8 @@
 """Cut text into tokens and sentences by spaCy's rules, without a parse.
 
-The result is that of spaCy's tokeniser and sentencizer. It comes several times as fast, since the
-tokeniser is asked only once about each *chunk*, which is what stands between two spaces.
+The result is that of spaCy's tokeniser and sentencizer, except that a very long sentence is cut. It
+comes faster, since the tokeniser is asked only once about each *chunk*, which is what stands
+between two spaces.
 """
 
 import threading

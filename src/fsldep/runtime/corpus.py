@@ -20,6 +20,7 @@ from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, choose_gpus, find_parser
 from fsldep.parsing.languages import to_wikipedia_code
 from fsldep.runtime.config import require_path
+from fsldep.runtime.trainer import cuda_fault
 from fsldep.uses.files import read_words
 from fsldep.uses.parsing import parse_tokens_once
 
@@ -56,7 +57,8 @@ class CorpusPlan:
         if data.scheduler:  # whose workers may have no GPU
             devices = []
         elif devices is None:
-            devices = [torch.device("cuda")] if torch.cuda.is_available() else []
+            is_usable = torch.cuda.is_available() and not cuda_fault([0])
+            devices = [torch.device("cuda", 0)] if is_usable else []
         gpus = choose_gpus(self.parser_and_language[0], data.gpus, devices)
         return Workers(data.workers, gpus, data.scheduler)
 

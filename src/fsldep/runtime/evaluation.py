@@ -176,8 +176,6 @@ class Evaluation:
                 continue
             if not fits:
                 store = self._find_store(method)
-                if method.learns_from_parses:
-                    store = self.plan.add_parses(store)
                 self.folder.record(self.identity)
                 fits = fit_within_run(
                     method,

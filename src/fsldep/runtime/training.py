@@ -318,10 +318,9 @@ class Training:
     def _prepare_data(self) -> TripleDataModule:
         """Prepare the corpus, and refuse it as early as can be if it is not the checkpoint's."""
         self.plan.excluded  # noqa: B018  (which refuses a bad file before any parsing)
-        learns = any(method.learns_from_parses for method in list_learned(self.methods))
         store = self.plan.store(
             lambda found: self._check_resumed({"the corpus": found}),
-            parse=self.model.reads_parses or learns,
+            parse=self.model.reads_parses,
         )
         if self.model.reads_parses:
             store = self.plan.add_parses(store)

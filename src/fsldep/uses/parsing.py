@@ -18,7 +18,7 @@ from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import fold_text
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, advise_on_speed, find_parser, split_paragraphs
+from fsldep.parsing.interface import Parser, find_parser, split_paragraphs
 from fsldep.uses.finding import Use
 
 _JOB_TEXTS = 4000  # that one worker parses at a time
@@ -179,19 +179,19 @@ def parse_uses_once(
     """Run `parse_uses` on all cores, unless the cache has its result.
 
     `name` is for the cache's file and for the progress bar. `gpus` are the indices of the CUDA
-    devices that parse, unless there are too few texts to be worth starting processes for.
+    devices that parse, if the parser can use them and the texts are worth starting processes for.
     """
     digest = hashlib.sha256(f"{parser.identity()} {tokenised} {whole}".encode())
     for uses, word in zip(texts, words, strict=True):
         digest.update(repr((uses[0].text, word, [use[1:] for use in uses])).encode())
-    if len(texts) <= _JOB_TEXTS:
+    if gpus and (len(texts) <= _JOB_TEXTS or not parser.can_use_gpu()):
         gpus = ()
     worker = find_parser(parser.name, gpu=True) if gpus else parser
     parse = partial(parse_uses, worker, tokenised=tokenised, whole=whole)
     parts = [slice(at, at + _JOB_TEXTS) for at in range(0, len(texts), _JOB_TEXTS)]
 
     def parse_parts() -> Iterator[Sentences]:
-        forecast = Forecast(f"Parsing {name}", advise_on_speed(worker))
+        forecast = Forecast(f"Parsing {name}")
         done = Workers(gpus=gpus).run(partial(parse, texts[part], words[part]) for part in parts)
         for count, part in enumerate(
             show_progress(done, forecast.work, len(parts), leave=False), 1

@@ -79,16 +79,18 @@ class ContextualRareWords(Benchmark):
         self.pools, self.draws = {False: sentences, True: dev_sentences}, draws
 
     def locate(self, dev: bool) -> None:
-        name, file = _FILES[dev]
-        folder = fetch(name)
-        self.pairs = read_pairs(folder / file)
-        self.words = sorted({*self.pairs[1]})
-        files = (folder / "context" / f"{word}.txt" for word in self.words)
-        self.text = [line for path in files for line in _read_pool(path, self.pools[dev])]
+        fetch(_FILES[dev][0])
 
     def is_slow_to_load(self, split: Split) -> bool:
-        name, count = _FILES[split.dev][0], len(self.text)
+        name, count = _FILES[split.dev][0], len(self._read_text(split.dev))
         return count > _FEW_SENTENCES and not has_parsed(name, split.parser, count)
+
+    def _read_text(self, dev: bool) -> list[str]:
+        """Read the pools of a split's rare words, which are in alphabetical order."""
+        name, file = _FILES[dev]
+        folder = fetch(name)
+        paths = (folder / "context" / f"{w}.txt" for w in np.unique(read_pairs(folder / file)[1]))
+        return [line for path in paths for line in _read_pool(path, self.pools[dev])]
 
     @classmethod
     def targets(cls) -> Iterable[str]:
@@ -99,11 +101,13 @@ class ContextualRareWords(Benchmark):
         return words
 
     def load(self, split: Split) -> Scores:
+        name, file = _FILES[split.dev]
         pool = self.pools[split.dev]
-        frequent, rare, ratings = self.pairs
+        frequent, rare, ratings = read_pairs(fetch(name) / file)
         words, rare_of_pair = np.unique(rare, return_inverse=True)
+        self.words = words.tolist()
         targets = np.repeat(words, pool).tolist()
-        self.contexts = split.contexts(_FILES[split.dev][0], self.text, targets, tokenised=True)
+        self.contexts = split.contexts(name, self._read_text(split.dev), targets, tokenised=True)
 
         rows = split.vocabulary.ids(frequent)
         known = rows != UNKNOWN

@@ -71,7 +71,8 @@ class MeanContextMethod(LearnedMethod):
 
     @property
     def learns_from_parses(self) -> bool:
-        return bool(self.schedule.subject_boost or self.schedule.pool_words)
+        has_own_network = type(self).network.__module__ != __name__  # which may read the tree
+        return has_own_network or bool(self.schedule.subject_boost or self.schedule.pool_words)
 
 
 @with_settings
