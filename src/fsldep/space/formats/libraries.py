@@ -162,5 +162,6 @@ def _sort_by_frequency(keys: list[str], language: str) -> list[str]:
         frequencies = [listed.get(key.lower(), 0.0) for key in keys]
     else:
         frequencies = look_up_frequencies(keys, language)
-    order = np.lexsort([[key != key.lower() for key in keys], np.negative(frequencies)])
+    has_capital = np.array([key != key.lower() for key in keys])
+    order = np.lexsort([has_capital, np.negative(frequencies)])
     return [keys[index] for index in order.tolist()]
