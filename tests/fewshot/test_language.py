@@ -3,6 +3,8 @@
 import dataclasses
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier, Lock
 
 import numpy as np
 import pytest
@@ -243,6 +245,26 @@ def test_readings_are_cached_by_text_and_not_by_space(tmp_path, monkeypatch):
     assert method.encode(doubled, contexts_of("dax", *texts)) == pytest.approx(
         first[:, ::-1], abs=1e-6
     )
+
+
+def test_jobs_that_need_the_same_readings_share_the_work(tmp_path, monkeypatch):
+    model = LanguageModel(save_tiny_model(tmp_path), "float32", "cpu")
+    contexts = contexts_of("wug", *(f"{n} cups of ___ ." for n in range(400)))
+    read, calls, both_at_work, one_at_a_time = model.read, [], Barrier(2, timeout=20), Lock()
+
+    def read_beside_the_other(texts):
+        calls.append(texts[0])
+        both_at_work.wait()
+        with one_at_a_time:
+            return read(texts)
+
+    monkeypatch.setattr(model, "read", read_beside_the_other)
+    monkeypatch.setattr("fsldep.fewshot.language.substitutes._CHUNK", 200)
+    model.identity  # noqa: B018  (which loads the model before the threads start)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: read_slots(model, contexts, 10).states, range(2))
+    assert len(calls) == len(set(calls)) == 2
+    assert len(first) == 400 and np.array_equal(first, second)
 
 
 def test_a_model_of_another_design_loads_from_a_folder(tmp_path):

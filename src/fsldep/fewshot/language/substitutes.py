@@ -7,15 +7,18 @@ What the model has read is cached by the text alone, so that it serves any space
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from filelock import FileLock, Timeout
 from scipy.sparse import csr_array
 
 from fsldep.core.files import read_arrays, write_arrays
 from fsldep.core.locations import cache_folder, cache_key
-from fsldep.core.progress import show_progress
+from fsldep.core.progress import Forecast, show_progress
 from fsldep.core.sentence import intern
 from fsldep.core.settings import Count, Name, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
@@ -257,27 +260,49 @@ def _mask_text(text: Text, reach: int) -> MaskedText:
 def read_slots(model: LanguageModel, contexts: Contexts, reach: int) -> Readings:
     """Run the model on one or more sentences, unless the cache has what it made of them."""
     texts = [_mask_text(text, reach) for text in contexts.texts()]
-    starts = range(0, len(texts), _CHUNK)
-    began = time.perf_counter()
-    bar = show_progress(starts, "Reading with the language model", leave=False, delay=3)
-    parts, counts = zip(*(_read_chunk(model, texts[at : at + _CHUNK]) for at in bar), strict=True)
-    if (count := sum(counts)) >= _CHUNK:
+    chunks = [texts[at : at + _CHUNK] for at in range(0, len(texts), _CHUNK)]
+    unread = [chunk for chunk in chunks if not _locate_chunk(model, chunk).exists()]
+    began, count = time.perf_counter(), 0
+    forecast = Forecast("Reading with the language model")
+    # Jobs that need the same chunks, as in a sweep, share the work: none waits at first.
+    for done, chunk in enumerate(show_progress(unread, forecast.work, leave=False, delay=3), 1):
+        with suppress(Timeout):
+            count += _cache_chunk(model, chunk, timeout=0)
+        forecast.update(done / len(unread))
+    if count >= _CHUNK:
         speed = count / (time.perf_counter() - began)
         log.info(f"{model.name} read {count:,} sentences, {speed:,.0f} a second")
+    parts = [_read_chunk(model, chunk) for chunk in chunks]
     return Readings(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _read_chunk(model: LanguageModel, texts: Sequence[MaskedText]) -> tuple[Readings, int]:
-    """Read some texts through the cache. Also count those on which the model had to run."""
+def _locate_chunk(model: LanguageModel, texts: Sequence[MaskedText]) -> Path:
+    return cache_folder() / "readings" / f"{cache_key([model.identity, texts])}.safetensors"
+
+
+def _cache_chunk(model: LanguageModel, texts: Sequence[MaskedText], timeout: float = -1) -> int:
+    """Put some texts' readings into the cache, and count those on which the model had to run.
+
+    If another job is reading them, this waits for it, or raises Timeout after `timeout` seconds.
+    """
+    if len(texts) < _WORTH_KEEPING or (path := _locate_chunk(model, texts)).exists():
+        return 0
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock"), timeout):
+        if path.exists():
+            return 0
+        write_arrays(path, dict(zip(_STORED_NAMES, model.read(texts), strict=True)))
+        return len(texts)
+
+
+def _read_chunk(model: LanguageModel, texts: Sequence[MaskedText]) -> Readings:
+    """Read some texts through the cache, unless they are too few to keep."""
     if len(texts) < _WORTH_KEEPING:
-        return model.read(texts), len(texts)
-    path = cache_folder() / "readings" / f"{cache_key([model.identity, texts])}.safetensors"
-    if not path.exists():
-        found = model.read(texts)
-        write_arrays(path, dict(zip(_STORED_NAMES, found, strict=True)))
-        return found, len(texts)
+        return model.read(texts)
+    _cache_chunk(model, texts)
+    path = _locate_chunk(model, texts)
     try:
         arrays, _ = read_arrays(path)
-        return Readings(*(arrays[name] for name in _STORED_NAMES)), 0
+        return Readings(*(arrays[name] for name in _STORED_NAMES))
     except (ValueError, KeyError) as error:
         raise FsldepError(f"The cached readings in {path} are damaged. Delete the file.") from error
