@@ -76,7 +76,9 @@ class Component:
         if self.source:
             return load(self.source)
         name = "{lang}_{name}".format_map(self.nlp.meta)
-        return Space.of(with_ready_fit(convert_pipeline(self.nlp, name, None)))
+        return Space.of(
+            with_ready_fit(convert_pipeline(self.nlp, self.nlp.vocab.strings, name, None))
+        )
 
     def __call__(self, doc: Doc) -> Doc:
         space = self.space

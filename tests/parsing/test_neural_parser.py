@@ -85,7 +85,14 @@ def test_conllu_keeps_its_tokens_and_other_lines_and_gets_new_tags(trained, tmp_
 
 
 @pytest.mark.parametrize(
-    ("text", "lengths"), [("", []), ("zzz", [1]), ("🙂 <b> qux", [5]), ("wug " * 1000, [1000])]
+    ("text", "lengths"),
+    [
+        ("", []),
+        ("zzz", [1]),
+        ("🙂 <b> qux", [5]),
+        ("wug " * 250, [250]),
+        ("wug " * 1000, [40] * 25),
+    ],
 )
 def test_anything_parses_to_trees(trained, tmp_path, text, lengths):
     (tmp_path / "in").write_text(text, encoding="utf-8")

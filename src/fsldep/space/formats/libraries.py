@@ -13,7 +13,6 @@ import numpy as np
 
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError, require_extra
-from fsldep.parsing.spacy_parser import map_strings
 from fsldep.space import MAX_DIM, VectorSpace
 from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
 from fsldep.space.formats.counts import (
@@ -25,6 +24,7 @@ from fsldep.space.formats.counts import (
 if TYPE_CHECKING:
     from gensim.models import KeyedVectors
     from spacy.language import Language
+    from spacy.strings import StringStore
 
 _FASTTEXT = (793712314).to_bytes(4, "little")  # how its .bin begins, with a version, since 2017
 _HEADER = struct.Struct("<12id3i")  # twelve settings, a threshold, and three sizes
@@ -124,10 +124,12 @@ def _collect_keyed_vectors(
     return table
 
 
-def convert_pipeline(nlp: "Language", name: str, limit: int | None) -> VectorSpace:
+def convert_pipeline(
+    nlp: "Language", strings: "StringStore | dict[int, str]", name: str, limit: int | None
+) -> VectorSpace:
     """Make a space of a spaCy pipeline's vectors. Where many keys share a row, the commonest names
     it, and the others still find it. But in a pruned table the first names it, since spaCy gave
-    that word's vector to all the others."""
+    that word's vector to all the others. `strings` spells the table's keys."""
     vectors = nlp.vocab.vectors
     if not vectors.key2row:
         raise FsldepError(
@@ -137,7 +139,6 @@ def convert_pipeline(nlp: "Language", name: str, limit: int | None) -> VectorSpa
     data, language = np.asarray(vectors.data, np.float32), nlp.lang or "xx"
     firsts: dict[int, int] = {}  # en_core_web_md stores many of its vectors more than once
     first_of = [firsts.setdefault(hash(vector.tobytes()), row) for row, vector in enumerate(data)]
-    strings = map_strings(nlp)
     rows = {strings[key]: row for key, row in vectors.key2row.items() if key in strings}
     keys_by_row = defaultdict(list)
     for key in _sort_by_frequency([key for key in rows if key.strip()], language):

@@ -24,7 +24,7 @@ from fsldep.corpus.opening import number_lines, open_bytes, open_text, suffix
 from fsldep.errors import FsldepError, check_choice
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.parsing.locations import find_parser_folder, is_installed
-from fsldep.parsing.spacy_parser import SpacyParser
+from fsldep.parsing.spacy_parser import SpacyParser, map_strings
 from fsldep.space import VectorSpace
 from fsldep.space.formats import libraries, word2vec
 from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
@@ -137,12 +137,12 @@ def _open_pipeline(name: str, limit: int | None) -> VectorSpace:
         files = [path for path in sorted(folder.glob("vocab/*")) if path.is_file()]
         stamps = [*map(read_stamp, files)]
         model = _PipelineFolder(str(folder), stamps=cache_key(stamps))
-    return open_copy(
-        files,
-        [model.identity(), limit],
-        [model.identity(), stamps, limit],
-        lambda: libraries.convert_pipeline(model.pipeline(), model.name, limit),
-    )
+
+    def convert() -> VectorSpace:
+        nlp = model.pipeline()
+        return libraries.convert_pipeline(nlp, map_strings(nlp), model.name, limit)
+
+    return open_copy(files, [model.identity(), limit], [model.identity(), stamps, limit], convert)
 
 
 def choose_reader(
