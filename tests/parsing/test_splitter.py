@@ -1,5 +1,6 @@
 """Tokens and sentences by rules, which must be spaCy's own."""
 
+import string
 from functools import cache, partial
 
 import pytest
@@ -9,10 +10,11 @@ from hypothesis import strategies as st
 
 from fsldep.parsing import splitter
 from fsldep.parsing.interface import find_parser
-from fsldep.parsing.languages import make_blank_pipeline
+from fsldep.parsing.languages import make_blank_pipeline, make_quick_pipeline
 from fsldep.parsing.splitter import Splitter
 
 CHUNKS = 'wug Wugs, don\'t (e.g. U.S. well-known "so" 3.5km? ... end. Yes! ) $5 EE. UU. 猫。 a/b'
+CHUNKS += " cannot Im km www.wug.org/a-b"
 TEXTS = st.lists(st.lists(st.sampled_from(CHUNKS.split()), max_size=12).map(" ".join), max_size=5)
 
 
@@ -20,7 +22,7 @@ TEXTS = st.lists(st.lists(st.sampled_from(CHUNKS.split()), max_size=12).map(" ".
 def ours_and_spacys(language):
     nlp = make_blank_pipeline(language)
     nlp.add_pipe("sentencizer")
-    return Splitter(partial(make_blank_pipeline, language)), nlp
+    return Splitter(partial(make_quick_pipeline, language)), nlp
 
 
 def sentences(split):
@@ -35,6 +37,13 @@ def test_tokens_and_sentences_are_those_of_spacy(language, texts):
     split = ours.split(texts)
     assert sentences(split) == [each for own in expected for each in own]
     assert split.sentence_counts == [*map(len, expected)]
+
+
+@given(word=st.text(string.ascii_letters, min_size=1, max_size=6))
+def test_no_english_pattern_matches_in_plain_letters(word):
+    tokeniser = ours_and_spacys("en")[1].tokenizer
+    searches = [tokeniser.prefix_search, tokeniser.suffix_search, tokeniser.url_match]
+    assert not any(search(word) for search in searches) and not tokeniser.find_infix(word)
 
 
 def test_it_forgets_chunks_and_goes_on_alike(monkeypatch):

@@ -51,6 +51,7 @@ _TABLE = {ord(mark): plain for marks, plain in _PLAIN.items() for mark in marks}
     for first, last in _SHAPES
     for code in range(first, last + 1)
 }
+_NOT_ASCII = re.compile("[^\\x00-\\x7f]+")  # all that the table can change
 
 
 def to_nfc(text: str) -> str:
@@ -60,7 +61,9 @@ def to_nfc(text: str) -> str:
 
 def fold_text(text: str) -> str:
     """Compose accents, make letters and quotation marks plain, and drop invisible characters."""
-    return text if text.isascii() else to_nfc(text.translate(_TABLE)).strip(" ")
+    if text.isascii():
+        return text
+    return to_nfc(_NOT_ASCII.sub(lambda run: run[0].translate(_TABLE), text)).strip(" ")
 
 
 def is_alphabetic(word: str) -> bool:

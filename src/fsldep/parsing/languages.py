@@ -2,6 +2,7 @@
 
 import importlib.util
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -70,3 +71,21 @@ def make_blank_pipeline(language: str) -> "Language":
             f"spaCy has no tokenizer here for the language {language!r}. Train the parser with a "
             f"code such as language=fr, or xx for any language. ({error})"
         ) from None
+
+
+def make_quick_pipeline(language: str) -> "Language":
+    """Make a blank pipeline that gives the same tokens sooner, but cannot be saved.
+
+    Most of a tokeniser's time goes to its patterns, and none of English's matches within a run of
+    plain letters. So they are not tried there.
+    """
+    nlp = make_blank_pipeline(language)
+    if nlp.lang == "en":
+        no_match = {"prefix_search": None, "suffix_search": None, "url_match": None}
+        for name, nothing in (no_match | {"infix_finditer": ()}).items():
+            setattr(nlp.tokenizer, name, _skip_plain_words(getattr(nlp.tokenizer, name), nothing))
+    return nlp
+
+
+def _skip_plain_words(search: Callable[[str], object], nothing: object) -> Callable[[str], object]:
+    return lambda text: nothing if text.isascii() and text.isalpha() else search(text)

@@ -12,7 +12,7 @@ import numpy as np
 from fsldep.core.cuda import advise_install
 from fsldep.core.sentence import Sentence, Sentences, intern
 from fsldep.errors import FsldepError
-from fsldep.parsing.languages import make_blank_pipeline
+from fsldep.parsing.languages import make_quick_pipeline
 from fsldep.parsing.locations import FAST, FAST_FOLDER, open_parser_manifest
 from fsldep.parsing.neural.treebank import ROOT, Tag, Treebank, find_tag_ids
 from fsldep.parsing.splitter import Splitter
@@ -86,7 +86,7 @@ class TransitionParser:
 
 @lru_cache(maxsize=2)
 def _make_splitter(language: str) -> Splitter:
-    return Splitter(partial(make_blank_pipeline, language))
+    return Splitter(partial(make_quick_pipeline, language))
 
 
 @lru_cache(maxsize=2)
