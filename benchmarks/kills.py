@@ -2,6 +2,7 @@
 
     unshare --map-root-user --mount python benchmarks/kills.py $FSLDEP_DATA/wiki38m
 
+Overrides follow the corpus, as `model=skipgram data.parse=false` do for a store without parses.
 It needs Linux, and the right to mount a small tmpfs, which `unshare` gives. Each killed command is
 run again until it ends, and must then have made the same bytes as an unbroken one.
 """
@@ -151,10 +152,11 @@ def fill(command: Command, disk: Path, sizes: list[int], expected: Any) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
+    parser.add_argument("overrides", nargs="*", help="for both commands")
     parser.add_argument("--tokens", type=int, default=4_000_000)
     parser.add_argument("--kills", type=int, default=30, help="half for each command")
     parser.add_argument("--within", type=float, default=1.0, help="seconds of work before a kill")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     with tempfile.TemporaryDirectory() as name:
         root, kills = Path(name), arguments.kills // 2
         data = [
@@ -162,14 +164,15 @@ def main() -> None:
             f"data.path={arguments.corpus}",
             f"data.max_tokens={arguments.tokens}",
         ]
-        prepare = Command(["prepare", *data], parts_done)
+        prepare = Command(["prepare", *data, *arguments.overrides], parts_done)
         prepare.finish(whole := root / "prepare" / "whole")
         kill(prepare, whole.parent, kills, arguments.within, expected := result(whole))
         size = sum(map(len, expected.values()))
         fill(prepare, root / "disk1", [size // 3, size], expected)
 
         store = next(whole.glob("corpora/*/store.json")).parent
-        train = Command(["train", "data=files", f"data.path={store}", *TRAIN.split()], steps_done)
+        settings = ["data=files", f"data.path={store}", *TRAIN.split(), *arguments.overrides]
+        train = Command(["train", *settings], steps_done)
         train.finish(whole := root / "train" / "whole")
         kill(train, whole.parent, kills, arguments.within, expected := result(whole))
         size = (whole / CHECKPOINT).stat().st_size
