@@ -13,9 +13,9 @@ from hydra import compose, initialize_config_module
 import fsldep
 from fsldep.apps.jobs import user_errors
 from fsldep.parsing.interface import find_parser
+from fsldep.runtime.devices import first_device
 from fsldep.runtime.loggers import quieten_lightning
 from fsldep.runtime.scoring import make_methods, make_suite
-from fsldep.runtime.trainer import first_device
 
 ROUNDS = 4
 

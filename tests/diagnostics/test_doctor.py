@@ -10,7 +10,7 @@ from lightning.pytorch.accelerators import MPSAccelerator
 
 from fsldep.core import cuda
 from fsldep.core.cuda import Card
-from fsldep.runtime.trainer import cuda_fault, first_device
+from fsldep.runtime.devices import cuda_fault, first_device
 
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 12020). Please update it."
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]

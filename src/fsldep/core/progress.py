@@ -4,11 +4,14 @@ import io
 import logging
 import sys
 import time
-from typing import Any, TextIO
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO, TypeVar
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
+
+Part = TypeVar("Part")
 
 _SECONDS_BETWEEN_LINES = 60
 _TIMED_SECONDS = 8  # of some work, from which the rest is forecast
@@ -59,6 +62,14 @@ class Forecast:
         if (left := seconds * (1 - share_done) / share) > _LONG_SECONDS:
             more = f"{left / 3600:.1f} hours" if left > 2 * 3600 else f"{left / 60:.0f} minute(s)"
             log.info("%s", f"{self.work} will take about {more}. {self.advice}".strip())
+
+
+def track_parts(parts: Iterable[Part], work: str, count: int) -> Iterator[Part]:
+    """Yield the `count` parts of some work, with a bar, and with a forecast if it is long."""
+    forecast = Forecast(work)
+    for done, part in enumerate(show_progress(parts, work, count, leave=False, delay=3), 1):
+        yield part
+        forecast.update(done / count)
 
 
 class _LogStream(io.StringIO):

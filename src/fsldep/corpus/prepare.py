@@ -30,7 +30,7 @@ from fsldep.corpus.sources import HubDataset, Source, list_sources
 from fsldep.corpus.store import Store, Writer, is_store, read_text_rules, store_folder, work_folder
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, advise_on_speed, find_parser
+from fsldep.parsing.interface import Parser, advise_on_speed, find_parser, keep_usable_gpus
 from fsldep.parsing.languages import list_stop_words
 
 log = logging.getLogger(__name__)
@@ -55,6 +55,56 @@ class _About(NamedTuple):
         earlier = sorted(store.fingerprints - {store.fingerprint})
         rules = read_text_rules(store.folder)
         return cls(store.fingerprint, earlier, store.parser, store.language, rules, store.is_parsed)
+
+
+class _Reading(NamedTuple):
+    """How a corpus's files become the parts of its store."""
+
+    sources: Sequence[Source]
+    reader: Reader
+    parser: Parser
+    identity: str | None  # the parser's, or None if no file needs it
+    parse: bool  # whether raw text is parsed, or only cut into tokens and sentences
+    is_local: bool  # whether the files are on this machine already
+
+    def read_remaining(self, workers: Workers, writer: Writer) -> Iterator[Sentences]:
+        """Yield the parts that a writer still lacks."""
+        sources, max_tokens, piece_count = self.sources, writer.max_tokens, math.inf
+        if self.parse and not max_tokens:  # all files will be read, so find their faults early
+            sources = sorted(sources, key=lambda source: source.format != "conllu")
+            if self.is_local:
+                piece_count = _check_raw_text(sources, self.reader)
+        files_done = 0
+
+        def cut_pieces() -> Iterator[Piece]:
+            nonlocal files_done
+            for source in sources:
+                yield from self.reader.pieces(source.fetch(), source.format)
+                files_done += 1
+
+        def measure_share() -> float:
+            if math.isfinite(piece_count):
+                return writer.parts / piece_count
+            return max(files_done / len(sources), writer.token_count / (max_tokens or math.inf))
+
+        read = partial(_read_piece, parser=self.parser, identity=self.identity, parse=self.parse)
+        jobs = (partial(read, piece) for piece in islice(cut_pieces(), writer.parts, None))
+        advice = advise_on_speed(self.parser) if self._runs_parser else ""
+        workers = self._trim_workers(workers)
+        return _run_with_progress(jobs, workers, writer, max_tokens, measure_share, advice)
+
+    @property
+    def _runs_parser(self) -> bool:
+        return self.parse and self.identity is not None
+
+    def _trim_workers(self, workers: Workers) -> Workers:
+        """Leave out the GPUs if nothing is parsed, and further processes for a small job."""
+        if not self._runs_parser:
+            workers = workers._replace(gpus=())
+        if self.parse or not self.is_local:
+            return workers
+        is_small = sum(each.fetch().stat().st_size for each in self.sources) < _SMALL_BYTES
+        return workers._replace(processes=workers.processes or 1) if is_small else workers
 
 
 def prepare(
@@ -101,44 +151,16 @@ def prepare(
     unparsed_keys: list[Key] = [[*keys[0], "unparsed"]]
     parsed = list_fingerprints(keys, TEXT_RULES)
     unparsed = [] if formats & _PARSED_FORMATS else list_fingerprints(unparsed_keys, TEXT_RULES)
-    if prefer in parsed + unparsed:
-        parse = prefer in parsed
-    candidates = parsed + unparsed if parse else unparsed + parsed
+    wants_parses = prefer in parsed or (parse and prefer not in unparsed)
+    candidates = parsed + unparsed if wants_parses else unparsed + parsed
     fingerprint = choose_fingerprint(candidates, TEXT_RULES, approve, prefer)
-    parse = fingerprint in parsed
-    is_local = isinstance(corpus, Path)
-    if not (parse and identity):  # so there is no work for a GPU
-        workers = workers._replace(gpus=())
-    if not parse and is_local and sum(s.fetch().stat().st_size for s in sources) < _SMALL_BYTES:
-        workers = workers._replace(processes=workers.processes or 1)
+    is_parsed = fingerprint in parsed
 
-    def read_remaining(writer: Writer) -> Iterator[Sentences]:
-        ordered, piece_count = sources, math.inf
-        if parse and not max_tokens:  # all files will be read, so find their faults early
-            ordered = sorted(sources, key=lambda source: source.format != "conllu")
-            if is_local:
-                piece_count = _check_raw_text(sources, reader)
-        files_done = 0
-
-        def cut_pieces() -> Iterator[Piece]:
-            nonlocal files_done
-            for source in ordered:
-                yield from reader.pieces(source.fetch(), source.format)
-                files_done += 1
-
-        def measure_share() -> float:
-            if math.isfinite(piece_count):
-                return writer.parts / piece_count
-            return max(files_done / len(sources), writer.token_count / (max_tokens or math.inf))
-
-        read = partial(_read_piece, parser=text_parser, identity=identity, parse=parse)
-        jobs = (partial(read, piece) for piece in islice(cut_pieces(), writer.parts, None))
-        advice = advise_on_speed(text_parser) if parse and identity else ""
-        return _run_with_progress(jobs, workers, writer, max_tokens, measure_share, advice)
-
-    earlier = list_earlier_names(keys if parse else unparsed_keys)
-    about = _About(fingerprint, earlier, text_parser.name, language, TEXT_RULES, parse)
-    store = _open_or_write(fingerprint, read_remaining, about, str(corpus), max_tokens)
+    reading = _Reading(sources, reader, text_parser, identity, is_parsed, isinstance(corpus, Path))
+    earlier = list_earlier_names(keys if is_parsed else unparsed_keys)
+    about = _About(fingerprint, earlier, text_parser.name, language, TEXT_RULES, is_parsed)
+    make_parts = partial(reading.read_remaining, workers)
+    store = _open_or_write(fingerprint, make_parts, about, str(corpus), max_tokens)
     store.fingerprints |= {*candidates}  # so a space from either kind of store knows its text
     return store
 
@@ -151,8 +173,8 @@ def add_parses(store: Store, parser: str, workers: Workers) -> Store:
     """
     if store.is_parsed:
         return store
-    if workers.gpus and not find_parser(parser).can_use_gpu():  # they may be another parser's
-        workers = workers._replace(gpus=())
+    # The GPUs may have been chosen for another parser.
+    workers = workers._replace(gpus=keep_usable_gpus(find_parser(parser), workers.gpus))
     text_parser = find_parser(parser, gpu=bool(workers.gpus))
     identity, total = text_parser.identity(), store.token_count
 

@@ -19,7 +19,7 @@ from fsldep.models import KernelModel
 from fsldep.models.kernels.choice import choose_backend, find_triton_obstacle
 from fsldep.models.kernels.trial import find_version, locate_verdicts, read_verdict
 from fsldep.parsing.interface import find_parser
-from fsldep.runtime.trainer import cuda_fault, unseen_cards
+from fsldep.runtime.devices import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
 _DATA_SETS = "wiki38m", "dn", "chimera", "crw", "crw-dev", "similarity"

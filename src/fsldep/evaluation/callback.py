@@ -121,12 +121,15 @@ class BenchmarkCallback(Callback):
 
     def score_postponed(self, space: VectorSpace, loggers: Sequence[Logger]) -> None:
         """Load any benchmark that is still postponed, and add its scores on the final space."""
-        if not self.suite.postponed:
-            return
-        self.suite.load_postponed()
-        scores = self.suite.score(space, self._unlearned)
+        if self.suite.postponed:
+            self.update(
+                self.suite.score_postponed(space, self._unlearned, self.scores), space, loggers
+            )
+
+    def update(self, scores: Scores, space: VectorSpace, loggers: Sequence[Logger]) -> None:
+        """Take further scores of the final space into `scores`, and log those that are new."""
         new = {key: score for key, score in scores.items() if key not in self.scores}
-        self.scores |= new
+        self.scores |= scores
         log_results(loggers, space, new, step=self._scored_step or 0, epoch=self.epoch)
 
     def _score(self, trainer: Trainer, epoch: int, learned: Sequence[LearnedMethod]) -> None:

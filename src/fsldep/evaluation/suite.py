@@ -135,14 +135,33 @@ class Suite:
     def score(self, space: VectorSpace, methods: Sequence[FewShotMethod]) -> Scores:
         """Score a space and some methods, under the flat keys of metrics.json."""
         words = len(space.words)
-        scores = {"vocabulary_size": words, "chance_mrr": compute_chance_mrr(words)} | self.coverage
+        scores = {"vocabulary_size": words, "chance_mrr": compute_chance_mrr(words)}
+        return self._add_scores(scores, self._loaded_tasks, space, methods)
+
+    def score_postponed(
+        self, space: VectorSpace, methods: Sequence[FewShotMethod], scores: Scores
+    ) -> Scores:
+        """Load the postponed benchmarks, and add their scores to what `score` gave without them."""
+        tasks = [(prefix, benchmark) for prefix, benchmark, _ in self.postponed]
+        self.load_postponed()
+        return self._add_scores(scores, tasks, space, methods)
+
+    def _add_scores(
+        self,
+        scores: Scores,
+        tasks: Sequence[tuple[str, Benchmark]],
+        space: VectorSpace,
+        methods: Sequence[FewShotMethod],
+    ) -> Scores:
+        """Give a copy of `scores` that also has the coverage, these tasks' scores and the means."""
+        scores = scores | self.coverage
         for method in methods:
             if cause := self.seen(space, method):
                 raise FsldepError(
                     f"{method.name} {cause}. Add refit=true fewshot={method.name} to this command, "
                     "or choose other benchmarks."
                 )
-        for prefix, benchmark in self._loaded_tasks:
+        for prefix, benchmark in tasks:
             scores |= _prefix_scores(prefix, benchmark.score_space(space))
             for method in methods:
                 if MATRICES in method.needs and self._has_foreign_labels(space, benchmark):

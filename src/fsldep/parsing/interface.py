@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from fsldep.core.cuda import choose_cupy_package, list_cards
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
@@ -12,9 +12,6 @@ from fsldep.errors import FsldepError
 from fsldep.parsing.locations import FAST, find_parser_folder, is_installed
 from fsldep.parsing.neural.parser import TransitionParser
 from fsldep.parsing.spacy_parser import SpacyParser
-
-if TYPE_CHECKING:
-    import torch
 
 # Two sets of labels are of one scheme if they share this much of the smaller set. spaCy's English
 # labels and UD's share about 0.6.
@@ -32,11 +29,10 @@ _LONG_RUN = re.compile(f"[^ {UNSPACED}]{{{MAX_WORD}}}(?=[^ ])")
 
 def split_paragraphs(line: str) -> list[str]:
     """Make a line ready to parse: plain letters, single spaces, and pieces of bounded length."""
-    line = " ".join(
-        run if len(run) <= MAX_WORD or run.isalnum() else _LONG_RUN.sub(r"\g<0> ", run)
-        for run in fold_text(line).split()
-    )
-    return [piece.strip() for piece in _PIECE.findall(line)]
+    runs = fold_text(line).split()
+    if max(map(len, runs), default=0) > MAX_WORD:
+        runs = [run if run.isalnum() else _LONG_RUN.sub(r"\g<0> ", run) for run in runs]
+    return [piece.strip() for piece in _PIECE.findall(" ".join(runs))]
 
 
 class Parser(Protocol):
@@ -76,10 +72,11 @@ class Parser(Protocol):
 
 def find_parser(name: str, *, gpu: bool = False) -> Parser:
     """Find `fast`, an installed spaCy pipeline, or a folder from `train-parser` or from spaCy."""
-    is_users = find_parser_folder(name) or Path(name, "meta.json").is_file()
+    folder = find_parser_folder(name)
+    is_users = folder or Path(name, "meta.json").is_file()
     if name == FAST or (name == "fast" and not is_users):
         return TransitionParser(FAST, gpu)
-    if (folder := find_parser_folder(name)) and not is_installed(name):
+    if folder and not is_installed(name):
         return TransitionParser(str(folder), gpu)
     return SpacyParser(str(Path(name).expanduser()) if name.startswith("~") else name, gpu)
 
@@ -96,14 +93,9 @@ def advise_on_speed(parser: Parser) -> str:
     return advice
 
 
-def choose_gpus(
-    parser: Parser, wanted: int | None, devices: Sequence["torch.device"]
-) -> Sequence[int]:
-    """Give the indices of the GPUs that parse: the first `wanted`, or else a run's `devices`."""
-    if wanted is not None:
-        return range(wanted)
-    at_hand = [device.index or 0 for device in devices if device.type == "cuda"]
-    return at_hand if at_hand and parser.can_use_gpu() else ()
+def keep_usable_gpus(parser: Parser, gpus: Sequence[int]) -> Sequence[int]:
+    """Give these GPUs' indices if the parser can use them, and otherwise none."""
+    return gpus if gpus and parser.can_use_gpu() else ()
 
 
 def measure_unknown_labels(arcs: Collection[str], known: Collection[str]) -> float:

@@ -17,10 +17,10 @@ from fsldep.corpus.store import Store, is_store, read_parser_and_language
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, choose_gpus, find_parser
+from fsldep.parsing.interface import Parser, find_parser, keep_usable_gpus
 from fsldep.parsing.languages import to_wikipedia_code
 from fsldep.runtime.config import require_path
-from fsldep.runtime.trainer import cuda_fault
+from fsldep.runtime.devices import cuda_fault
 from fsldep.uses.files import read_words
 from fsldep.uses.parsing import parse_tokens_once
 
@@ -53,14 +53,14 @@ class CorpusPlan:
     @cached_property
     def workers(self) -> Workers:
         """Where the corpus is parsed."""
-        data, devices = self.data, self.devices
-        if data.scheduler:  # whose workers may have no GPU
-            devices = []
-        elif devices is None:
-            is_usable = torch.cuda.is_available() and not cuda_fault([0])
-            devices = [torch.device("cuda", 0)] if is_usable else []
-        gpus = choose_gpus(self.parser_and_language[0], data.gpus, devices)
-        return Workers(data.workers, gpus, data.scheduler)
+        data = self.data
+        if data.gpus is not None or data.scheduler:  # a scheduler's workers may have no GPU
+            return Workers(data.workers, range(data.gpus or 0), data.scheduler)
+        if self.devices is None:
+            gpus = [0] if torch.cuda.is_available() and not cuda_fault([0]) else []
+        else:
+            gpus = [device.index or 0 for device in self.devices if device.type == "cuda"]
+        return Workers(data.workers, keep_usable_gpus(self.parser_and_language[0], gpus))
 
     @cached_property
     def excluded(self) -> list[str]:

@@ -20,6 +20,7 @@ from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.runtime.checkpoints import SavedRun
 from fsldep.runtime.config import read_settings, require_path
 from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.devices import first_device
 from fsldep.runtime.fitting import FIT_CHECKPOINTS, fit_within_run
 from fsldep.runtime.folder import Identity, RunFolder
 from fsldep.runtime.loggers import open_loggers, quieten_lightning
@@ -37,7 +38,7 @@ from fsldep.runtime.scoring import (
     show_scores,
 )
 from fsldep.runtime.settings import EvaluateSettings
-from fsldep.runtime.trainer import convert_lightning_errors, first_device, make_fitting_trainer
+from fsldep.runtime.trainer import convert_lightning_errors, make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.formats.load import open_space
 from fsldep.space.ready import is_ready

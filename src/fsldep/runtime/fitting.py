@@ -42,10 +42,11 @@ from fsldep.migrations import may_hold_out_words
 from fsldep.runtime.checkpoints import Checkpoints, SavedRun
 from fsldep.runtime.config import compose_config
 from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.devices import first_device
 from fsldep.runtime.folder import RunFolder, check_same_run
 from fsldep.runtime.loggers import quieten_lightning, show_messages
 from fsldep.runtime.settings import EvaluateSettings, TrainSettings
-from fsldep.runtime.trainer import first_device, make_fitting_trainer
+from fsldep.runtime.trainer import make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.fits import LOST, read_priorities
 from fsldep.space.ready import is_ready
@@ -119,13 +120,16 @@ def fit_and_select(
 
     can_hold_out = resumed is None or may_hold_out_words(resumed.identity)
     seen = _mark_targets(space.vocabulary, [start, usable.fits.get(default)])
+    own = _take_unseen_words(space, seen)
+    is_enough = len(own.words) >= max(1, min(_MIN_WORDS, len(space.heldout.words)))
+    has_own = is_enough and not prefer_store
     # The methods that are compared read the parses of any held-out sentences that the store gives.
-    has_own = not prefer_store and _has_enough_own_words(space, seen)
-    if method.learns_from_parses or space.corpus not in store.fingerprints or not has_own:
+    if space.corpus not in store.fingerprints or not has_own:
         store = add_parses(store, space.parser, workers)
-    heldout = _choose_heldout(
-        method, space, store if can_hold_out and not has_own else None, seen, reserved
-    )
+    heldout = own
+    if can_hold_out and not has_own:  # only then, since it changes what a seed fits
+        found = _hold_out_of_store(method, space.vocabulary, store, seen, reserved)
+        heldout = found if len(found.words) >= min(_MIN_WORDS, len(own.words)) else own
     reserved = {*reserved, *heldout.words}
     if checkpoints and can_hold_out:
         checkpoints.identity["the reserved words"] = _summarise_words(space.vocabulary, reserved)
@@ -304,30 +308,21 @@ def _mark_targets(vocabulary: Vocabulary, fits: Iterable[Fit | None]) -> np.ndar
     return mark_reserved(vocabulary, [key for key, row in vocabulary.keys.items() if row in rows])
 
 
-def _has_enough_own_words(space: VectorSpace, seen: np.ndarray) -> bool:
-    """Whether all of the space's held-out words, or at least enough, are not among the `seen`."""
+def _take_unseen_words(space: VectorSpace, seen: np.ndarray) -> Heldout:
+    """Take those of the space's own held-out words that are not among the `seen` rows."""
     is_unseen = ~seen[space.vocabulary.ids(space.heldout.words)]
-    return bool(len(is_unseen) and is_unseen.all()) or is_unseen.sum() >= _MIN_WORDS
+    return space.heldout.take(np.flatnonzero(is_unseen)[:_MAX_OWN_WORDS])
 
 
-def _choose_heldout(
+def _hold_out_of_store(
     method: LearnedMethod,
-    space: VectorSpace,
-    store: Store | None,
+    vocabulary: Vocabulary,
+    store: Store,
     seen: np.ndarray,
     reserved: Collection[str],
 ) -> Heldout:
-    """Choose held-out words that are not among the `seen` rows, with their sentences.
-
-    They are the `store`'s if one is given and has enough, and otherwise the space's own. Holding
-    out the store's words changes what a seed fits, so give it only where they are needed.
-    """
-    vocabulary = space.vocabulary
-    is_unseen = ~seen[vocabulary.ids(space.heldout.words)]
-    own = space.heldout.take(np.flatnonzero(is_unseen)[:_MAX_OWN_WORDS])
-    if store is None:
-        return own
-    found = hold_out_for_fit(
+    """Choose words of a store that are neither reserved nor `seen`, with their sentences."""
+    return hold_out_for_fit(
         store,
         vocabulary,
         reserved=mark_reserved(vocabulary, reserved),
@@ -336,7 +331,6 @@ def _choose_heldout(
         target_count=method.schedule.min_count,
         kept_targets=2 * MIN_TARGETS,  # as each word also reserves its other letter cases
     )
-    return found if len(found.words) >= min(_MIN_WORDS, len(own.words)) else own
 
 
 def _compare_with_default(

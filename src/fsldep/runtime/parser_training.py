@@ -39,11 +39,12 @@ from fsldep.parsing.neural.treebank import Tag, Treebank
 from fsldep.parsing.spacy_parser import SpacyParser, from_span
 from fsldep.runtime.config import read_settings, require_path, to_plain
 from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.devices import first_device, local_devices
 from fsldep.runtime.folder import Identity, RunFolder
 from fsldep.runtime.loggers import open_loggers, quieten_lightning
 from fsldep.runtime.ranks import Ranks
 from fsldep.runtime.settings import ParserSettings
-from fsldep.runtime.trainer import first_device, local_devices, make_fitting_trainer
+from fsldep.runtime.trainer import make_fitting_trainer
 from fsldep.space import VectorSpace
 from fsldep.space.formats.load import open_space
 from fsldep.uses.requests import Request

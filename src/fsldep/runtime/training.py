@@ -17,9 +17,7 @@ from fsldep.core.vocabulary import WORD_RULES
 from fsldep.corpus.store import Store, is_store
 from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation.callback import BenchmarkCallback
-from fsldep.evaluation.curves import log_results
 from fsldep.evaluation.record import describe_training
-from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.fit import check_enough_words
 from fsldep.fewshot.learned.method import LearnedMethod, list_learned
@@ -34,6 +32,7 @@ from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
 from fsldep.runtime.config import build, read_settings, to_plain
 from fsldep.runtime.corpus import CorpusPlan
+from fsldep.runtime.devices import local_devices
 from fsldep.runtime.fitting import fit_within_run
 from fsldep.runtime.folder import Identity, RunFolder, check_same_run
 from fsldep.runtime.loggers import open_loggers, quieten_lightning, show_messages
@@ -51,12 +50,7 @@ from fsldep.runtime.scoring import (
     show_scores,
 )
 from fsldep.runtime.settings import TrainSettings
-from fsldep.runtime.trainer import (
-    convert_lightning_errors,
-    local_devices,
-    make_fitting_trainer,
-    make_trainer,
-)
+from fsldep.runtime.trainer import convert_lightning_errors, make_fitting_trainer, make_trainer
 from fsldep.space import VectorSpace, load, save
 from fsldep.space.formats.load import open_space
 
@@ -264,8 +258,11 @@ class Training:
 
             space = self._save_space()
             self.scorer.score_postponed(space, loggers)
-            space, learned_scores = self._fit_methods(space, corpus.store, loggers)
-            scores = self.scorer.scores | learned_scores
+            if list_learned(self.methods):
+                space = self._fit_methods(space, corpus.store, loggers)
+                learned_scores = self.suite.score(space, list_learned(self.methods))
+                self.scorer.update(learned_scores, space, loggers)
+            scores = self.scorer.scores
             background = describe_training(to_plain(self.config))
             save_scores(
                 self.config, path, scores, space, self.methods, self.suite, background, loggers
@@ -411,13 +408,8 @@ class Training:
         log.info("The vectors are saved in %s", folder)
         return space
 
-    def _fit_methods(
-        self, space: VectorSpace, store: Store, loggers: list[Logger]
-    ) -> tuple[VectorSpace, Scores]:
-        """Fit the learned methods that the space lacks. Returns it with them, and their scores."""
-        if not list_learned(self.methods):
-            return space, {}
-        step = self.model.global_step
+    def _fit_methods(self, space: VectorSpace, store: Store, loggers: list[Logger]) -> VectorSpace:
+        """Fit the learned methods that the space lacks, and return it with them."""
         if self._owns_model:
             self.model.to_empty(device="meta")  # which frees its memory for fitting
         for place, method in enumerate(self.methods):
@@ -439,7 +431,4 @@ class Training:
             )
             for name, fitted in fits.items():
                 space = space.with_fit(name, fitted)
-        scores = self.suite.score(space, list_learned(self.methods))
-        new = {key: score for key, score in scores.items() if key not in self.scorer.scores}
-        log_results(loggers, space, new, step=step, epoch=self.scorer.epoch)
-        return space, scores
+        return space

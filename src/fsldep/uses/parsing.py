@@ -5,7 +5,7 @@ Such a token is spelled as its word is, which is how `Contexts.build` knows it.
 
 import hashlib
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, islice
 
@@ -13,12 +13,12 @@ import numpy as np
 from filelock import FileLock
 
 from fsldep.core.locations import cache_folder, cache_key
-from fsldep.core.progress import Forecast, show_progress
+from fsldep.core.progress import track_parts
 from fsldep.core.sentence import MAX_SENTENCE_TOKENS, Sentence, Sentences
 from fsldep.core.text import fold_text
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.parsing.interface import Parser, find_parser, split_paragraphs
+from fsldep.parsing.interface import Parser, find_parser, keep_usable_gpus, split_paragraphs
 from fsldep.uses.finding import Use
 
 _JOB_TEXTS = 4000  # that one worker parses at a time
@@ -184,23 +184,17 @@ def parse_uses_once(
     digest = hashlib.sha256(f"{parser.identity()} {tokenised} {whole}".encode())
     for uses, word in zip(texts, words, strict=True):
         digest.update(repr((uses[0].text, word, [use[1:] for use in uses])).encode())
-    if gpus and (len(texts) <= _JOB_TEXTS or not parser.can_use_gpu()):
-        gpus = ()
+    gpus = keep_usable_gpus(parser, gpus) if len(texts) > _JOB_TEXTS else ()
     worker = find_parser(parser.name, gpu=True) if gpus else parser
     parse = partial(parse_uses, worker, tokenised=tokenised, whole=whole)
     parts = [slice(at, at + _JOB_TEXTS) for at in range(0, len(texts), _JOB_TEXTS)]
 
-    def parse_parts() -> Iterator[Sentences]:
-        forecast = Forecast(f"Parsing {name}")
+    def parse_parts() -> Sentences:
         done = Workers(gpus=gpus).run(partial(parse, texts[part], words[part]) for part in parts)
-        for count, part in enumerate(
-            show_progress(done, forecast.work, len(parts), leave=False), 1
-        ):
-            forecast.update(count / len(parts))
-            yield part
+        return Sentences.join(track_parts(done, f"Parsing {name}", len(parts)))
 
     file = f"{_name_parses(name, parser, len(texts))}-{digest.hexdigest()[:20]}"
-    return _load_or_make(file, lambda: Sentences.join(parse_parts()))
+    return _load_or_make(file, parse_parts)
 
 
 def has_parsed(name: str, parser: Parser, count: int) -> bool:

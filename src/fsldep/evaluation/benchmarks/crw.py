@@ -77,12 +77,14 @@ class ContextualRareWords(Benchmark):
         given = {"sentences": sentences, "dev_sentences": dev_sentences, "draws": draws}
         check_arguments("benchmark.crw", type(self), given)
         self.pools, self.draws = {False: sentences, True: dev_sentences}, draws
+        self._texts: list[str] = []  # the pools, from when they are read until they are parsed
 
     def locate(self, dev: bool) -> None:
         fetch(_FILES[dev][0])
 
     def is_slow_to_load(self, split: Split) -> bool:
-        name, count = _FILES[split.dev][0], len(self._read_text(split.dev))
+        self._texts = self._read_text(split.dev)  # which refuses too large a pool before training
+        name, count = _FILES[split.dev][0], len(self._texts)
         return count > _FEW_SENTENCES and not has_parsed(name, split.parser, count)
 
     def _read_text(self, dev: bool) -> list[str]:
@@ -107,7 +109,8 @@ class ContextualRareWords(Benchmark):
         words, rare_of_pair = np.unique(rare, return_inverse=True)
         self.words = words.tolist()
         targets = np.repeat(words, pool).tolist()
-        self.contexts = split.contexts(name, self._read_text(split.dev), targets, tokenised=True)
+        texts, self._texts = self._texts or self._read_text(split.dev), []
+        self.contexts = split.contexts(name, texts, targets, tokenised=True)
 
         rows = split.vocabulary.ids(frequent)
         known = rows != UNKNOWN

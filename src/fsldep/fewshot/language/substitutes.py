@@ -18,7 +18,7 @@ from scipy.sparse import csr_array
 
 from fsldep.core.files import read_arrays, write_arrays
 from fsldep.core.locations import cache_folder, cache_key
-from fsldep.core.progress import Forecast, show_progress
+from fsldep.core.progress import track_parts
 from fsldep.core.sentence import intern
 from fsldep.core.settings import Count, Name, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, is_punctuation, normalise
@@ -263,12 +263,10 @@ def read_slots(model: LanguageModel, contexts: Contexts, reach: int) -> Readings
     chunks = [texts[at : at + _CHUNK] for at in range(0, len(texts), _CHUNK)]
     unread = [chunk for chunk in chunks if not _locate_chunk(model, chunk).exists()]
     began, count = time.perf_counter(), 0
-    forecast = Forecast("Reading with the language model")
     # Jobs that need the same chunks, as in a sweep, share the work: none waits at first.
-    for done, chunk in enumerate(show_progress(unread, forecast.work, leave=False, delay=3), 1):
+    for chunk in track_parts(unread, "Reading with the language model", len(unread)):
         with suppress(Timeout):
             count += _cache_chunk(model, chunk, timeout=0)
-        forecast.update(done / len(unread))
     if count >= _CHUNK:
         speed = count / (time.perf_counter() - began)
         log.info(f"{model.name} read {count:,} sentences, {speed:,.0f} a second")
