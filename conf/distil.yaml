@@ -5,6 +5,9 @@ defaults:
   - data: files
   - _self_
 
+data:
+  parser: en_core_web_sm
+
 tokens: 2000000  # of the corpus's first; null takes all
 plain_share: 0.3  # of the sentences are learned in lower case, and half of those without punctuation
 

@@ -64,7 +64,8 @@ def assert_keeps(now, then, changed=CHANGED):
 
 @pytest.mark.parametrize("app", SURFACE["apps"])
 def test_every_config_key_has_its_default(app):
-    assert_keeps(surface.settings(app), SURFACE["apps"][app])
+    changed = CHANGED if app == "distil" else CHANGED | {"data.parser": None}
+    assert_keeps(surface.settings(app), SURFACE["apps"][app], changed)
 
 
 @pytest.mark.parametrize("option", SURFACE["options"])

@@ -4,5 +4,6 @@ defaults:
   - _self_
 
 builtin: wiki38m
+parser: en_core_web_sm  # by which all published results were parsed
 min_words: 8
 min_count: 20

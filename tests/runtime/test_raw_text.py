@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 import toy
-from conftest import PARSER, metrics, prepared, quickly, refusal, run
+from conftest import PARSER, config, metrics, prepared, quickly, refusal, run
 from lightning import Trainer
 from test_resume import Killed, kill, same_vectors, stop_in
 
@@ -22,8 +22,10 @@ from fsldep.corpus.store import Store
 from fsldep.corpus.workers import Workers
 from fsldep.evaluation import callback
 from fsldep.evaluation.benchmarks import ContextualRareWords, Split, crw
+from fsldep.evaluation.record import Record
 from fsldep.models import DependencyMatrix, SkipGram, TripleDataModule
 from fsldep.parsing.interface import find_parser
+from fsldep.parsing.locations import FAST
 from fsldep.runtime.corpus import CorpusPlan
 
 
@@ -253,3 +255,45 @@ def test_many_texts_go_to_the_gpus_that_their_own_parser_can_use(text, monkeypat
     with pytest.raises(Killed):
         add_parses(store, parser, Workers(gpus=[1]))
     assert asked == [gpus, gpus]
+
+
+def test_raw_text_gets_the_fast_parser_and_a_parsed_corpus_keeps_spacy(app, toy_file, tmp_path):
+    (tmp_path / "texts").mkdir()
+    shutil.copy(tmp_path / "text.txt", tmp_path / "texts")
+    run(*app, f"data.path={tmp_path / 'texts'}")
+    assert (tmp_path / "run" / "run.log").read_text().count("Reading 1 file(s)") == 1
+    run(*app, f"data.path={toy_file}", f"out={tmp_path / 'parsed'}")
+    assert fsldep.load(tmp_path / "run").parser == FAST
+    assert fsldep.load(tmp_path / "parsed").parser == PARSER
+    for options, name in [
+        (["data=wiki38m"], "train"),
+        (["experiment=first"], "train"),
+        ([], "distil"),
+    ]:
+        assert config(*options, name=name).data.parser == PARSER
+
+
+def test_a_resumed_run_keeps_its_parser_when_none_is_named(app, tmp_path):
+    app += ["model=depmatrix", "checkpoint.steps=1", "resume=true"]
+    run(*app, f"data.parser={PARSER}", f"out={tmp_path / 'whole'}")
+    stop_in(3, kill, [*app, f"data.parser={PARSER}"])
+    stop_in(4, kill, app)
+    assert "the corpus has changed" in refusal(*app, "data.parser=fast")
+    run(*app)
+    assert fsldep.load(tmp_path / "run").parser == PARSER
+    assert same_vectors(tmp_path / "run", tmp_path / "whole")
+
+
+def test_a_parser_that_failed_at_the_start_is_not_kept(app, tmp_path):
+    assert "not installed" in refusal(*app, "data.parser=en_mistyped", "resume=true")
+    run(*app, "resume=true")
+    assert fsldep.load(tmp_path / "run").parser == FAST
+
+
+def test_a_report_pools_runs_by_the_parser_that_they_used(app, tmp_path):
+    settings = []
+    for parser in ("null", "fast", PARSER):
+        run(*app, f"data.parser={parser}", f"out={tmp_path / parser}")
+        settings.append(Record.load(tmp_path / parser).settings["data"])
+    assert settings[0] == settings[1] != settings[2]
+    assert "parser" not in settings[2]  # as in the records of the last release

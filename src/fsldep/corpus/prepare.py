@@ -26,7 +26,7 @@ from fsldep.corpus.fingerprints import (
     make_keys,
 )
 from fsldep.corpus.readers import Piece, Reader
-from fsldep.corpus.sources import HubDataset, Source, list_sources
+from fsldep.corpus.sources import PARSED_FORMATS, HubDataset, Source, list_sources
 from fsldep.corpus.store import Store, Writer, is_store, read_text_rules, store_folder, work_folder
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
@@ -35,7 +35,6 @@ from fsldep.parsing.languages import list_stop_words
 
 log = logging.getLogger(__name__)
 
-_PARSED_FORMATS = {"conllu", "docbin"}
 _SMALL_BYTES = 30_000_000  # of raw text, which is tokenised before other processes would be of help
 _PIECE_TOKENS = 40_000  # of a store that one worker parses at a time
 
@@ -119,6 +118,7 @@ def prepare(
     parse: bool = True,
     approve: Callable[[str], None] = lambda fingerprint: None,
     prefer: str = "",
+    listed: Sequence[Source] = (),
 ) -> Store:
     """Return a corpus's store, which is made or finished now if the cache lacks it.
 
@@ -135,10 +135,11 @@ def prepare(
             fingerprints are then tried, so that a resumed run gets the store that it began with.
         prefer: The fingerprint of a store to take if it is of this corpus, and is in the cache or
             can be made again, such as the store that trained a space.
+        listed: What `list_sources` gives for the corpus, if that has been called already.
     """
     if isinstance(corpus, Path) and is_store(corpus):
         return _shorten(Store(corpus).verified(), max_tokens, approve, prefer)
-    sources = list_sources(corpus, format, reader)
+    sources = listed or list_sources(corpus, format, reader)
     text_parser = find_parser(parser, gpu=bool(workers.gpus))
     formats = {source.format for source in sources}
     identity = None if formats == {"conllu"} else text_parser.identity()
@@ -150,7 +151,7 @@ def prepare(
     keys = make_keys(sources, reader, text_parser, identity, language, max_tokens)
     unparsed_keys: list[Key] = [[*keys[0], "unparsed"]]
     parsed = list_fingerprints(keys, TEXT_RULES)
-    unparsed = [] if formats & _PARSED_FORMATS else list_fingerprints(unparsed_keys, TEXT_RULES)
+    unparsed = [] if formats & PARSED_FORMATS else list_fingerprints(unparsed_keys, TEXT_RULES)
     wants_parses = prefer in parsed or (parse and prefer not in unparsed)
     candidates = parsed + unparsed if wants_parses else unparsed + parsed
     fingerprint = choose_fingerprint(candidates, TEXT_RULES, approve, prefer)

@@ -44,7 +44,9 @@ class DataSettings:
     max_tokens: TokenCount | None = None  # take only the first sentences, up to this many tokens
 
     # How it is parsed. The same parser reads the benchmarks.
-    parser: Name | None = "en_core_web_sm"  # fast, a spaCy model's name, or a parser's folder
+    # That is fast, a spaCy model's name, or a parser's folder. None takes fast for raw text, and
+    # en_core_web_sm for a corpus that comes parsed. A store or a resumed run keeps its own.
+    parser: Name | None = None
     language: Name | None = None  # a code such as fr, for the stop words; None takes the parser's
     parse: Flag | None = None  # false only tokenises raw text; None parses if the run reads parses
     workers: Count | None = None  # processes that parse; None: one for each core, or 4 for a GPU

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+PARSED_FORMATS = {"conllu", "docbin"}  # whose files bring their own parses
+
 _SAMPLE = "test/test_data/enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NOT_DATA = ("dataset_info*.json", "dataset_dict.json", "state.json", "LICENSE*", "README*")
 _MAX_CAUSE_LENGTH = 200  # characters of the Hub's error that a message quotes

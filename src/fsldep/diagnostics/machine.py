@@ -13,12 +13,12 @@ from fsldep.core import cuda
 from fsldep.core.files import read_json
 from fsldep.core.locations import cache_folder, find_supplied, is_offline
 from fsldep.core.settings import list_defaults
-from fsldep.corpus.settings import DataSettings
 from fsldep.errors import FsldepError
 from fsldep.models import KernelModel
 from fsldep.models.kernels.choice import choose_backend, find_triton_obstacle
 from fsldep.models.kernels.trial import find_version, locate_verdicts, read_verdict
 from fsldep.parsing.interface import find_parser
+from fsldep.parsing.locations import SPACY_ENGLISH
 from fsldep.runtime.devices import cuda_fault, unseen_cards
 
 _PACKAGES = "fsldep", "torch", "lightning", "triton", "numba", "numpy", "spacy", "hydra-core"
@@ -87,12 +87,11 @@ def _examine_trials() -> Iterator[Finding]:
 
 
 def _examine_parser() -> Finding:
-    """Report whether the default parser is installed."""
-    name = str(DataSettings.parser)
+    """Report whether spaCy's parser is installed, which wiki38m and others' vectors need."""
     try:
-        return Finding("Parser", find_parser(name).identity())
+        return Finding("Parser", find_parser(SPACY_ENGLISH).identity())
     except FsldepError as error:
-        return Finding("Parser", f"{name} is missing", str(error))
+        return Finding("Parser", f"{SPACY_ENGLISH} is missing", str(error))
 
 
 def _examine_folders() -> Iterator[Finding]:

@@ -16,6 +16,7 @@ from fsldep.evaluation.statistics import Estimate, Scores
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
 from fsldep.migrations import upgrade_record_settings, upgrade_targets
+from fsldep.parsing.locations import SPACY_ENGLISH
 from fsldep.space import VectorSpace
 
 # The keys under `data` and `trainer` that every record of a trained space has.
@@ -43,6 +44,8 @@ def describe_training(config: dict[str, Any]) -> dict[str, Any]:
     described["model"] = config["model"]
     # JSON makes lists of the tuples, as in a config. A Trainer's key counts unless it is None.
     defaults = {"data": json.loads(json.dumps(list_defaults(DataSettings))), "trainer": {}}
+    if config["data"].get("parser") == SPACY_ENGLISH:  # which records have always left out
+        defaults["data"]["parser"] = SPACY_ENGLISH
     for group, usual in defaults.items():
         changed = {key for key, value in config[group].items() if value != usual.get(key)}
         recorded = _ALWAYS_RECORDED[group] | (changed - _NEVER_RECORDED[group])

@@ -12,6 +12,8 @@ FORMAT = 1  # of the folder of a parser that fsldep trained
 # unless they have a parser in a folder of that name.
 FAST = "fsldep:fast"
 FAST_FOLDER = Path(__file__).with_name("fast")
+# The parser of other tools' vectors and of corpora that come parsed, unless the user names one.
+SPACY_ENGLISH = "en_core_web_sm"
 
 
 def is_installed(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -12,13 +13,20 @@ from fsldep.corpus.download import UnavailableError
 from fsldep.corpus.prepare import add_parses, prepare
 from fsldep.corpus.readers import Reader
 from fsldep.corpus.settings import DataSettings
-from fsldep.corpus.sources import HubDataset, find_builtin_corpus
+from fsldep.corpus.sources import (
+    PARSED_FORMATS,
+    HubDataset,
+    Source,
+    find_builtin_corpus,
+    list_sources,
+)
 from fsldep.corpus.store import Store, is_store, read_parser_and_language
 from fsldep.corpus.training import TrainingCorpus
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, find_parser, keep_usable_gpus
 from fsldep.parsing.languages import to_wikipedia_code
+from fsldep.parsing.locations import FAST, SPACY_ENGLISH
 from fsldep.runtime.config import require_path
 from fsldep.runtime.devices import cuda_fault
 from fsldep.uses.files import read_words
@@ -37,18 +45,28 @@ class CorpusPlan:
     def __init__(self, data: DataSettings, devices: Sequence[torch.device] | None = None) -> None:
         self.data, self.devices = data, devices
         self.reader = Reader(data.encoding, data.min_words, data.column, data.replace, data.sheet)
+        self._listed: list[Source] = []  # the corpus's files, if choosing a parser has listed them
 
     @cached_property
     def parser_and_language(self) -> tuple[Parser, str]:
         """The config's parser and language, or a prepared store's own if data.path is one."""
-        name = str(self.data.parser)
+        name = self.data.parser
         if self.data.path and is_store(path := Path(self.data.path).expanduser()):
             own, language = read_parser_and_language(path)
             # If the store's parser was a folder that is gone, data.parser says where it went.
-            moved = Path(own).is_absolute() and not Path(own).exists() and Path(name).is_dir()
-            return find_parser(name if moved else own), language
-        parser = find_parser(name)
+            is_gone = Path(own).is_absolute() and not Path(own).exists()
+            return find_parser(name if is_gone and name and Path(name).is_dir() else own), language
+        parser = find_parser(name or self._choose_default_parser())
         return parser, (self.data.language or parser.language()).lower()
+
+    def _choose_default_parser(self) -> str:
+        """Take the fast parser, unless data.path has files with parses, where it saves little."""
+        if self.data.path:
+            with suppress(FsldepError, OSError):  # which `store` reports; other ranks need no files
+                self._listed = list_sources(self.source(), self.data.format, self.reader)
+        return (
+            SPACY_ENGLISH if any(each.format in PARSED_FORMATS for each in self._listed) else FAST
+        )
 
     @cached_property
     def workers(self) -> Workers:
@@ -119,6 +137,7 @@ class CorpusPlan:
             approve=approve,
             prefer=prefer,
             format=data.format,
+            listed=self._listed,
             workers=self.workers,
             max_tokens=data.max_tokens,
             parse=parse if data.parse is None else data.parse,

@@ -114,6 +114,11 @@ class RunFolder:
         with atomic(self.path / "config.yaml") as scratch:
             OmegaConf.save(config, scratch, resolve=True)
 
+    def read_earlier_setting(self, key: str) -> Any:
+        """Read a setting from the config.yaml of the run's latest start, or give None."""
+        path = self.path / "config.yaml"
+        return OmegaConf.select(OmegaConf.load(path), key) if path.exists() else None
+
     def record(self, identity: Identity) -> None:
         """Write the identity into the manifest."""
         _write_manifest(self.path, self.command, identity)

@@ -28,6 +28,7 @@ from fsldep.models.embedding_model import Pretrained
 from fsldep.models.kernel_model import is_trained_by_kernel
 from fsldep.models.replicas import choose_group_backend
 from fsldep.parsing.interface import check_labels
+from fsldep.parsing.locations import FAST
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
 from fsldep.runtime.config import build, read_settings, to_plain
@@ -137,7 +138,7 @@ class Training:
         self._load_pretrained_vectors()
         self._note_model_settings()
         self.devices = local_devices(config.trainer, self.ranks)
-        self.plan = CorpusPlan(self.settings.data, self.devices)
+        self.plan = self._plan_corpus()
         if isinstance(self.model, KernelModel):
             self.model.backend_on(self.devices[0])
 
@@ -170,6 +171,16 @@ class Training:
         for key in self.model.first_revision if isinstance(self.model, KernelModel) else ():
             if is_ours or key in node:
                 OmegaConf.update(node, key, getattr(self.model, key), force_add=True)
+
+    def _plan_corpus(self) -> CorpusPlan:
+        """Settle which parser is meant, and note it in the config, by which reports pool runs."""
+        data, folder = self.settings.data, self.folder
+        if data.parser is None and folder.resume and (folder.path / CHECKPOINT).exists():
+            data = replace(data, parser=folder.read_earlier_setting("data.parser"))
+        plan = CorpusPlan(data, self.devices)
+        is_fast = plan.parser_and_language[0].name == FAST
+        self.config.data.parser = FAST if is_fast else data.parser
+        return plan
 
     def _make_scorer(self) -> BenchmarkCallback:
         scoring = self.settings.evaluation

@@ -17,7 +17,6 @@ from fsldep.space.formats.counts import estimate_counts
 
 log = logging.getLogger(__name__)
 
-DEFAULT_PARSER = "en_core_web_sm"
 _CHECKED_KEYS = 100  # at a table's start
 _SAMPLED_KEYS = 1000  # from all over it
 _FEW_KEYS = 3

@@ -13,8 +13,9 @@ import numpy as np
 
 from fsldep.corpus.opening import open_bytes
 from fsldep.errors import FsldepError, require_extra
+from fsldep.parsing.locations import SPACY_ENGLISH
 from fsldep.space import MAX_DIM, VectorSpace
-from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
+from fsldep.space.formats.conversion import VectorTable
 from fsldep.space.formats.counts import (
     estimate_counts_by_frequency,
     look_up_frequencies,
@@ -152,7 +153,7 @@ def convert_pipeline(
     keys = [keys_by_row[row] for row in chosen]
     totals = [sum([counts.get(key, 0) for key in own]) for own in keys]
     table = VectorTable.from_matrix(name, data, chosen, keys, totals)
-    parser = name if "parser" in nlp.pipe_names else DEFAULT_PARSER
+    parser = name if "parser" in nlp.pipe_names else SPACY_ENGLISH
     return table.space(model=Path(name).name, parser=parser, language=language)
 
 

@@ -23,11 +23,11 @@ from fsldep.corpus.formats.rows import MAX_TITLE_ROWS, table_format
 from fsldep.corpus.opening import number_lines, open_bytes, open_text, suffix
 from fsldep.errors import FsldepError, check_choice
 from fsldep.parsing.interface import check_labels, find_parser
-from fsldep.parsing.locations import find_parser_folder, is_installed
+from fsldep.parsing.locations import SPACY_ENGLISH, find_parser_folder, is_installed
 from fsldep.parsing.spacy_parser import SpacyParser, map_strings
 from fsldep.space import VectorSpace
 from fsldep.space.formats import libraries, word2vec
-from fsldep.space.formats.conversion import DEFAULT_PARSER, VectorTable
+from fsldep.space.formats.conversion import VectorTable
 from fsldep.space.formats.copies import open_copy, read_stamp
 from fsldep.space.formats.vector_tables import read_vector_table, recognise_table
 from fsldep.space.ready import with_ready_fit
@@ -110,8 +110,8 @@ def _open_file(
     path: Path, limit: int | None, parser: str | None, allow_pickle: bool
 ) -> VectorSpace:
     """Open a vector file, which may be within an archive."""
-    language = find_parser(str(parser or DEFAULT_PARSER)).language()
-    about = {"model": path.name, "parser": DEFAULT_PARSER, "language": language}
+    language = find_parser(str(parser or SPACY_ENGLISH)).language()
+    about = {"model": path.name, "parser": SPACY_ENGLISH, "language": language}
     read, kind = choose_reader(path, limit, allow_pickle)
     file = _find_archive(path) or path
     settings: list[object] = [limit, language, *kind]
