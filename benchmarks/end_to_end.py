@@ -106,22 +106,23 @@ def time_ours(text: Path, overrides: list[str]) -> tuple[dict[str, float], float
 
 def compare(text: Path, arguments: argparse.Namespace, is_first: bool) -> None:
     shared = [f"model.negatives={arguments.negatives}", *arguments.overrides]
-    runs = {name: [f"model={name}", "data.parser=fast"] for name in ("skipgram", "depmatrix")}
+    runs = {name: [f"model={name}"] for name in ("skipgram", "depmatrix")}
     if is_first:
         runs = {"skipgram, compiling": runs["skipgram"]} | runs
     ours = {name: time_ours(text, own + shared) for name, own in runs.items()}
     peers = {name: time_peer(name, text, arguments.negatives) for name in arguments.peers}
 
-    against = " | ".join(f"Against {name}" for name in peers)
-    print(f"| Command | Until the vectors are saved | {against} | MEN | Stages |")
-    print("| --- " * (4 + len(peers)) + "|")
+    against = [f"Against {name}" for name in peers]
+    headings = ["Command", "Until the vectors are saved", *against, "MEN", "Stages"]
+    rows = [headings, ["---"] * len(headings)]
     for name, (stages, men) in ours.items():
         seconds = sum(stages.values()) - stages["Scoring at the end"]
-        ratios = " | ".join(f"{theirs / seconds:.1f}" for theirs, _ in peers.values())
+        ratios = [f"{theirs / seconds:.1f}" for theirs, _ in peers.values()]
         parts = ", ".join(f"{stage.lower()} {spent:.1f} s" for stage, spent in stages.items())
-        print(f"| {name} | {seconds:.0f} s | {ratios} | {men:.3f} | {parts} |")
+        rows.append([name, f"{seconds:.0f} s", *ratios, f"{men:.3f}", parts])
     for name, (seconds, men) in peers.items():
-        print(f"| {name} | {seconds:.0f} s | {'| ' * len(peers)}{men:.3f} | |", flush=True)
+        rows.append([name, f"{seconds:.0f} s", *[""] * len(peers), f"{men:.3f}", ""])
+    print("\n".join(f"| {' | '.join(row)} |" for row in rows), flush=True)
 
 
 def main() -> None:

@@ -64,9 +64,8 @@ class CorpusPlan:
         if self.data.path:
             with suppress(FsldepError, OSError):  # which `store` reports; other ranks need no files
                 self._listed = list_sources(self.source(), self.data.format, self.reader)
-        return (
-            SPACY_ENGLISH if any(each.format in PARSED_FORMATS for each in self._listed) else FAST
-        )
+        has_parses = any(source.format in PARSED_FORMATS for source in self._listed)
+        return SPACY_ENGLISH if has_parses else FAST
 
     @cached_property
     def workers(self) -> Workers:
