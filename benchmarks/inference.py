@@ -28,7 +28,7 @@ from fsldep.corpus.readers import Reader
 from fsldep.corpus.sources import read_corpus
 from fsldep.fewshot import Contexts, episodes
 from fsldep.fewshot.registry import choose_default_method, find_method
-from fsldep.parsing.spacy_parser import SpacyParser
+from fsldep.parsing.interface import find_parser
 from fsldep.space.formats import word2vec
 
 WORDS, TURNS = 10_000, 2
@@ -73,13 +73,13 @@ def time_batch(path: str, words: list[str], parses: list[Sentence]) -> None:
     texts, ours, theirs = [" ".join(parse.words) for parse in parses], [], []
     for _ in range(TURNS):
         space = fsldep.load(path)  # anew, so that nothing is remembered about the words
-        nlp = SpacyParser(space.parser).pipeline()
+        parser = find_parser(space.parser)
         ours.append(seconds(partial(space.infer_many, list(zip(words, texts, strict=True)))))
-        theirs.append(seconds(lambda nlp=nlp: sum(1 for _ in nlp.pipe(texts, batch_size=64))))
+        theirs.append(seconds(partial(parser.parse_each, texts)))
     print(
         f"{len(words):,} words by {choose_default_method(space)}: "
         f"{statistics.mean(ours):.1f} s, which is "
-        f"{sum(theirs) / sum(ours):.0%} of the speed of spaCy alone",
+        f"{sum(theirs) / sum(ours):.0%} of the speed of its parser alone",
         flush=True,
     )
 

@@ -1,12 +1,9 @@
-# data.parser is the teacher, and sets the language. The treebank is its output.
+# data.parser is the teacher, by default en_core_web_sm, and sets the language. The treebank is its output.
 defaults:
   - train_parser
   - benchmark: null  # ignored; a corpus may choose some
   - data: files
   - _self_
-
-data:
-  parser: en_core_web_sm
 
 tokens: 2000000  # of the corpus's first; null takes all
 plain_share: 0.3  # of the sentences are learned in lower case, and half of those without punctuation

@@ -64,8 +64,7 @@ def assert_keeps(now, then, changed=CHANGED):
 
 @pytest.mark.parametrize("app", SURFACE["apps"])
 def test_every_config_key_has_its_default(app):
-    changed = CHANGED if app == "distil" else CHANGED | {"data.parser": None}
-    assert_keeps(surface.settings(app), SURFACE["apps"][app], changed)
+    assert_keeps(surface.settings(app), SURFACE["apps"][app], CHANGED | {"data.parser": None})
 
 
 @pytest.mark.parametrize("option", SURFACE["options"])

@@ -14,7 +14,6 @@ pretrained:
   keep: true
 
 data:
-  parser: en_core_web_sm  # as that fit has learned from spaCy's parses
   heldout_words: 0  # since that fit has learned from such words
 
 trainer:

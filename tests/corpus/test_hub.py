@@ -10,11 +10,13 @@ from urllib.parse import urlsplit
 import huggingface_hub.constants
 import pyarrow.parquet
 import pytest
-from conftest import config, prepared
+import toy
+from conftest import PARSER, config, prepared
 
 from fsldep import FsldepError
 from fsldep.corpus.settings import DataSettings
 from fsldep.corpus.sources import HubDataset
+from fsldep.parsing.locations import FAST
 from fsldep.runtime.config import read_settings
 from fsldep.runtime.corpus import CorpusPlan
 
@@ -143,7 +145,10 @@ def test_a_wrong_checksum_is_refused_and_not_kept(hub, name):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (["data.language=fr"], r"data\.subset is '20231101\.fr'. Choose from: 20231101\.en"),
+        (
+            ["data.parser=fr_core_news_sm"],
+            r"data\.subset is '20231101\.fr'. Choose from: 20231101\.en",
+        ),
         (["data.split=test"], r"data\.split is 'test'. Choose from: train"),
         (["data.dataset=a/missing"], r"Could not download a/missing .*404"),
     ],
@@ -151,3 +156,12 @@ def test_a_wrong_checksum_is_refused_and_not_kept(hub, name):
 def test_what_the_hub_lacks_is_named(hub, overrides, message):
     with pytest.raises(FsldepError, match=message):
         texts("data=wikipedia", *overrides)
+
+
+def test_a_parsed_data_set_gets_spacy_and_raw_text_the_fast_parser(hub):
+    def name_parser(**settings):
+        return CorpusPlan(DataSettings(**settings)).parser_and_language[0].name
+
+    assert name_parser(dataset="wikimedia/wikipedia", subset="20231101.{language}") == FAST
+    hub.card, hub.files = None, {"train.conllu": toy.to_conllu(toy.sentences(3)).encode()}
+    assert name_parser(dataset="a/b") == PARSER

@@ -265,12 +265,46 @@ def test_raw_text_gets_the_fast_parser_and_a_parsed_corpus_keeps_spacy(app, toy_
     run(*app, f"data.path={toy_file}", f"out={tmp_path / 'parsed'}")
     assert fsldep.load(tmp_path / "run").parser == FAST
     assert fsldep.load(tmp_path / "parsed").parser == PARSER
-    for options, name in [
-        (["data=wiki38m"], "train"),
-        (["experiment=first"], "train"),
-        ([], "distil"),
-    ]:
-        assert config(*options, name=name).data.parser == PARSER
+    assert config("data=wiki38m").data.parser == PARSER
+
+
+@pytest.mark.parametrize(("source", "parser"), [("fast", FAST), (PARSER, PARSER)])
+def test_kept_fits_get_the_kind_of_parser_that_they_had(app, tmp_path, source, parser):
+    run(*app, f"data.parser={source}", f"out={tmp_path / 'source'}")
+    kept = [f"pretrained.vectors={tmp_path / 'source'}", "pretrained.freeze=true"]
+    run(*app, "model=depmatrix", *kept, "pretrained.keep=true")
+    assert fsldep.load(tmp_path / "run").parser == parser
+
+
+def test_a_run_that_was_killed_while_parsing_keeps_its_parser(app, tmp_path, monkeypatch):
+    app += ["model=depmatrix", "resume=true"]
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Forecast, "update", lambda *_: kill())
+        run(*app, f"data.parser={PARSER}")
+    run(*app)
+    assert [store.parser for store in stores(tmp_path)] == [PARSER]
+
+
+def test_a_cut_config_does_not_stop_a_resumed_run(app, tmp_path):
+    stop_in(3, kill, [*app, "checkpoint.steps=1"])
+    with pytest.raises(FsldepError, match="resume=true"):
+        fsldep.load(tmp_path / "run")
+    (tmp_path / "run" / "config.yaml").write_text("data: {parser")
+    run(*app, "resume=true")
+    assert metrics(tmp_path / "run")
+
+
+def test_spacy_teaches_from_a_store_of_the_fast_parser(text, tmp_path, monkeypatch):
+    teachers = []
+
+    def note(plan, teacher, *_):
+        teachers.append(teacher)
+        kill()
+
+    monkeypatch.setattr("fsldep.runtime.parser_training._write_treebank", note)
+    with pytest.raises(Killed):
+        run("distil", f"data.path={prepared(text, parser='fast').folder}", f"out={tmp_path / 'a'}")
+    assert teachers == [PARSER]
 
 
 def test_a_resumed_run_keeps_its_parser_when_none_is_named(app, tmp_path):
@@ -297,3 +331,11 @@ def test_a_report_pools_runs_by_the_parser_that_they_used(app, tmp_path):
         settings.append(Record.load(tmp_path / parser).settings["data"])
     assert settings[0] == settings[1] != settings[2]
     assert "parser" not in settings[2]  # as in the records of the last release
+
+
+def test_raw_text_in_another_language_needs_a_parser(app, toy_file, tmp_path):
+    assert "default parser is for English" in refusal(*app, "data.language=de")
+    assert not stores(tmp_path)
+    for allowed in (["data.parser=fast"], [f"data.path={toy_file}"], ["data.language=en-GB"]):
+        run("prepare", *app[1:], "data.language=de", *allowed)
+    assert len(stores(tmp_path)) == 3

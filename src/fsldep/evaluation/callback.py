@@ -99,7 +99,8 @@ class BenchmarkCallback(Callback):
             self.suite.locate(find_parser(corpus.store.parser), corpus.store.language)
         self.suite.load(corpus.vocabulary, corpus.heldout, postpone=self.postpone)
         if names := {benchmark.name for _, benchmark, _ in self.suite.postponed}:
-            log.info("%s is not parsed yet, so its scores come later.", " and ".join(sorted(names)))
+            waiting = " and ".join(sorted(names))
+            log.info("%s is not parsed yet, so its scores come later in this run.", waiting)
         self._scored_step = None
 
     def on_train_epoch_end(self, trainer: Trainer, model: LightningModule) -> None:

@@ -51,7 +51,7 @@ class SpacyParser:
             )
         raise FsldepError(
             f"The spaCy model {self.name!r} is not installed. Run `python -m spacy download "
-            f"{self.name}`, or set data.parser to another model or to its folder."
+            f"{self.name}`, or set data.parser or --parser to another model, a folder or `fast`."
         )
 
     def language(self) -> str:

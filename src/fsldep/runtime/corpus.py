@@ -25,7 +25,7 @@ from fsldep.corpus.training import TrainingCorpus
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
 from fsldep.parsing.interface import Parser, find_parser, keep_usable_gpus
-from fsldep.parsing.languages import to_wikipedia_code
+from fsldep.parsing.languages import to_spacy_code, to_wikipedia_code
 from fsldep.parsing.locations import FAST, SPACY_ENGLISH
 from fsldep.runtime.config import require_path
 from fsldep.runtime.devices import cuda_fault
@@ -45,27 +45,38 @@ class CorpusPlan:
     def __init__(self, data: DataSettings, devices: Sequence[torch.device] | None = None) -> None:
         self.data, self.devices = data, devices
         self.reader = Reader(data.encoding, data.min_words, data.column, data.replace, data.sheet)
-        self._listed: list[Source] = []  # the corpus's files, if choosing a parser has listed them
 
     @cached_property
     def parser_and_language(self) -> tuple[Parser, str]:
         """The config's parser and language, or a prepared store's own if data.path is one."""
         name = self.data.parser
-        if self.data.path and is_store(path := Path(self.data.path).expanduser()):
-            own, language = read_parser_and_language(path)
+        if self._named_store:
+            own, language = read_parser_and_language(self._named_store)
             # If the store's parser was a folder that is gone, data.parser says where it went.
             is_gone = Path(own).is_absolute() and not Path(own).exists()
             return find_parser(name if is_gone and name and Path(name).is_dir() else own), language
         parser = find_parser(name or self._choose_default_parser())
         return parser, (self.data.language or parser.language()).lower()
 
+    @cached_property
+    def _named_store(self) -> Path | None:
+        """The folder in data.path, if that is a prepared store."""
+        path = Path(self.data.path or "").expanduser()
+        return path if self.data.path and is_store(path) else None
+
     def _choose_default_parser(self) -> str:
-        """Take the fast parser, unless data.path has files with parses, where it saves little."""
-        if self.data.path:
-            with suppress(FsldepError, OSError):  # which `store` reports; other ranks need no files
-                self._listed = list_sources(self.source(), self.data.format, self.reader)
+        """Take the fast parser, unless the corpus has files with parses, where it saves little."""
         has_parses = any(source.format in PARSED_FORMATS for source in self._listed)
         return SPACY_ENGLISH if has_parses else FAST
+
+    @cached_property
+    def _listed(self) -> list[Source]:
+        """The corpus's files, if the choice of a parser depends on them."""
+        data = self.data
+        if data.parser is None and (data.path or data.dataset) and not self._named_store:
+            with suppress(FsldepError, OSError):  # which `store` reports; other ranks need no files
+                return list_sources(self.source(), data.format, self.reader)
+        return []
 
     @cached_property
     def workers(self) -> Workers:
@@ -104,7 +115,8 @@ class CorpusPlan:
         """Find the corpus: data.path, or else a data set on the Hub, or else a built-in one."""
         data = self.data
         if data.dataset and data.path is None:
-            code = self.parser_and_language[1]
+            # The default parser is English, and is chosen only once the files are known.
+            code = self.parser_and_language[1] if data.parser else (data.language or "en").lower()
             code = to_wikipedia_code(code) if "wikipedia" in data.dataset.lower() else code
             subset = data.subset and data.subset.replace("{language}", code)
             return HubDataset(data.dataset, subset, data.split, data.revision)
@@ -128,6 +140,12 @@ class CorpusPlan:
         """
         parser, language = self.parser_and_language
         data = self.data
+        is_unasked = data.parser is None and parser.name == FAST and not self._named_store
+        if is_unasked and to_spacy_code(language) not in ("en", "xx"):
+            raise FsldepError(
+                f"data.language is {language}, but the default parser is for English. Set "
+                "data.parser to a spaCy model for it, or to a parser from `fsldep train-parser`."
+            )
         return prepare(
             self.source(),
             self.reader,

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from fsldep.core.ownership import MARK, RUN_MANIFEST, is_hidden, is_run
 from fsldep.corpus.store import is_store, store_folder
 from fsldep.errors import FsldepError
 from fsldep.migrations import infer_manifest, is_run_without_manifest, upgrade_targets
+from fsldep.runtime.config import CONFIG_ERRORS
 
 log = logging.getLogger(__name__)
 
@@ -114,10 +115,13 @@ class RunFolder:
         with atomic(self.path / "config.yaml") as scratch:
             OmegaConf.save(config, scratch, resolve=True)
 
-    def read_earlier_setting(self, key: str) -> Any:
-        """Read a setting from the config.yaml of the run's latest start, or give None."""
-        path = self.path / "config.yaml"
-        return OmegaConf.select(OmegaConf.load(path), key) if path.exists() else None
+    def read_resumed_setting(self, key: str) -> str | None:
+        """Read a setting of the run that is resumed, if there is one and its config is whole."""
+        with suppress(OSError, ValueError, *CONFIG_ERRORS):
+            if self.resume:
+                value = OmegaConf.select(OmegaConf.load(self.path / "config.yaml"), key)
+                return None if value is None else str(value)
+        return None
 
     def record(self, identity: Identity) -> None:
         """Write the identity into the manifest."""

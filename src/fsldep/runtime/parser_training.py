@@ -30,7 +30,9 @@ from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import find_method
 from fsldep.inference.extend import extend_space
 from fsldep.inference.infer import infer_all
+from fsldep.parsing.interface import find_parser
 from fsldep.parsing.languages import guess_language, make_blank_pipeline
+from fsldep.parsing.locations import SPACY_ENGLISH
 from fsldep.parsing.neural import training
 from fsldep.parsing.neural.model import ParserModel
 from fsldep.parsing.neural.networks import to_lexicon_form
@@ -65,8 +67,11 @@ def train_parser(config: DictConfig, folder: Path) -> float:
 
 def distil(config: DictConfig, folder: Path) -> float:
     """Do a run of `distil`, and return the development LAS: the agreement with the teacher."""
+    config.data.parser = config.data.parser or SPACY_ENGLISH
     plan = CorpusPlan(read_settings(config, DataSettings, "data"), [first_device(config.trainer)])
     teacher, config.language = plan.parser_and_language
+    if not isinstance(teacher, SpacyParser):  # a store's own parser may be unable to teach
+        teacher = find_parser(config.data.parser)
     if not isinstance(teacher, SpacyParser):
         raise FsldepError("data.parser is the teacher here. Set it to a spaCy model.")
     max_tokens = check_value("tokens", config.tokens, TokenCount | None)

@@ -2,7 +2,7 @@
 
 import logging.config
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,8 +27,8 @@ from fsldep.models import EmbeddingModel, KernelModel, TripleDataModule
 from fsldep.models.embedding_model import Pretrained
 from fsldep.models.kernel_model import is_trained_by_kernel
 from fsldep.models.replicas import choose_group_backend
-from fsldep.parsing.interface import check_labels
-from fsldep.parsing.locations import FAST
+from fsldep.parsing.interface import check_labels, find_parser
+from fsldep.parsing.locations import FAST, SPACY_ENGLISH
 from fsldep.parsing.spacy_parser import SpacyParser
 from fsldep.runtime.checkpoints import CHECKPOINT, Checkpoints, SavedRun
 from fsldep.runtime.config import build, read_settings, to_plain
@@ -174,13 +174,23 @@ class Training:
 
     def _plan_corpus(self) -> CorpusPlan:
         """Settle which parser is meant, and note it in the config, by which reports pool runs."""
-        data, folder = self.settings.data, self.folder
-        if data.parser is None and folder.resume and (folder.path / CHECKPOINT).exists():
-            data = replace(data, parser=folder.read_earlier_setting("data.parser"))
-        plan = CorpusPlan(data, self.devices)
-        is_fast = plan.parser_and_language[0].name == FAST
-        self.config.data.parser = FAST if is_fast else data.parser
+        data, pretrained = self.settings.data, self.model.pretrained
+        name = data.parser or self._find_earlier_parser()
+        if not name and self.settings.pretrained.keep and pretrained:
+            # The fits that are kept should get such parses as they have learned from.
+            name = FAST if pretrained.space.parser == FAST else SPACY_ENGLISH
+        plan = CorpusPlan(replace(data, parser=name), self.devices)
+        self.config.data.parser = FAST if plan.parser_and_language[0].name == FAST else name
         return plan
+
+    def _find_earlier_parser(self) -> str | None:
+        """Name the parser of the run that is resumed, unless that run failed for want of it."""
+        with suppress(FsldepError):
+            name = self.folder.read_resumed_setting("data.parser")
+            if name and not (self.folder.path / CHECKPOINT).exists():
+                find_parser(name).identity()
+            return name
+        return None
 
     def _make_scorer(self) -> BenchmarkCallback:
         scoring = self.settings.evaluation
@@ -333,7 +343,7 @@ class Training:
         if self.model.reads_parses:
             store = self.plan.add_parses(store)
         parser, _ = self.plan.parser_and_language
-        # spaCy's is only the default, and a corpus in another scheme has its uses without it.
+        # A parsed corpus gets spaCy's unasked, and one in another scheme has its uses without it.
         if store.is_parsed and not isinstance(parser, SpacyParser):
             check_labels(parser, store.labels, "the corpus")
         data = self._make_data(store)

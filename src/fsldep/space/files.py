@@ -96,7 +96,10 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
     if (folder / "space").is_dir():
         folder /= "space"
     if not (folder / "space.json").is_file():
-        raise FsldepError(f"There is no space in {folder}. Give the folder `space` of a run.")
+        remedy = "Give the folder `space` of a run."
+        if (folder / "checkpoints").is_dir():
+            remedy = "Its run has not finished. If it has stopped, repeat it with resume=true."
+        raise FsldepError(f"There is no space in {folder}. {remedy}")
     with open_manifest(folder, "space", FORMAT, _REMEDY) as manifest:
         if check:
             verify_checksums(folder, manifest.get("checksums", {}))
