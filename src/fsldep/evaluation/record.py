@@ -128,17 +128,24 @@ class Record:
         return cls(scores, model, str(folder), str(folder), {"run": str(folder)}, methods, folder)
 
 
+def list_settings(
+    method: FewShotMethod, space: VectorSpace, nodes: dict[str, Any]
+) -> dict[str, Any]:
+    """Give a method's settings in a space: a learned one's own, and another's config in `nodes`."""
+    if isinstance(method, LearnedMethod):
+        return dict(method.settings)
+    return nodes[method.name] | method.choose_settings(space)
+
+
 def _describe_method(
     method: FewShotMethod, space: VectorSpace, nodes: dict[str, Any]
 ) -> dict[str, Any]:
     """Say what a method reads, what its settings are, and with which seed it was fitted."""
+    settings, seed = list_settings(method, space, nodes), None
+    if isinstance(method, LearnedMethod):
+        fitted = method.get_fit(space)
+        seed = fitted.seed
+        if fitted.corpus not in ("", space.corpus):
+            settings["corpus"] = fitted.corpus
     reads = {"spelling": method.spelling, "language_model": method.language_model}
-    if not isinstance(method, LearnedMethod):
-        return reads | {
-            "settings": nodes[method.name] | method.choose_settings(space),
-            "seed": None,
-        }
-    fitted, settings = method.get_fit(space), dict(method.settings)
-    if fitted.corpus not in ("", space.corpus):
-        settings["corpus"] = fitted.corpus
-    return reads | {"settings": settings, "seed": fitted.seed}
+    return reads | {"settings": settings, "seed": seed}

@@ -13,7 +13,7 @@ from fsldep.core.files import read_json
 from fsldep.core.settings import describe_change, flatten_settings, list_defaults
 from fsldep.errors import FsldepError, check_choice
 from fsldep.evaluation import benchmarks, predictions
-from fsldep.evaluation.record import Record, describe_training
+from fsldep.evaluation.record import Record, describe_training, list_settings
 from fsldep.evaluation.statistics import Scores
 from fsldep.evaluation.suite import DEV, Suite
 from fsldep.fewshot import FewShotMethod
@@ -171,14 +171,9 @@ def describe_scoring(config: DictConfig) -> dict[str, Any]:
 def describe_methods(
     config: DictConfig, methods: Sequence[FewShotMethod], space: VectorSpace
 ) -> dict[str, Any]:
-    """Give each method's settings in a space: a learned one's own, and another's config."""
+    """Give each method's settings in a space, by its name."""
     nodes = to_plain(config.fewshot)
-    return {
-        method.name: method.settings
-        if isinstance(method, LearnedMethod)
-        else nodes[method.name] | method.choose_settings(space)
-        for method in methods
-    }
+    return {method.name: list_settings(method, space, nodes) for method in methods}
 
 
 def describe_background(space: VectorSpace) -> dict[str, Any]:
