@@ -19,3 +19,11 @@ def test_long_work_is_forecast_once_without_its_start(
         monkeypatch.setattr(progress.time, "perf_counter", lambda now=1000 + second: now)
         forecast.update(second / seconds_for_all)
     assert caplog.messages == ([f"Parsing will take {message}"] if message else [])
+
+
+def test_parts_are_passed_on_and_forecast_once_each_is_done(monkeypatch):
+    events = []
+    monkeypatch.setattr(Forecast, "update", lambda _, share: events.append(share))
+    for part in progress.track_parts("ab", "Parsing", 2):
+        events.append(part)
+    assert events == ["a", 0.5, "b", 1]
