@@ -148,6 +148,16 @@ def test_parsing_on_a_gpu_that_is_not_there(tmp_path, monkeypatch):
         prepared(tmp_path / "text", gpus=[0])
 
 
+def test_a_worker_with_a_large_cache_is_not_taken_for_a_leak():
+    def grow(megabytes):
+        sys.__dict__.setdefault("kept", []).append(b"x" * megabytes * 10**6)
+        time.sleep(1.1 if megabytes else 0.1)  # loky looks at most once a second
+        return os.getpid()
+
+    jobs = [partial(grow, size) for size in [0] * 8 + [350] + [0] * 24]
+    assert len({*Workers(2).run(jobs)}) <= 2
+
+
 def test_a_dead_worker_is_named():
     with pytest.raises(FsldepError, match="A worker process died"):
         list(Workers(2).run([partial(os._exit, 1)] * 2))
