@@ -29,7 +29,7 @@ def training(root: Path, store: str, times: int, overrides: list[str]) -> Job:
 
 def figures(prepared: Job, trained: Job) -> dict[str, float]:
     each = 1e6 / prepared.tokens
-    epoch = trained.when("Epoch 0: 100%") - trained.when("Epoch 0:   0%")
+    epoch = trained.when("Epoch 0: loss") - trained.when("Training depmatrix")
     return {
         "Million tokens": prepared.tokens / 1e6,
         "`prepare`, µs a token": each * prepared.seconds,
