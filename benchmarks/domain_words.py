@@ -25,7 +25,7 @@ from fsldep.inference.confidence import find_hit_rank
 WORDS, RARE = 300, 3.0  # on the Zipf scale, where 3 is once in a million words
 
 
-def sentences_by_word(space: fsldep.Space, corpus: Path) -> dict[str, list[str]]:
+def sentences_by_word(space: fsldep.Space, corpus: Path, count: int) -> dict[str, list[str]]:
     found: dict[str, dict[str, None]] = defaultdict(dict)
     for paragraph in read_corpus(corpus, Reader()):
         for sentence in re.split(r"(?<=[.?!]) +(?=[A-Z])", paragraph):
@@ -39,7 +39,7 @@ def sentences_by_word(space: fsldep.Space, corpus: Path) -> dict[str, list[str]]
     random = np.random.default_rng(0)
     return {
         w: random.permutation([*found[w]])[:8].tolist()
-        for w in random.permutation(rare)[:WORDS].tolist()
+        for w in random.permutation(rare)[:count].tolist()
     }
 
 
@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("corpus", type=Path)
     arguments = parser.parse_args()
     space = fsldep.load(arguments.space)
-    given = sentences_by_word(space, arguments.corpus)
+    given = sentences_by_word(space, arguments.corpus, WORDS)
     hidden = [[re.sub(rf"(?i)\b{word}\b", "___", s) for s in own] for word, own in given.items()]
     gold = space.vocabulary.ids(given)
     print(f"{len(given)} words, among {len(space.words):,}")

@@ -25,7 +25,7 @@ def main() -> None:
     with initialize_config_module("fsldep.conf", version_base="1.3"):
         config = compose("evaluate", sys.argv[1:])
     space, suite = fsldep.load(config.space), make_suite(config)
-    methods = make_methods(config, space.parts, space.model)
+    methods = make_methods(config, space.parts, space.model, space.language)
     methods = [method.to(first_device(config.trainer)) for method in methods]
     suite.locate(find_parser(space.parser), space.language)
     suite.load(space.vocabulary, space.heldout)

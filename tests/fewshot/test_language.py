@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 import toy
-from conftest import SMALL_CRW, command, metrics, poison, quickly, run, space_of, write
+from conftest import SMALL_CRW, command, config, metrics, poison, quickly, run, space_of, write
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
@@ -19,7 +19,8 @@ from fsldep.fewshot import Contexts
 from fsldep.fewshot.language import LanguageALaCarte, Substitutes
 from fsldep.fewshot.language.model import LanguageModel, load_language_model
 from fsldep.fewshot.language.substitutes import SlotReader, read_slots
-from fsldep.space import unit
+from fsldep.runtime.scoring import make_methods
+from fsldep.space import Fit, unit
 
 pytestmark = pytest.mark.slow
 
@@ -51,7 +52,7 @@ def shares(word, text, space=SPACE, **settings):
 def test_substitutes_are_weighed_as_the_docs_say():
     from transformers import pipeline
 
-    predictions = pipeline("fill-mask", Substitutes().reader.name)(
+    predictions = pipeline("fill-mask", Substitutes().find_reader(SPACE).name)(
         HUNT.replace("___", "[MASK]"), top_k=400
     )
     probabilities = {each["token_str"]: each["score"] for each in predictions}
@@ -81,7 +82,7 @@ def test_a_sentence_without_its_slot_gives_nothing():
 
 
 def test_a_users_mask_token_is_text_and_a_long_sentence_is_cut():
-    model = Substitutes(**EXACT).reader.load_model("cpu")
+    model = Substitutes(**EXACT).find_reader(SPACE).load_model("cpu")
     (tokens,), (slot,) = model._tokenise([(("a [MASK] [SEP] b",), (" c", " " + "zq " * 900))])
     mask = model.tokenizer.mask_token_id
     assert [place for place, token in enumerate(tokens) if token == mask] == [slot, slot + 2]
@@ -194,6 +195,50 @@ def test_a_named_precision_is_kept_with_a_warning_if_it_harms(fast, tmp_path, mo
     assert not caplog.messages
     assert LanguageModel(HARMED_BY[fast](tmp_path / "harmed"), fast, "cpu").precision == fast
     assert "Set precision=auto" in caplog.text
+
+
+def test_the_default_model_goes_by_the_spaces_language(monkeypatch):
+    def refuse(name, *_):
+        raise fsldep.FsldepError(name)
+
+    monkeypatch.setattr("fsldep.fewshot.language.substitutes.load_language_model", refuse)
+    method, french = Substitutes(), dataclasses.replace(SPACE, language="fr")
+    for space, expected in [(french, "multilingual"), (SPACE, "distilbert")]:
+        with pytest.raises(fsldep.FsldepError, match=expected):
+            method.encode(space, contexts_of("wug", HUNT))
+    assert Substitutes(model="mine").choose_settings(french) == {"model": "mine"}
+    (learned,) = make_methods(config("fewshot=dep_alacarte_lm"), [], "test", "fr")
+    assert "multilingual" in learned.settings["model"]  # which is what its fit stores
+    with pytest.raises(fsldep.FsldepError, match="multilingual"):
+        learned.prepare()
+
+
+@pytest.mark.parametrize("name", ["infer", "harvest", "compare", "change"])
+def test_each_command_reads_with_the_model_that_it_is_given(name, tmp_path, monkeypatch):
+    fsldep.Space.of(SPACE).save(space := tmp_path / "space")
+    rows = [f"{n % 2},a tea wug birds {word}" for n, word in enumerate(WORDS * 2)]
+    table = write(tmp_path / "table.csv", "\n".join(["year,text", *rows]))
+    arguments = {
+        "infer": ["wug", "a tea wug birds"],
+        "harvest": [table, "--out", tmp_path / "out", "--workers", 1],
+        "compare": [table, "--words", "wug", "--formula", "year", "--controls", 0],
+        "change": [table, "--words", "wug", "--by", "year"],
+    }
+    used, read = set(), LanguageModel.read
+    monkeypatch.setattr(LanguageModel, "read", lambda m, texts: used.add(m.name) or read(m, texts))
+    command(name, space, *arguments[name], "--model", model := save_tiny_model(tmp_path / "model"))
+    assert used == {model}
+
+
+def test_a_model_is_refused_by_a_method_that_would_not_use_it():
+    space = fsldep.Space.of(SPACE)
+    learned = LanguageALaCarte(model="first")
+    fitted = Fit(learned.kind, learned.settings, 0, space.fingerprint, [], np.arange(0), {})
+    space = space.with_fit(learned.name, fitted)
+    causes = {"additive": "takes no", learned.name: "fitted with first", Substitutes(): "itself"}
+    for method, cause in causes.items():
+        with pytest.raises(fsldep.FsldepError, match=cause):
+            space.infer("wug", HUNT, method, model="second")
 
 
 def test_distilbert_guesses_by_default_as_in_float32():

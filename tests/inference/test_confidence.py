@@ -14,7 +14,7 @@ from fsldep.core.sentence import Sentence, Sentences
 from fsldep.fewshot import Additive, Contexts
 from fsldep.fewshot.learned import ALaCarte
 from fsldep.fewshot.registry import prepare_method
-from fsldep.inference import calibration
+from fsldep.inference import calibration, correction
 from fsldep.inference.calibration import TrialMaker, calibrate, fit_logistic, mark_fair_words
 from fsldep.inference.confidence import KnownWords
 from fsldep.inference.evidence import ContentWords, measure_evidence
@@ -148,7 +148,7 @@ def test_known_words_with_like_vectors_speak_for_a_word_but_not_for_itself():
 
 def test_a_harvest_calibrates_on_other_words_than_it_infers(tmp_path, monkeypatch):
     seen = []
-    monkeypatch.setattr(calibration, "TrialMaker", lambda *a: seen.extend(a[1]) or TrialMaker(*a))
+    monkeypatch.setattr(correction, "TrialMaker", lambda *a: seen.extend(a[1]) or TrialMaker(*a))
     (topics := Topics(0.3)).harvest(tmp_path)
     assert sorted(seen) == topics.words[600:1000]
 

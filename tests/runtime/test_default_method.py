@@ -12,6 +12,7 @@ from test_fit_checkpoints import interrupting
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.corpus.training import Heldout, TrainingCorpus
+from fsldep.evaluation.statistics import is_clear_gain
 from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting import fit as fitting
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte
@@ -122,8 +123,8 @@ def test_the_scores_decide_and_not_the_kind_of_method(winner, corpus):
 
 def test_a_gain_that_could_be_chance_is_no_win():
     noise = np.tile([1.0, -1.0], 8)  # whose mean has a standard error of 0.26, and t is 1.75
-    assert selection.is_clear_gain(noise + 0.5)
-    assert not selection.is_clear_gain(noise + 0.4)
+    assert is_clear_gain(noise + 0.5)
+    assert not is_clear_gain(noise + 0.4)
 
 
 def test_a_worse_fit_of_the_defaults_name_is_scored_and_does_not_take_over(winner, tmp_path):

@@ -141,7 +141,7 @@ def test_the_papers_recipe_runs(toy_file, tmp_path, model):
 @pytest.mark.parametrize("choice", METHODS)
 def test_the_printed_constants_reach_any_chosen_method(runs, choice):
     settings = config("experiment=paper", f"fewshot={choice}", name="evaluate")
-    (method,) = make_methods(settings, fsldep.load(runs["depmatrix"]).parts, "depmatrix")
+    (method,) = make_methods(settings, fsldep.load(runs["depmatrix"]).parts, "depmatrix", "en")
     assert (method.name, method.threshold, method.negatives, method.window) == (choice, 1e-6, 15, 5)
 
 

@@ -54,3 +54,18 @@ def test_a_use_can_be_given_by_its_offsets(space, tmp_path, capsys):
 def test_a_german_noun_is_not_taken_for_a_verb(word):
     found = Finder([word], "de").find("Sie hausen im Haus, in Häusern und im HAUS.")
     assert [use.form for _, use in found] == ["Haus", "Häusern", "HAUS"]
+
+
+def test_a_miss_says_if_inflections_would_have_found_the_word(space, tmp_path, caplog):
+    line, hint = "The furry mice chase a cat near the horse.", "is there as 'mice'"
+    table = write(tmp_path / "table.csv", f"year,text\n1,{line}\n2,{line}\n")
+    for word, is_hinted in {"mouse": True, "wug": False}.items():
+        (inferred,) = space.infer_many({word: line})
+        found = harvested(space, tmp_path, [line], [word])[word]
+        caplog.clear()
+        with pytest.raises(fsldep.FsldepError, match="too few uses"):
+            space.change(table, word, by="year")
+        assert inferred.status == found.status == "word_not_found"
+        assert {hint in text for text in (inferred.message, found.message, caplog.text)} == {
+            is_hinted
+        }

@@ -59,6 +59,10 @@ class StudyOptions(TypedDict, total=False):
             "default if that fit lost to it.",
         ),
     ]
+    model: Annotated[
+        str | None,
+        Option(None, "NAME", "A masked language model. The default method is then substitutes."),
+    ]
     matrix: Annotated[
         "str | PathLike[str] | np.ndarray | None",
         Option(None, "FILE", "An a la carte matrix, in place of a method."),

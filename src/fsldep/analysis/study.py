@@ -24,7 +24,7 @@ from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import prepare_method
 from fsldep.space import VectorSpace, unit
 from fsldep.space.formats.load import list_space_inputs
-from fsldep.uses.finding import match_wildcard
+from fsldep.uses.finding import match_wildcard, suggest_inflections
 from fsldep.uses.inflections import CAPITALISED_NOUNS, check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ def check_options(
             raise FsldepError(f"{name} is past the limit of {option.maximum:,}.")
     if unknown := sorted(given.keys() - options.keys()):
         raise FsldepError(f"{unknown[0]} is not a setting. Check its spelling.")
-    if options["matrix"] is not None and options["method"] is not None:
+    if options["matrix"] is not None and (options["method"] is not None or options["model"]):
         raise FsldepError("A matrix is a method of its own. Give one or the other.")
     if options["report"]:
         report = options["report"].expanduser()
@@ -114,14 +114,23 @@ class Study:
         self.embed: MethodEmbedder | MatrixEmbedder
         window = options["window"]
         if options["matrix"] is None:
-            method = prepare_method(space, options["method"] or default_method)
+            model = options["model"]
+            chosen = options["method"] or (None if model else default_method)
+            method = prepare_method(space, chosen, model)
             self.embed = MethodEmbedder(space, method, window, options["workers"])
         else:
             self.embed = MatrixEmbedder(space, options["matrix"], window or MATRIX_WINDOW)
 
     def find_uses(self, words: Sequence[str]) -> list[Concordance]:
         """Find each word's uses, and those of its inflections if the options say so."""
-        return self.texts.of(words, self.space.language if self.options["inflections"] else None)
+        texts, language = self.texts, self.space.language
+        found = texts.of(words, language if self.options["inflections"] else None)
+        missing = [uses.word for uses in found if not len(uses.places)]
+        if missing and not (self.options["inflections"] or texts.marked):
+            hints = suggest_inflections(missing, (texts.texts[row] for row in texts.rows), language)
+            for hint in hints.values():
+                log.warning(hint)
+        return found
 
     def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
         """Yield each word's uses with their vectors. Uses that get no vector are left out."""

@@ -1,6 +1,7 @@
 """`fsldep.Space` and `fsldep.load`: what a user can do with word vectors."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
@@ -11,6 +12,7 @@ from fsldep.analysis.settings import ChangeOptions, CompareOptions, document_opt
 from fsldep.core.locations import check_new_folder
 from fsldep.core.sentence import Sentence, list_directed_labels
 from fsldep.core.settings import Count, Natural, Probability, check_value
+from fsldep.core.vocabulary import UNKNOWN
 from fsldep.corpus.readers import Reader, read_parsed_sentences
 from fsldep.corpus.sources import read_corpus
 from fsldep.errors import check_choice
@@ -19,7 +21,7 @@ from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.extend import extend_space
 from fsldep.inference.harvest import collect_sentences
 from fsldep.inference.infer import infer_all
-from fsldep.inference.result import Result
+from fsldep.inference.result import Result, join_harvest
 from fsldep.report.words import WordMap, map_words
 from fsldep.space import VectorSpace, save
 from fsldep.space.formats.export import export
@@ -57,7 +59,13 @@ class Space(VectorSpace):
         return shared
 
     def infer(
-        self, word: str, sentences: Texts = (), method: Method = None, *, inflections: bool = False
+        self,
+        word: str,
+        sentences: Texts = (),
+        method: Method = None,
+        *,
+        inflections: bool = False,
+        model: str | None = None,
     ) -> Result:
         """Infer a vector for a word or a phrase, or raise FsldepError if it can have none.
 
@@ -66,8 +74,11 @@ class Space(VectorSpace):
             sentences: Texts, `Use`s, spaCy Docs or Spans, or what `read_conllu` gave; or just one.
             method: A name, or a method that you have made. The default is the space's best.
             inflections: Whether its other forms count too, as "cells" does for "cell".
+            model: A masked language model, by its name on the Hugging Face Hub or its folder. The
+                default method is then `substitutes`.
         """
-        (result,) = self.infer_many([(word, sentences)], method, inflections=inflections)
+        words = [(word, sentences)]
+        (result,) = self.infer_many(words, method, inflections=inflections, model=model)
         result.require_vector()
         return result
 
@@ -77,6 +88,7 @@ class Space(VectorSpace):
         method: Method = None,
         *,
         inflections: bool = False,
+        model: str | None = None,
     ) -> list[Result]:
         """Infer many words at once. One that fails has a status that says why, and no vector.
 
@@ -84,10 +96,11 @@ class Space(VectorSpace):
             words: A dictionary from words to their sentences, or such pairs.
             method: As for `infer`.
             inflections: As for `infer`.
+            model: As for `infer`.
         """
         pairs = words.items() if isinstance(words, Mapping) else words
         requests = [Request(*pair) for pair in pairs]
-        chosen = prepare_method(self, method)
+        chosen = prepare_method(self, method, model)
         return list(infer_all(self, requests, chosen, inflections=inflections))
 
     def harvest(
@@ -106,11 +119,12 @@ class Space(VectorSpace):
         phrases: bool = False,
         inflections: bool = False,
         min_confidence: float = 0,
+        model: str | None = None,
     ) -> list[Result]:
         """Infer words from their sentences in a corpus.
 
-        Unless they are listed, the most confident come first. The confidence is calibrated on the
-        corpus's known words.
+        Unless they are listed, the most confident come first. The corpus's known words correct the
+        vectors, where that helps, and calibrate the confidence.
 
         Args:
             corpus: A file or a folder.
@@ -126,8 +140,9 @@ class Space(VectorSpace):
             phrases: Also find the corpus's phrases of two to four words, such as "bone marrow".
             inflections: Whether the other forms of listed words and of phrases count too.
             min_confidence: Leave out the words that got a vector with less than this.
+            model: As for `infer`.
         """
-        chosen = prepare_method(self, method)
+        chosen = prepare_method(self, method, model)
         min_confidence = check_value("min_confidence", min_confidence, Probability)
         workers = check_value("workers", workers, Count | None)
         if inflections:
@@ -150,6 +165,9 @@ class Space(VectorSpace):
         )
         if min_confidence:  # otherwise a confidence is computed only when it is read
             results = [r for r in results if r.vector is None or r.confidence >= min_confidence]
+        rows = self.vocabulary.ids(each.word for each in results)
+        new = [each for each, row in zip(results, rows, strict=True) if row == UNKNOWN]
+        results = join_harvest(results, partial(self.extended, new))
         if words is None:
             results.sort(key=lambda result: -result.confidence)
         return results

@@ -69,6 +69,9 @@ Workers = Annotated[
 Method = Annotated[
     str | None, name_option("A method, or MODULE.CLASS. The default is the space's best.")
 ]
+Model = Annotated[
+    str | None, name_option("A masked language model. The default method is then substitutes.")
+]
 Inflections = Annotated[bool, Option("--inflections", help="Match the words' other forms too.")]
 Map = Annotated[Path | None, path_option("Draw the words as .svg, .png or .html.")]
 

@@ -25,6 +25,7 @@ from fsldep.apps.arguments import (
     Limit,
     Map,
     Method,
+    Model,
     Overwrite,
     Parser,
     Sheet,
@@ -57,6 +58,7 @@ def infer(
     encoding: Encoding = "utf-8",
     sheet: Sheet = None,
     method: Method = None,
+    model: Model = None,
     inflections: Inflections = False,
     neighbours: Annotated[int, number_option("How many neighbours to print.")] = 10,
     raw: Annotated[
@@ -106,7 +108,7 @@ def infer(
     check_new(map, WordMap.suffixes, overwrite=overwrite)
     space = fsldep.load(source, limit=limit, parser=parser, allow_pickle=allow_pickle)
     check_apart([picture, map], list_space_inputs(space))  # whose own parser is known only now
-    results = space.infer_many(requests, method, inflections=inflections)
+    results = space.infer_many(requests, method, inflections=inflections, model=model)
 
     if json:
         print_words_as_json(results, neighbours, raw=raw, explain=explain)
@@ -145,6 +147,7 @@ def harvest(
         bool, Option("--replace", help="Give known words among --words their new vectors.")
     ] = False,
     method: Method = None,
+    model: Model = None,
     inflections: Inflections = False,
     encoding: Encoding = "utf-8",
     format: Format = "auto",
@@ -168,6 +171,7 @@ def harvest(
     from fsldep.core.locations import check_apart, check_new, check_new_folder
     from fsldep.core.settings import Probability, check_value
     from fsldep.core.vocabulary import UNKNOWN
+    from fsldep.inference.result import join_harvest
     from fsldep.report.words import WordMap, print_harvest, summarise_harvest
     from fsldep.space.formats.load import list_inputs, list_space_inputs
     from fsldep.uses.files import choose_word_list_sheet, read_words
@@ -185,6 +189,7 @@ def harvest(
         min_count=min_count,
         max_sentences=max_sentences,
         method=method,
+        model=model,
         encoding=encoding,
         format=format,
         column=column,
@@ -200,6 +205,7 @@ def harvest(
     if extended is not space:
         extended.save(out)
 
+    results = join_harvest(results, lambda: extended)
     print_harvest(results, as_json=json)
     placed = [each for each in results if each.vector is not None]
     known = int((space.vocabulary.ids(each.word for each in placed) != UNKNOWN).sum())

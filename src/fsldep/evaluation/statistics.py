@@ -11,6 +11,7 @@ from typing import Self, cast
 import numpy as np
 import torch
 from scipy.stats import rankdata
+from scipy.stats import t as student_t
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -24,6 +25,7 @@ _ROUNDING = 5e-7  # cosines that differ by less are tied
 _CPU_BLOCK, _GPU_BLOCK = (512, 1024), (4096, 32768)  # of cosines, to suit each one's caches
 
 RESAMPLES = 1000  # of the bootstrap
+_SIGNIFICANCE = 0.05
 
 
 class Estimate(float):
@@ -184,3 +186,9 @@ def compute_paired_p(first: Estimate, second: Estimate) -> float:
     differences = first.replicates - second.replicates
     rarer = min(np.count_nonzero(differences <= 0), np.count_nonzero(differences >= 0))
     return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))
+
+
+def is_clear_gain(gains: np.ndarray) -> bool:
+    """Whether the mean of paired differences is above 0, by a one-sided t-test."""
+    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
+    return bool(gains.mean() > student_t.ppf(1 - _SIGNIFICANCE, len(gains) - 1) * standard_error)

@@ -61,6 +61,10 @@ class FewShotMethod(ABC):
         self.device = str(device)
         return self
 
+    def choose_language(self, language: str) -> None:
+        """Settle any setting that depends on the space's language, such as a language model."""
+        return
+
     def prepare(self) -> None:
         """Fetch anything that it needs from outside, so that a mistake shows before long work."""
         return

@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Collection
 from typing import Any
 
+from fsldep.core.settings import Name, check_value
 from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.space import VectorSpace
@@ -137,20 +138,38 @@ def find_method(name: str, space: VectorSpace) -> FewShotMethod:
     return make_method(name)
 
 
-def prepare_method(space: VectorSpace, method: str | FewShotMethod | None) -> FewShotMethod:
+def prepare_method(
+    space: VectorSpace, method: str | FewShotMethod | None, model: str | None = None
+) -> FewShotMethod:
     """Give the method that a user chose by name or as an object, or else the space's default.
 
-    A named method is made only once for a space, and a language model goes to any GPU.
+    A named method is made only once for a space, and a language model goes to any GPU. `model`
+    names the language model. Given alone, it chooses the method `substitutes`.
     """
+    model = check_value("model", model, Name | None)
     if not isinstance(method, FewShotMethod):
-        name = method or choose_default_method(space)
-        if name not in space.method_cache:
-            made = find_method(name, space)
-            space.method_cache[name] = made
-            if made.language_model:
-                from fsldep.fewshot.tensors import find_usable_device  # which imports PyTorch
-
-                made.to(find_usable_device())
-        method = space.method_cache[name]
+        name = method or ("substitutes" if model else choose_default_method(space))
+        if (name, model) not in space.method_cache:
+            space.method_cache[name, model] = _make_for_inference(name, space, model)
+        method = space.method_cache[name, model]
+    elif model:
+        raise FsldepError("Give the language model to your method itself, as its `model`.")
     method.check(space.parts, space.model)
+    return method
+
+
+def _make_for_inference(name: str, space: VectorSpace, model: str | None) -> FewShotMethod:
+    method: Any = find_method(name, space)
+    if model and model != (own := getattr(method, "model", None)):
+        if method.learned and own:
+            raise FsldepError(f"This {name} was fitted with {own}, and works with no other model.")
+        if not (method.language_model and own):
+            raise FsldepError(
+                f"{name} takes no language model. Leave out the model, or choose substitutes."
+            )
+        method = type(method)(model=model)
+    if method.language_model:
+        from fsldep.fewshot.tensors import find_usable_device  # which imports PyTorch
+
+        method.to(find_usable_device())
     return method

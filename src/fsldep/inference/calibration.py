@@ -76,29 +76,32 @@ def mark_fair_words(space: VectorSpace, method: FewShotMethod) -> np.ndarray:
 
 
 def calibrate(
-    space: VectorSpace,
-    method: FewShotMethod,
-    examples: Mapping[str, Sequence[Sentence]],
-    *,
-    in_corpus: bool = False,
+    space: VectorSpace, method: FewShotMethod, examples: Mapping[str, Sequence[Sentence]]
 ) -> Calibration:
     """Adjust the method's calibration to some known words on which it was not fitted.
 
     Args:
         space: Without inferred words.
         method: One that is ready for it.
-        examples: One or more sentences for each of those words.
-        in_corpus: Whether the words to come are from the examples' own corpus. Then their
-            vectors are also compared with those that the examples' words get.
+        examples: One or more sentences for each of one or more such words.
     """
-    start = find_calibration(space, method)
-    if not examples:
-        return start
     trials = [*TrialMaker(space, examples)]
-    inferences = infer_trials(space, method, trials)
+    return calibrate_on_trials(infer_trials(space, method, trials), trials)
+
+
+def calibrate_on_trials(
+    inferences: Inferences, trials: Sequence[WordTrial], *, in_corpus: bool = False
+) -> Calibration:
+    """Adjust the method's calibration to what it inferred in some trials.
+
+    `in_corpus` says that the words to come are from the trials' own corpus. Then their vectors are
+    also compared with those that the trials' words got.
+    """
+    start = find_calibration(inferences.space, inferences.method)
     known = _collect_known(inferences, trials) if in_corpus else None
     outcomes = score_trials(inferences, trials, known)
-    return fit_calibration(outcomes, start, _PENALTY / len(examples))._replace(known=known)
+    penalty = _PENALTY / len({trial.word for trial in trials})
+    return fit_calibration(outcomes, start, penalty)._replace(known=known)
 
 
 def _collect_known(inferences: Inferences, trials: Sequence[WordTrial]) -> KnownWords:

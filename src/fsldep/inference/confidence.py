@@ -18,6 +18,7 @@ from fsldep.core.files import read_json
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.inference.evidence import ContentWords, Evidence
 from fsldep.space import VectorSpace, ready, unit
+from fsldep.space.correction import Correction
 from fsldep.space.vector_space import Nearest
 
 _HIT_RANK = 100  # a true vector among so many nearest is a hit
@@ -106,9 +107,13 @@ def classify_method(method: FewShotMethod) -> str:
     return "substitutes" if method.language_model else "additive"
 
 
-def find_calibration(space: VectorSpace, method: FewShotMethod) -> Calibration:
-    """Give a fit's own calibration, if that is for these features, or else a general one."""
+def find_calibration(
+    space: VectorSpace, method: FewShotMethod, correction: Correction | None = None
+) -> Calibration:
+    """Give a correction's or a fit's calibration, if it is for these features, or a general one."""
     own = space.fits[method.name].calibration if method.learned else ()
+    if correction:
+        own = correction.calibration
     if len(own) == 2 * len(Features._fields):
         return Calibration.from_list(own)
     return Calibration.from_list(_read_general_calibrations()[classify_method(method)])
@@ -128,6 +133,7 @@ class Inferences:
     contexts: Contexts
     evidence: Sequence[Evidence]
     calibration: Calibration | None = None  # in place of the method's own
+    correction: Correction | None = None  # that the vectors have had
 
     @cached_property
     def nearest(self) -> dict[int, Nearest]:
@@ -188,5 +194,6 @@ class Inferences:
         """Compute one word's probability of a hit. It is 0 if the word got no vector."""
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
-        calibration = self.calibration or find_calibration(self.space.trained, self.method)
+        space = self.space.trained
+        calibration = self.calibration or find_calibration(space, self.method, self.correction)
         return float(calibration.predict(np.array(self.features(place, calibration.known))))

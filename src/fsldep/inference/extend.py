@@ -20,7 +20,8 @@ AnySpace = TypeVar("AnySpace", bound=VectorSpace)
 def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -> AnySpace:
     """Copy a space and add each new word that got a vector.
 
-    Known words keep their vectors, unless `replace` is set.
+    Known words keep their vectors, unless `replace` is set. The copy keeps any correction that the
+    words have had, for the words that are inferred in it later.
     """
     placed: dict[str, Result] = {}
     for each in results:
@@ -28,6 +29,7 @@ def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -
             raise FsldepError(f"{each.word!r} was inferred in another space.")
         if each.vector is not None:
             placed.setdefault(space.vocabulary.normalise(each.word), each)
+    correction = next((each.correction for each in placed.values() if each.correction), None)
     rows = space.vocabulary.ids(placed)
     known = {word: int(row) for word, row in zip(placed, rows, strict=True) if row != UNKNOWN}
     done = set(known)  # the words that need no new row
@@ -39,6 +41,8 @@ def extend_space(space: AnySpace, results: Iterable[Result], *, replace: bool) -
             "their vectors. To give them the new ones, set replace (--replace)."
         )
     new = {word: each for word, each in placed.items() if word not in done}
+    if correction and (new or replace):
+        space = dataclasses.replace(space, correction=correction)
     if not new:
         return space
     counts = [max(1, len(each.sentences)) for each in new.values()]

@@ -27,7 +27,7 @@ from fsldep.parsing.interface import find_parser
 from fsldep.space import VectorSpace
 from fsldep.uses.requests import Request
 
-# The known words on which a harvest calibrates. A language model reads sentences far more slowly.
+# The known words from which a harvest learns. A language model reads sentences far more slowly.
 _KNOWN, _KNOWN_FOR_A_MODEL = 600, 150
 _MIN_DEMAND = 0.1  # so that known words of any frequency can make up the number
 
@@ -43,7 +43,7 @@ def collect_sentences(
     phrases: bool,
     inflections: bool,
 ) -> tuple[list[Request], list[Request]]:
-    """Sample the sentences of the words to infer, and of some known words to calibrate on.
+    """Sample the sentences of the words to infer, and of some known words to learn from.
 
     The known words occur about as often as the others. `Space.harvest` explains the arguments.
 
@@ -73,7 +73,13 @@ def collect_sentences(
         find_known = KnownWordFinder(vocabulary, mark_fair_words(space, method))
         sample = _Reservoirs(sample_file, max_sentences)
         known_sample = _Reservoirs(known_file, max_sentences)
+        # A listed word that is missing gets a passage with another form of it, for a hint.
+        may_hint = words is not None and not inflections
+        find_form = ListedWordFinder(wanted, space.language) if may_hint else None
+        other_forms: dict[str, str | Sentence] = {}
         for passage in passages:
+            if find_form:
+                other_forms.update(dict.fromkeys(find_form(passage), passage.source))
             sample.add(passage, [word for find in finders for word in find(passage)])
             known_sample.add(passage, [*find_known(passage)])
 
@@ -85,10 +91,11 @@ def collect_sentences(
         known = [word for word, row in zip(known, rows, strict=True) if row not in wanted_rows]
         most = _KNOWN_FOR_A_MODEL if method.language_model else _KNOWN
         chosen = _match_counts(known_sample.count(known), sample.count(wanted), most)
-        return (
-            [sample.make_request(word) for word in dict.fromkeys(wanted)],
-            [known_sample.make_request(known[at]) for at in chosen],
-        )
+        requests = [sample.make_request(word) for word in dict.fromkeys(wanted)]
+        for request in requests:
+            if not request.inputs and request.word in other_forms:
+                request.inputs.append(other_forms[request.word])
+        return requests, [known_sample.make_request(known[at]) for at in chosen]
 
 
 def _match_counts(counts: np.ndarray, wanted: np.ndarray, most: int) -> np.ndarray:

@@ -6,7 +6,8 @@ A sentence takes these steps to its vector:
 2. `Contexts.build` looks up its other words, and measures their distances from the word.
 3. The method's `encode` turns it into a row of numbers, its code.
 4. The codes of the word's sentences are added up, and the method's `decode` makes that a vector.
-5. The vector gets the usual length of the space's vectors, and goes into a `Result`.
+5. The vector gets any correction that a harvest has learned, and the usual length of the space's
+   vectors. It goes into a `Result`.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -17,8 +18,8 @@ import numpy as np
 from fsldep.core.sentence import Sentences
 from fsldep.fewshot import Contexts, FewShotMethod, episodes
 from fsldep.inference import result
-from fsldep.inference.calibration import calibrate
 from fsldep.inference.confidence import Calibration, Inferences
+from fsldep.inference.correction import adapt_to_corpus, find_correction
 from fsldep.inference.evidence import Evidence, measure_evidence
 from fsldep.inference.result import Result
 from fsldep.parsing.interface import (
@@ -28,6 +29,8 @@ from fsldep.parsing.interface import (
     measure_unknown_labels,
 )
 from fsldep.space import VectorSpace
+from fsldep.space.correction import Correction
+from fsldep.uses.finding import suggest_inflections
 from fsldep.uses.inflections import check_lemmas
 from fsldep.uses.requests import Examples, Request, parse_requests
 
@@ -42,7 +45,7 @@ def infer_all(
     workers: int | None = 1,
     *,
     inflections: bool = False,
-    known: Sequence[Request] = (),
+    known: Sequence[Request] | None = None,
 ) -> Iterator[Result]:
     """Yield a result for each request, in order.
 
@@ -52,8 +55,8 @@ def infer_all(
         method: One that is ready for the space.
         workers: The number of processes that parse. None takes one for each core.
         inflections: Whether a word's other forms count as the word too.
-        known: Words that the space has, with sentences from the same corpus. They get no result,
-            but the confidence is calibrated on them.
+        known: In a harvest, words that the space has, with sentences from the same corpus. They
+            get no result, but the vectors are corrected and the confidence is calibrated by them.
     """
     if inflections:
         check_lemmas(space.language)
@@ -63,18 +66,21 @@ def infer_all(
         check_labels(parser, method.labels(space.trained), f"the space's {method.name}")
 
     parsed = parse_requests(
-        [*known, *requests],  # together, so that a sentence that both have is parsed once
+        [*requests, *(known or ())],  # together, so that a sentence of both is parsed once
         parser,
         language=space.language if inflections else None,
         workers=workers,
         check_parser=check_parser,
     )
-    calibration = None
-    if known:
-        sentences = {each.word: each.parses for each in parsed[: len(known)] if each.parses}
-        calibration = calibrate(space.trained, method, sentences, in_corpus=True)
-    for start in range(len(known), len(parsed), _BATCH_WORDS):
-        yield from _infer_batch(space, parsed[start : start + _BATCH_WORDS], method, calibration)
+    wanted, examples = parsed[: len(requests)], parsed[len(requests) :]
+    if known is None:
+        calibration, correction = None, find_correction(space, method)
+    else:
+        sentences = {each.word: each.parses for each in examples if each.parses}
+        calibration, correction = adapt_to_corpus(space.trained, method, sentences)
+    for start in range(0, len(wanted), _BATCH_WORDS):
+        batch = wanted[start : start + _BATCH_WORDS]
+        yield from _infer_batch(space, batch, method, calibration, correction)
 
 
 def _infer_batch(
@@ -82,6 +88,7 @@ def _infer_batch(
     batch: list[Examples],
     method: FewShotMethod,
     calibration: Calibration | None,
+    correction: Correction | None,
 ) -> Iterator[Result]:
     """Take some words from their parsed sentences to their results: steps 2 to 5."""
     trained = space.trained  # so that words that were inferred earlier are not read as context
@@ -97,13 +104,17 @@ def _infer_batch(
         sums = episodes(groups, len(parses)) @ codes
         spellings = ["" if examples.fault else examples.word for examples in batch]
         vectors = method.decode(sums, spellings)
+        if correction:
+            vectors = vectors @ correction.matrix
         evidence = measure_evidence(trained, method, contexts, codes, groups)
     else:  # the method would have nothing to read
         sums = vectors = np.zeros((len(batch), 1), np.float32)
         evidence = [Evidence()] * len(batch)
 
     # A result asks this for its neighbours and its confidence, but only when they are wanted.
-    inferences = Inferences(space, method, words, vectors, contexts, evidence, calibration)
+    inferences = Inferences(
+        space, method, words, vectors, contexts, evidence, calibration, correction
+    )
     lengths = _measure_usual_lengths(trained, words)
     known_labels = method.labels(trained)
     for place, examples in enumerate(batch):
@@ -113,6 +124,9 @@ def _infer_batch(
         )
         if status == result.OK:
             message = " ".join(_list_warnings(examples, known_labels, method, evidence[place]))
+        if examples.skipped:
+            hints = suggest_inflections([examples.word], examples.skipped, space.language)
+            message = " ".join([message, *hints.values()])
         used = examples.parses if status == result.OK else []
         yield Result(
             examples.word, status, message, vector, examples.skipped, used, inferences, place

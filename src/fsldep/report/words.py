@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -64,7 +63,7 @@ class InferredWord(Protocol):
     @property
     def vector(self) -> np.ndarray | None: ...
     @property
-    def space(self) -> VectorSpace: ...
+    def neighbourhood(self) -> VectorSpace: ...
     def require_vector(self) -> np.ndarray: ...
     def neighbours(self, count: int, *, raw: bool = False) -> Neighbours: ...
     def explain(self) -> Explanation: ...
@@ -203,16 +202,29 @@ def map_words(results: Sequence[InferredWord], neighbours: int) -> WordMap:
             f"A map takes 1 to {MAX_MAP_WORDS} words with vectors and {MAX_MAP_POINTS} points in "
             f"all, and got {len(placed)} words with {neighbours} neighbours each."
         )
-    space = placed[0].space
-    nearest = [[word for word, _ in result.neighbours(neighbours)] for result in placed]
-    known = {word: at for at, word in enumerate(dict.fromkeys(chain(*nearest)), len(placed))}
+    labels = [f"{result.word} ({result.confidence:.2f})" for result in placed]
     vectors = [result.require_vector() for result in placed]
-    vectors.extend(space.vectors[space.vocabulary.ids(known)])
-    new = [f"{result.word} ({result.confidence:.2f})" for result in placed]
-    labels = [escape_controls(label) for label in [*new, *known]]
+    # In a harvest, one new word may be another's neighbour. It is drawn only once.
+    index_of = {result.word: at for at, result in enumerate(placed) if _is_inferred_word(result)}
+    links = []
+    for result in placed:
+        space, nearest = result.neighbourhood, [word for word, _ in result.neighbours(neighbours)]
+        for word in nearest:
+            if word not in index_of:
+                index_of[word] = len(labels)
+                labels.append(word)
+                vectors.append(space.vectors[space.row(word)])
+        links.append([index_of[word] for word in nearest])
+    labels = [escape_controls(label) for label in labels]
     places = _spread_labels(_project_to_plane(unit(np.array(vectors))), labels)
-    links = [[known[word] for word in words] for words in nearest]
-    return WordMap(labels, places, links, list_space_inputs(space))
+    return WordMap(labels, places, links, list_space_inputs(placed[0].neighbourhood))
+
+
+def _is_inferred_word(result: InferredWord) -> bool:
+    """Whether a result's word is among its own possible neighbours, with the result's vector."""
+    space = result.neighbourhood
+    (row,) = space.vocabulary.ids([result.word])
+    return np.array_equal(space.vectors[row], result.require_vector())
 
 
 def _project_to_plane(vectors: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ class Evaluation:
             space = open_space(str(path), limit=settings.limit, allow_pickle=settings.allow_pickle)
         self.space = space = space.trained
 
-        self.methods = make_methods(config, space.parts, space.model, methods)
+        self.methods = make_methods(config, space.parts, space.model, space.language, methods)
         self._scores_all = bool(config.fewshot.get("skip_unsupported"))  # as fewshot=all does
         if self._scores_all:
             skip = [method.name for method in self.methods]

@@ -14,7 +14,6 @@ from typing import TypeVar
 
 import numpy as np
 from lightning import Trainer
-from scipy.stats import t as student_t
 
 from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
@@ -25,6 +24,7 @@ from fsldep.corpus.training import Heldout, TrainingCorpus, hold_out_for_fit, sa
 from fsldep.corpus.workers import LOCAL_CORES, Workers
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.heldout import SIZES, Ranks, rank_heldout
+from fsldep.evaluation.statistics import is_clear_gain
 from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.examples import mark_reserved
@@ -60,7 +60,6 @@ FIT_CHECKPOINTS = "fitting"  # the folder that has them, within a run's
 _MIN_WORDS = 10  # held-out words, for a comparison
 _MAX_OWN_WORDS = 400  # of the space's held-out words; more would only cost time
 _MAX_CORPUS_WORDS = 300  # to hold out of the fit's corpus
-_SIGNIFICANCE = 0.05
 
 # What `fsldep fit` and `Space.fit` change in the settings of dep_alacarte and its variants, so that
 # a corpus of a million tokens takes about two minutes.
@@ -238,6 +237,7 @@ def fit_method(
         if trainer is None:
             method.to(first_device(config.trainer))  # which refuses a GPU that cannot be used
             trainer = make_fitting_trainer(config.trainer, Path(), [])
+        method.choose_language(space.language)
         method.prepare()
         path = corpus.store.folder if isinstance(corpus, TrainingCorpus) else corpus
         source = {"path": str(path), "parser": space.parser, "language": space.language}
@@ -372,9 +372,3 @@ def _compare_with_default(
 def _average_log_ranks(ranks: Ranks) -> np.ndarray:
     """Average each word's log ranks, so that each number of sentences counts the same."""
     return np.mean([np.log(each).mean(1) for each in ranks.values()], axis=0)
-
-
-def is_clear_gain(gains: np.ndarray) -> bool:
-    """Whether the mean of paired differences is above 0, by a one-sided t-test."""
-    standard_error = gains.std(ddof=1) / np.sqrt(len(gains))
-    return bool(gains.mean() > student_t.ppf(1 - _SIGNIFICANCE, len(gains) - 1) * standard_error)

@@ -37,9 +37,13 @@ _RECORDED_KEYS = ("crw_sentences", "crw_dev_sentences", "crw_draws", "disguise")
 
 
 def make_methods(
-    config: DictConfig, parts: Collection[str], model: str, given: Sequence[FewShotMethod] = ()
+    config: DictConfig,
+    parts: Collection[str],
+    model: str,
+    language: str,
+    given: Sequence[FewShotMethod] = (),
 ) -> list[FewShotMethod]:
-    """Build the chosen methods, unless some are `given`, and check them against a space's parts.
+    """Build the chosen methods, unless some are `given`, for a space with these parts and language.
 
     `fewshot=all` leaves out those that need a part which the space lacks.
     """
@@ -56,6 +60,7 @@ def make_methods(
         methods = [method for method in methods if method.needs <= set(parts)] or methods
     for method in methods:
         method.check(parts, model)
+        method.choose_language(language)
     return methods
 
 

@@ -142,7 +142,8 @@ class Training:
         if isinstance(self.model, KernelModel):
             self.model.backend_on(self.devices[0])
 
-        self.methods = make_methods(config, self.model.parts, self.model.name, methods)
+        _, language = self.plan.parser_and_language
+        self.methods = make_methods(config, self.model.parts, self.model.name, language, methods)
         for method in self.methods:
             method.to(self.devices[0])
         check_objective(self.settings, self.methods)

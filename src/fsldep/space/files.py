@@ -22,6 +22,7 @@ from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.parsing.locations import find_parser_folder, is_installed
+from fsldep.space.correction import Correction
 from fsldep.space.fits import FitFolder
 from fsldep.space.vector_space import VectorSpace
 from fsldep.space.whitening import Whitening
@@ -42,6 +43,8 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
     arrays = {name: getattr(space, name) for name in _ARRAYS if getattr(space, name) is not None}
     if space.whitening:
         arrays |= {"mean": space.whitening.mean, "whitening": space.whitening.matrix}
+    if space.correction:
+        arrays["correction"] = space.correction.matrix
     if not all(np.isfinite(array).all() for array in arrays.values()):
         remedy = "Lower model.rate" if space.corpus else "Correct the vectors that it came from"
         raise FsldepError(f"The space holds NaN or infinity, so it was not saved. {remedy}.")
@@ -56,6 +59,9 @@ def save(space: VectorSpace, folder: Path, *, portable: bool = True) -> None:
         "stop_words": sorted(vocabulary.stop_words),
         "heldout_words": space.heldout.words,
     }
+    if space.correction:
+        method, _, calibration = space.correction
+        manifest["correction"] = {"method": method, "calibration": calibration}
     listing = {
         "words": vocabulary.words,
         "counts": vocabulary.counts.tolist(),
@@ -115,6 +121,9 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
         whitening = None
         if "whitening" in arrays:
             whitening = Whitening(arrays.pop("mean"), arrays.pop("whitening"))
+        correction = None
+        if "correction" in arrays:
+            correction = Correction(matrix=arrays.pop("correction"), **manifest["correction"])
         heldout_sentences = Sentences.load(folder / "heldout.safetensors")
         return VectorSpace(
             vocabulary=vocabulary,
@@ -124,6 +133,7 @@ def load(path: str | PathLike[str], *, check: bool = True) -> VectorSpace:
             fits=FitFolder(folder),
             folder=folder,
             whitening=whitening,
+            correction=correction,
             **arrays,
             **{name: manifest[name] for name in _DESCRIPTION},
         )

@@ -17,6 +17,7 @@ from fsldep.core.settings import Count, check_value
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
+from fsldep.space.correction import Correction
 from fsldep.space.fits import Fit, FitFolder
 from fsldep.space.whitening import Whitening
 
@@ -78,6 +79,7 @@ class VectorSpace:
     corpus: str  # the store's fingerprint
     fingerprint: str = ""  # a hash of the words and vectors as first made, which fits record
     fits: Mapping[str, Fit] = field(default_factory=dict, repr=False)  # by method
+    correction: Correction | None = field(default=None, repr=False)  # from a harvest
     folder: Path | None = None  # where it was loaded from, which may be a copy in the cache
     source: Path | None = None  # the user's vector file, archive or folder; never stored
     inferred: int = 0  # so many of the last words were added by few-shot inference
@@ -92,8 +94,8 @@ class VectorSpace:
         return self.vocabulary.words
 
     @cached_property
-    def method_cache(self) -> dict[str, Any]:
-        """The methods that were prepared for this space, by name, with their loaded networks."""
+    def method_cache(self) -> dict[tuple[str, str | None], Any]:
+        """The methods that were prepared for this space, by name and language model."""
         return {}
 
     @property

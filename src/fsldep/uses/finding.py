@@ -145,6 +145,19 @@ def find_uses(text: str, finder: Finder) -> list[Use]:
     return uses
 
 
+def suggest_inflections(
+    words: Sequence[str], texts: Iterable[str], language: str
+) -> dict[str, str]:
+    """Write a hint for each of some missing words that the texts have in another form."""
+    finder = Finder(words, language)
+    hints: dict[str, str] = {}
+    for text in texts:
+        for word, use in finder.find(text):
+            hint = f"{word!r} is there as {use.form!r}. To match that, set inflections"
+            hints.setdefault(word, f"{hint} (--inflections).")
+    return hints
+
+
 def respell_uses(uses: Sequence[Use], spelling: str, *, only_slots: bool = False) -> list[Use]:
     """Write `spelling` in place of some uses in one text, and return them in the new text."""
     if not uses:

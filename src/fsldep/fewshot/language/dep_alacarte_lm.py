@@ -162,13 +162,14 @@ class LanguageALaCarte(DependencyALaCarte, LanguageModelMethod):
             raise FsldepError(f"{self.key}.fit.pool_words is 0, so the model would read nothing.")
 
     def network(self, space: VectorSpace) -> SlotPooling:
-        hidden = self.reader.load_model(self.device).config.hidden_size
+        hidden = self.find_reader(space).load_model(self.device).config.hidden_size
         return SlotPooling(space, self, hidden, self.state_dropout)
 
     def precompute(
         self, space: VectorSpace, contexts: Contexts, reserved: np.ndarray | None
     ) -> SlotTensors:
-        found = self.reader.read(space, contexts, self.device, self.substitutes, reserved)
+        reader = self.find_reader(space)
+        found = reader.read(space, contexts, self.device, self.substitutes, reserved)
         return SlotTensors(
             *map(torch.from_numpy, (found.states, found.rows.astype(int), found.log_probabilities))
         )

@@ -8,9 +8,8 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -39,6 +38,9 @@ from fsldep.uses.inflections import stem
 
 log = logging.getLogger(__name__)
 
+ENGLISH_MODEL = "distilbert/distilbert-base-uncased"
+MULTILINGUAL_MODEL = "google-bert/bert-base-multilingual-cased"
+
 _SHARED_LETTERS = 4  # two words that begin with so many of the same letters count as forms of one
 
 _CHUNK = 2048  # sentences in one file of the cache
@@ -59,27 +61,42 @@ class LanguageModelMethod(FewShotMethod):
     """What the methods that read with a language model share.
 
     Args:
-        model: A masked language model's name on the Hugging Face Hub, or its folder.
+        model: A masked language model's name on the Hugging Face Hub, or its folder. `auto` is
+            DistilBERT for an English space, and multilingual BERT for any other.
         precision: The type of number that it computes in. `auto` takes the fastest that stays
             close to float32, and int8 is for the CPU.
         reach: The model reads this many tokens on each side of the slot.
     """
 
     language_model = True
+    _reader = None
 
-    model: Name = "distilbert/distilbert-base-uncased"
+    model: Name = "auto"
     precision: Precision = "auto"
     reach: Count = 25
 
     def __post_init__(self) -> None:
         self._check_fields()
 
-    @cached_property
-    def reader(self) -> "SlotReader":
-        return SlotReader(str(self.model), self.precision, self.reach)
+    def choose_language(self, language: str) -> None:
+        """Put the model's real name into `settings`, so that a fit stores it."""
+        if self.model == "auto":
+            self.settings["model"] = ENGLISH_MODEL if language == "en" else MULTILINGUAL_MODEL
+
+    def choose_settings(self, space: VectorSpace) -> dict[str, Any]:
+        self.choose_language(space.language)
+        return {"model": self.settings["model"]}
+
+    def find_reader(self, space: VectorSpace) -> "SlotReader":
+        """Give the reader for a space's language. The latest one is kept."""
+        name = str(self.choose_settings(space)["model"])
+        if self._reader is None or self._reader.name != name:
+            self._reader = SlotReader(name, self.precision, self.reach)
+        return self._reader
 
     def prepare(self) -> None:
-        self.reader.load_model(self.device).check()
+        if (name := str(self.settings["model"])) != "auto":
+            load_language_model(name, self.precision, self.device).check()
 
 
 @with_settings
@@ -103,7 +120,8 @@ class Substitutes(LanguageModelMethod):
     def encode(self, space: VectorSpace, contexts: Contexts) -> np.ndarray:
         if not len(contexts):
             return np.zeros((0, space.vectors.shape[1]), np.float32)
-        _, rows, log_probabilities = self.reader.read(space, contexts, self.device, MAX_CANDIDATES)
+        reader = self.find_reader(space)
+        _, rows, log_probabilities = reader.read(space, contexts, self.device, MAX_CANDIDATES)
         ranks = 1 + np.argsort(-space.vocabulary.counts, kind="stable").argsort()
         log_ranks = np.log(ranks, dtype=np.float32)[rows]
         logits = (log_probabilities + self.rarity * log_ranks) / self.temperature
@@ -121,7 +139,7 @@ class Substitutes(LanguageModelMethod):
 
     def _compute_centres(self, space: VectorSpace, targets: np.ndarray) -> np.ndarray:
         """For each target, average the unit vectors of all the model's other words."""
-        candidates = self.reader.find_candidates(space, self.device)
+        candidates = self.find_reader(space).find_candidates(space, self.device)
         rows = np.setdiff1d(candidates.rows[candidates.is_spaced], UNKNOWN)
         places = rows.searchsorted(targets).clip(max=len(rows) - 1)
         own = np.where(rows[places] == targets, places, UNKNOWN)
@@ -146,7 +164,7 @@ class SlotReader:
         if (self._latest[1].rows == UNKNOWN).all():
             raise FsldepError(
                 f"The language model {self.name} knows none of the space's words. Choose a model "
-                "for its language, such as google-bert/bert-base-multilingual-cased."
+                f"for its language, such as {MULTILINGUAL_MODEL}."
             )
         return self._latest[1]
 
