@@ -18,7 +18,7 @@ from fsldep.core.files import read_json
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.inference.evidence import ContentWords, Evidence
 from fsldep.space import VectorSpace, ready, unit
-from fsldep.space.correction import Correction
+from fsldep.space.fits import Correction
 from fsldep.space.vector_space import Nearest
 
 _HIT_RANK = 100  # a true vector among so many nearest is a hit

@@ -22,7 +22,7 @@ from fsldep.inference.calibration import (
 )
 from fsldep.inference.confidence import Calibration, Inferences
 from fsldep.space import VectorSpace, unit
-from fsldep.space.correction import Correction
+from fsldep.space.fits import Correction
 
 log = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ from fsldep.parsing.interface import (
     measure_unknown_labels,
 )
 from fsldep.space import VectorSpace
-from fsldep.space.correction import Correction
+from fsldep.space.fits import Correction
 from fsldep.uses.finding import suggest_inflections
 from fsldep.uses.inflections import check_lemmas
 from fsldep.uses.requests import Examples, Request, parse_requests

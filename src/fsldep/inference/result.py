@@ -13,7 +13,7 @@ from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.inference.confidence import Inferences
 from fsldep.report.explanation import Explanation, lay_out_parse
 from fsldep.space import VectorSpace, unit
-from fsldep.space.correction import Correction
+from fsldep.space.fits import Correction
 from fsldep.space.formats.load import list_space_inputs
 from fsldep.space.vector_space import Nearest, Neighbours
 

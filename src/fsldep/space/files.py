@@ -22,8 +22,7 @@ from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.parsing.locations import find_parser_folder, is_installed
-from fsldep.space.correction import Correction
-from fsldep.space.fits import FitFolder
+from fsldep.space.fits import Correction, FitFolder
 from fsldep.space.vector_space import VectorSpace
 from fsldep.space.whitening import Whitening
 

@@ -1,4 +1,4 @@
-"""The weights of learned few-shot methods, which are kept with their space."""
+"""What was fitted to a space and is kept with it: methods' weights, and a harvest's correction."""
 
 import json
 from collections import ChainMap
@@ -33,6 +33,17 @@ class Fit(NamedTuple):
     # The fit with the highest priority is the space's default. A fit that beat the default gets a
     # higher priority than all the others, and 0 means that it was never compared.
     priority: int = 0
+
+
+class Correction(NamedTuple):
+    """A linear map from the vectors that one method infers in a domain toward the true ones.
+
+    `inference/correction.py` fits it.
+    """
+
+    method: str  # a fingerprint of the method with its settings and weights
+    matrix: np.ndarray  # (dim, dim), by which an inferred vector is multiplied
+    calibration: Sequence[float] = ()  # the confidence's coefficients for the corrected vectors
 
 
 def suggest_fit_command(name: str, folder: Path | None, *, has_corpus: bool) -> str:

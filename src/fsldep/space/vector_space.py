@@ -17,8 +17,7 @@ from fsldep.core.settings import Count, check_value
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
-from fsldep.space.correction import Correction
-from fsldep.space.fits import Fit, FitFolder
+from fsldep.space.fits import Correction, Fit, FitFolder
 from fsldep.space.whitening import Whitening
 
 # The parts that only some spaces have, as messages name them.
