@@ -14,6 +14,7 @@ from test_confidence import Topics, flat
 import fsldep
 from fsldep.evaluation.statistics import rank_true_words
 from fsldep.fewshot import Additive
+from fsldep.fewshot.base import with_settings
 from fsldep.fewshot.registry import prepare_method
 from fsldep.inference.correction import fingerprint_method
 from fsldep.inference.result import join_harvest
@@ -111,6 +112,16 @@ def test_a_correction_is_not_for_a_later_fit(learned_run):
     weights = {name: 2 * array for name, array in fitted.weights.items()}
     refitted = space.with_fit("alacarte", fitted._replace(weights=weights))
     assert fingerprint_method(space, method) != fingerprint_method(refitted, method)
+
+
+def test_a_stored_correction_outlasts_a_new_setting(domain):
+    @with_settings
+    class Later(Additive):
+        __module__ = Additive.__module__  # as in a later release
+        novelty: int = 1
+
+    found = [fingerprint_method(domain.space, m) for m in (Additive(), Later(), Later(novelty=2))]
+    assert found[0] == found[1] != found[2]
 
 
 def test_the_neighbours_that_are_shown_are_the_exports(domain, results, tmp_path, capsys):

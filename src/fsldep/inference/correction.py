@@ -14,12 +14,9 @@ import numpy as np
 
 from fsldep.core.files import make_fingerprint
 from fsldep.core.sentence import Sentence, intern
+from fsldep.core.settings import flatten_settings, list_defaults
 from fsldep.fewshot import FewShotMethod
-from fsldep.inference.calibration import (
-    TrialMaker,
-    calibrate_on_trials,
-    infer_trials,
-)
+from fsldep.inference.calibration import TrialMaker, calibrate_on_trials, infer_trials
 from fsldep.inference.confidence import Calibration, Inferences
 from fsldep.space import VectorSpace, unit
 from fsldep.space.fits import Correction
@@ -35,10 +32,18 @@ _MEAN_SHARE = 0.75  # of the true vectors' mean, which all corrected vectors the
 
 
 def fingerprint_method(space: VectorSpace, method: FewShotMethod) -> str:
-    """Hash what decides a method's vectors: its class, its settings and any fitted weights."""
-    settings = getattr(method, "settings", {}) | method.choose_settings(space)
-    about = json.dumps([type(method).__name__, settings], sort_keys=True, default=str)
-    weights = space.fits[method.name].weights if method.learned else {}
+    """Hash what decides a method's vectors: its name, any fitted weights, and its settings.
+
+    Settings count only where they differ from the fit's or the defaults. So a stored hash still
+    holds when a method gains a setting.
+    """
+    usual, weights = flatten_settings(list_defaults(type(method))), {}
+    if method.learned:
+        usual |= flatten_settings(space.fits[method.name].settings)
+        weights = space.fits[method.name].weights
+    settings = flatten_settings(getattr(method, "settings", {}) | method.choose_settings(space))
+    changed = {key: value for key, value in settings.items() if value != usual.get(key)}
+    about = json.dumps([method.name, changed], sort_keys=True, default=str)
     return make_fingerprint(about, *(weights[name] for name in sorted(weights)))
 
 
