@@ -1,6 +1,6 @@
 """Harvest a domain's words under made-up names, with the correction and without it.
 
-    python benchmarks/harvest.py SPACE CORPUS [--method NAME] [--sentences 6 32]
+    python benchmarks/harvest.py SPACE CORPUS [--method NAME] [--sentences 6 32] [--real-names]
 
 The harvest is of a copy of the corpus in which some known words are renamed. They are rare in
 general English, and no method was fitted on them. A hit is a true vector among the nearest 100.
@@ -57,6 +57,7 @@ def main() -> None:
     options.add_argument("corpus", type=Path)
     options.add_argument("--method")
     options.add_argument("--sentences", type=int, nargs="+", default=[6, 32])
+    options.add_argument("--real-names", action="store_true", help="let a method read them")
     arguments = options.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     space = fsldep.load(arguments.space)
@@ -64,7 +65,9 @@ def main() -> None:
     rows = space.vocabulary.ids(words)
     print(describe("The true vectors", space, space.vectors[rows], rows))
     with tempfile.TemporaryDirectory() as folder:
-        names = rename_words(arguments.corpus, words, copy := Path(folder, "corpus.txt"))
+        names, copy = words, arguments.corpus
+        if not arguments.real_names:
+            names = rename_words(arguments.corpus, words, copy := Path(folder, "corpus.txt"))
         for most in arguments.sentences:
             print(f"{len(words)} words, each from up to {most} sentences")
             results = space.harvest(

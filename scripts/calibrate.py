@@ -1,4 +1,4 @@
-"""Calibrate the confidence of the fits that come with fsldep, and that of each kind of method.
+"""Calibrate the confidence of each kind of method, for use where a fit has no calibration.
 
     python train.py model=depmatrix data=wiki38m out=RUN
     python scripts/calibrate.py RUN
@@ -16,7 +16,8 @@ from fsldep.core.files import write_json
 from fsldep.core.sentence import Sentence
 from fsldep.core.text import is_alphabetic
 from fsldep.corpus.store import Store
-from fsldep.corpus.training import hold_out, sample_sentences
+from fsldep.corpus.training import Heldout, hold_out, sample_sentences
+from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.registry import find_method
 from fsldep.inference.calibration import (
     MAX_SENTENCES,
@@ -28,20 +29,24 @@ from fsldep.inference.calibration import (
 )
 from fsldep.inference.confidence import Calibration, Features, classify_method
 from fsldep.parsing.interface import find_parser
-from fsldep.space import FitFolder, ready
+from fsldep.space import Fit, ready
 
-WORDS = 800  # of middle frequency, which scripts/ready_fits.py held out, and as many rare ones
+WORDS = 800  # of middle frequency, which a ready fit holds out, and as many rare ones
 WORDS_FOR_A_MODEL = 120  # since a language model is slow
 
 
-def choose_examples(space: fsldep.Space, store: Store) -> dict[str, list[Sentence]]:
-    """Words that the ready fit did not learn from, in random order, with their sentences."""
-    if space.heldout.words:
-        return space.heldout.by_word()
+def hold_out_words(space: fsldep.Space, store: Store) -> Heldout:
+    """Choose the words that a ready fit does not learn from."""
     counted = space.vocabulary.with_counts(store.words, store.counts)
-    middle = hold_out(store, counted, counted.ids(store.words), WORDS, is_alphabetic)[0].words
+    return hold_out(store, counted, counted.ids(store.words), WORDS, is_alphabetic)[0]
+
+
+def choose_examples(space: fsldep.Space, store: Store, fitted: Fit) -> dict[str, list[Sentence]]:
+    """Words that a ready fit did not learn from, in random order, with their sentences."""
+    counted = space.vocabulary.with_counts(store.words, store.counts)
+    middle = hold_out_words(space, store).words
     random, unseen = np.random.default_rng(0), counted.counts >= 4
-    unseen[space.fits[ready.NAME].targets] = False
+    unseen[fitted.targets] = False
     rare = [space.words[row] for row in np.flatnonzero(unseen & (counted.counts < 10))]
     rare = random.permutation([word for word in rare if is_alphabetic(word)])[:WORDS].tolist()
     words = [word for word in middle + rare if unseen[space.row(word)]]
@@ -55,27 +60,33 @@ def fit_afresh(parts: list[Outcomes]) -> list[float]:
     return fit_calibration(outcomes, start, penalty=2).to_list()
 
 
+def try_method(
+    space: fsldep.Space, method: FewShotMethod, examples: dict[str, list[Sentence]]
+) -> Outcomes:
+    """Infer the examples' words in all kinds of trials."""
+    words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
+    maker = TrialMaker(space, {word: examples[word] for word in words}, find_parser(space.parser))
+    rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
+    trials = [trial for _ in range(rounds) for trial in maker]
+    outcomes = score_trials(infer_trials(space, method, trials), trials)
+    print(
+        f"{space.model}, {method.name}: {outcomes.hits.mean():.0%} hits in {len(trials):,} trials"
+    )
+    return outcomes
+
+
 def main(run: str) -> None:
-    store, fits = fsldep.prepare(overrides=["data=wiki38m"]).store, FitFolder(ready.FOLDER)
+    store = fsldep.prepare(overrides=["data=wiki38m"]).store
     pooled: dict[str, list[Outcomes]] = {}
-    for model in [*fits, run]:
-        space = fsldep.load(f"spacy:{model}" if model in fits else model)
-        examples = choose_examples(space, store)
-        names = ["dep_additive", "substitutes", ready.NAME if model in fits else "dm_additive"]
-        for method in (find_method(name, space) for name in names):
-            words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
-            maker = TrialMaker(
-                space, {word: examples[word] for word in words}, find_parser(space.parser)
-            )
-            rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
-            trials = [trial for _ in range(rounds) for trial in maker]
-            outcomes = score_trials(infer_trials(space, method, trials), trials)
+    for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", run]:
+        space = fsldep.load(source)
+        if source == run:
+            examples, third = space.heldout.by_word(), "dm_additive"
+        else:
+            examples, third = choose_examples(space, store, space.fits[ready.NAME]), ready.NAME
+        for method in (find_method(name, space) for name in ["dep_additive", "substitutes", third]):
+            outcomes = try_method(space, method, examples)
             pooled.setdefault(classify_method(method), []).append(outcomes)
-            print(
-                f"{model}, {method.name}: {outcomes.hits.mean():.0%} hits in {len(trials):,} trials"
-            )
-            if method.learned:
-                fits.save(model, fits[model]._replace(calibration=fit_afresh([outcomes])))
     general = {kind: fit_afresh(parts) for kind, parts in pooled.items()}
     write_json(ready.FOLDER / "confidence.json", general)
 

@@ -26,11 +26,9 @@ fewshot:
       <<: *schedule
       pool_words: 0  # which would only give it fewer sentences
   dep_alacarte_spelling:
-    temperature: 0.1
-    near_rivals: 0.3
-    fit:
-      <<: *schedule
-      epochs: 2
+    temperature: 0.06
+    near_rivals: 0.2
+    fit: *schedule
 
 trainer:
   max_epochs: 12

@@ -24,6 +24,7 @@ fewshot:
     window: 5
     negatives: 15
     vectors: target
+    whiten_sum: false
     pooling: sum
   dep_additive:
     <<: *printed

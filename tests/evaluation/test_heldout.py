@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
-from conftest import space_of
+from conftest import PARSER, space_of
 
 from fsldep.core.sentence import Sentence, Sentences
 from fsldep.corpus.training import Heldout
 from fsldep.evaluation.benchmarks import HeldoutWords, Split
 from fsldep.evaluation.benchmarks.heldout import rank_heldout
 from fsldep.fewshot import Additive
+from fsldep.parsing.spacy_parser import SpacyParser
+from fsldep.uses import parsing
 
 SPACE = space_of({"east": [1, 0], "north": [0, 1], "e": [1, -0.1], "n": [-0.1, 1]})
 METHOD = Additive(negatives=0, threshold=None)
@@ -41,3 +43,18 @@ def test_the_benchmark_scores_the_same_ranks_for_every_second_word(dev):
     scores = benchmark.score(SPACE, METHOD)
     for size, ranks in rank_heldout(SPACE, METHOD, heldout).items():
         assert scores[f"heldout/{size}/mrr"] == pytest.approx(np.mean(1 / ranks[int(dev)]))
+
+
+@pytest.mark.parametrize(("language", "shown"), [("en", "blicket"), ("de", "Blicket")])
+def test_the_sentences_can_be_parsed_again_with_a_made_up_word(language, shown, monkeypatch):
+    sentences = [each._replace(words=[each.words[0].title(), "e"]) for each in HELDOUT.sentences]
+    heldout = HELDOUT._replace(sentences=Sentences.pack(sentences))
+    texts, parse = [], parsing.parse_texts
+    monkeypatch.setattr(
+        parsing, "parse_texts", lambda p, given, **kw: texts.extend(given) or parse(p, given, **kw)
+    )
+    monkeypatch.setattr(SpacyParser, "language", lambda _: language)
+    benchmark = HeldoutWords(reparse=True)
+    benchmark.load(Split(SPACE.vocabulary, SpacyParser(PARSER), heldout, disguise=True))
+    assert [text.split() for text in texts] == [[shown, "e"]] * 8
+    assert benchmark.score(SPACE, METHOD)["heldout/1/mrr"] == pytest.approx(1 / 2)

@@ -3,6 +3,7 @@ import dataclasses
 import numpy as np
 import pytest
 from conftest import LEARNED, METHODS, config, poison, space_of
+from scipy.linalg import fractional_matrix_power
 
 import fsldep
 from fsldep.core.sentence import Sentence, Sentences
@@ -10,6 +11,7 @@ from fsldep.core.vocabulary import compute_noise_distribution
 from fsldep.fewshot import Additive, Contexts, DependencyAdditive, MatrixAdditive, episodes
 from fsldep.fewshot.additive import compute_window_weights
 from fsldep.runtime.config import build
+from fsldep.space import unit
 
 OFF = {"threshold": None, "window": None, "negatives": 0, "vectors": "target", "pooling": "sum"}
 PRINTED_PATHS = {"max_path": None, "renormalise": False, "decay": 0}
@@ -173,3 +175,35 @@ def test_no_known_context_word_gives_zero_unless_spelling_is_read(method, traine
     words = [",", "passes", "zzz"] if method.name in LEARNED else ["the", "passes", "zzz"]
     unknown = Sentence(words, [1, 1, 1], ["det", "root", "dep"])
     assert infer(method, unknown, space=trained, word="passes").any() == method.spelling
+
+
+@pytest.fixture(scope="module")
+def imported():
+    """Another tool's vectors, which vary far more along their first axis."""
+    vectors = np.random.default_rng(0).normal(size=(400, 3)) * [5, 1, 1]
+    named = {"burned": [1, 1, 0]} | {f"w{row}": each for row, each in enumerate(vectors)}
+    return dataclasses.replace(space_of(named, context_vectors=[*named.values()]), corpus="")
+
+
+def test_a_sum_of_another_tools_vectors_is_whitened(imported):
+    common = unit(imported.vectors[::2]).astype(float)
+    expected = [1, 1, 0] @ fractional_matrix_power(np.cov(common.T), -0.5)
+    assert unit(infer(Additive(**OFF), BURNED, space=imported)) == pytest.approx(unit(expected))
+    small = dataclasses.replace(space_of({"burned": [1, 1, 0], "w": [9, 0, 1]}), corpus="")
+    for space, settings in [
+        (imported, {"whiten_sum": False}),
+        (imported, {"vectors": "context"}),
+        (dataclasses.replace(imported, corpus="ours"), {}),
+        (small, {}),
+    ]:
+        assert infer(Additive(**OFF | settings), BURNED, space=space) == pytest.approx([1, 1, 0])
+    with pytest.raises(fsldep.FsldepError, match="needs vectors=target"):
+        Additive(whiten_sum=True, vectors="both")
+
+
+@pytest.mark.parametrize("word", ["w0", "w1"])
+def test_whitening_a_sum_does_not_read_the_targets_vector(imported, word):
+    sentence = BURNED._replace(words=["The", word, ",", "burned", "town"])
+    spaces = imported, poison(imported, [word])
+    clean, poisoned = (infer(Additive(), sentence, space=each, word=word) for each in spaces)
+    assert (clean == poisoned).all()

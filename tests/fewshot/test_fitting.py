@@ -29,10 +29,10 @@ def method_of(name, *overrides):
     return build(config(*quickly(name, epochs=2), *overrides).fewshot[name])
 
 
-def fitted(method, space, seed=0, loaders=0):
+def fitted(method, space, seed=0, loaders=0, **more):
     trainer = Trainer(accelerator="cpu", max_epochs=1, barebones=True)
     store, reserved = Store(store_folder(space.corpus)), list_reserved_words(space.heldout, "en")
-    return fit(method, space, store, trainer, reserved=reserved, seed=seed, loaders=loaders)
+    return fit(method, space, store, trainer, reserved=reserved, seed=seed, loaders=loaders, **more)
 
 
 def same(first, second):
@@ -254,3 +254,28 @@ def test_a_space_saved_without_a_fingerprint_gets_the_same_one(bare):
     fingerprint = manifest.pop("fingerprint")
     (bare / "space.json").write_text(json.dumps(manifest))
     assert fsldep.load(bare).fingerprint == fingerprint
+
+
+def test_the_sentences_vector_learns_nothing_from_the_spelling(learned_run):
+    space, method = fsldep.load(learned_run), method_of("dep_alacarte_spelling")
+    store = Store(store_folder(space.corpus))
+    examples = TargetSentences(store, space.vocabulary, [], method.schedule)
+    network = method.network(space)
+    batch = EpisodeBatches(examples, space, network, seed=0)[0]
+    gradients = []
+    for forms in (batch.forms, network.forms([""] * len(batch.rows))):
+        network.zero_grad()
+        sums = network.encode(batch.tokens).unflatten(0, (len(batch.rows), -1))
+        network.losses(network.decode(sums, forms), batch).mean().backward()
+        gradients.append(network.maps.weight.grad.clone())
+    assert gradients[0].any()
+    assert gradients[0] == pytest.approx(gradients[1], abs=1e-7)
+
+
+def test_a_fit_that_starts_from_a_part_of_its_network_keeps_that_part(learned_run):
+    space = fsldep.load(learned_run)
+    start = space.fits["dep_alacarte"]
+    for name, is_kept in [("dep_alacarte_spelling", True), ("dep_alacarte", False)]:
+        weights = fitted(method_of(name), space, start=start).weights
+        assert all((weights[key] == array).all() for key, array in start.weights.items()) == is_kept
+        assert not is_kept or weights["speller.ngrams.table.weight"].any()

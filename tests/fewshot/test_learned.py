@@ -21,7 +21,7 @@ from fsldep.fewshot.fitting.examples import TargetSentences
 from fsldep.fewshot.learned import DependencyALaCarte
 from fsldep.fewshot.learned.alacarte import GatedFormContext, MeanContext
 from fsldep.fewshot.learned.method import Episodes
-from fsldep.fewshot.learned.spelling import Relatives
+from fsldep.fewshot.learned.relatives import Relatives
 from fsldep.fewshot.learned.tokens import NO_ARC, take_nearest_tokens
 from fsldep.fewshot.registry import restore_methods
 
@@ -117,6 +117,16 @@ def test_relatives_share_a_stem_and_are_never_the_word_itself():
     assert [words[row] for row in rows if row >= 0] == ["friendly", "friend", "fried"]
 
 
+def test_relatives_by_ending_come_after_those_by_stem_with_the_longest_ending_first():
+    words = ["media", "tachycardia", "concordia", "levocardia", "myocardia", "cardia", "lardia"]
+    vocabulary = Vocabulary(words, np.ones(7), False, frozenset())
+    plain = Relatives(vocabulary).find("levocardia")
+    found = Relatives(vocabulary, endings=True).find("levocardia")
+    assert (found[: len(plain)] == plain).all()
+    by_ending = [words[row] for row in found[len(plain) :, 0] if row >= 0]
+    assert by_ending == ["myocardia", "tachycardia", "lardia", "concordia"]
+
+
 @pytest.fixture
 def infer(learned_run):
     space = fsldep.load(learned_run)
@@ -149,6 +159,7 @@ def test_only_a_method_that_says_so_reads_the_spelling(infer, name):
     same = np.array_equal(*(infer(name, word, about(word)) for word in ("passes", "violins")))
     assert same != spelling
     assert infer(name, "passes").any() == spelling
+    assert (infer(name, "Blicket", about("Blicket")) == infer(name, "qqq", about("qqq"))).all()
 
 
 @pytest.mark.parametrize("name", LEARNED)
@@ -207,6 +218,7 @@ def test_an_anchor_holds_the_spelling_and_leaves_a_word_with_none_alone(learned_
     space, sentences = fsldep.load(learned_run), [about("horses", 1)] * 16
     anchored = "dep_alacarte_spelling"
     fitted = space.fits[anchored]
+    space = space.with_fit(anchored, fitted._replace(settings=fitted.settings | {"anchor": 1}))
     loose = space.with_fit("loose", fitted._replace(settings=fitted.settings | {"anchor": 0}))
     alone = space.infer("horses", method=anchored).vector
     assert (
@@ -236,3 +248,4 @@ def test_a_share_of_the_fitting_targets_get_arbitrary_names(learned_run):
     ]
     assert len(names) / 500 == pytest.approx(0.3, abs=0.06)
     assert {name.isalpha() for name in names} == {True, False}
+    assert np.mean([name in space.words for name in names]) == pytest.approx(0.4, abs=0.12)

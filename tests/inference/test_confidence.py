@@ -225,3 +225,21 @@ def test_a_fit_has_its_own_calibration_unless_that_is_for_other_features(learned
         for coefficients in (fitted.calibration, (), [9.0] * 10)
     )
     assert own != general == released
+
+
+def test_most_known_words_are_tried_under_made_up_names():
+    """Or else a method that reads spelling would be trusted too far on names and codes."""
+    space = space_of({f"w{at}": [1, at] for at in range(200)})
+    trials = [
+        calibration.WordTrial(word, [Sentence([word, "w0"], [0, 0], ["root", "dep"])])
+        for word in space.words
+    ]
+    shown = []
+
+    class Spy(Additive):
+        def decode(self, sums, words=()):
+            shown.append(words)
+            return super().decode(sums, words)
+
+    assert calibration.infer_trials(space, Spy(), trials).words == space.words
+    assert np.mean(np.array(shown[0]) != space.words) == pytest.approx(0.7, abs=0.1)

@@ -45,3 +45,16 @@ def test_two_senses_are_pointed_out(space):
     one, two = ([toy.sentence(rng, t, "wug") for t in topics] for topics in ([0] * 6, [0, 1] * 3))
     assert not space.infer("wug", one).message
     assert "two senses: 1, 3, 5 against 2, 4, 6" in space.infer("wug", two).message
+
+
+@pytest.mark.parametrize(
+    ("language", "expected"),
+    [("de", ["essen", "Hausarzt"]), ("en", ["hausarzt", "essen"])],
+)
+def test_a_german_noun_comes_with_its_capital_and_a_verb_without(language, expected):
+    counts = {"hausarzt": 1, "essen": 30, "Hausarzt": 20, "Essen": 60}
+    space = space_of({word: [1, at] for at, word in enumerate(counts)})
+    vocabulary = Vocabulary([*counts], np.array([*counts.values()]), False, frozenset())
+    space = dataclasses.replace(space, vocabulary=vocabulary, language=language)
+    assert [*dict(space.neighbours([1, 0]))] == expected
+    assert [*dict(space.neighbours([1, 0], raw=True))] == [*counts]

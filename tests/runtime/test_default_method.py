@@ -15,7 +15,7 @@ from fsldep.corpus.training import Heldout, TrainingCorpus
 from fsldep.evaluation.statistics import is_clear_gain
 from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting import fit as fitting
-from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte
+from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte, SpellingALaCarte
 from fsldep.fewshot.registry import choose_default_method
 from fsldep.runtime import fitting as selection
 from fsldep.space import FitFolder, ready
@@ -274,3 +274,28 @@ def test_a_checkpoint_that_does_not_record_its_reserved_words_resumes_and_holds_
     assert "Resuming the fit of alacarte after 3 batches" in capsys.readouterr().out
     assert not chosen_words(foreign, fits_read[-1])
     assert choose_default_method(fsldep.load(folder)) == "dep_additive"
+
+
+def network(kind=DependencyALaCarte, **schedule):
+    return kind(fit={"epochs": 1, "batch_words": 32, "sentences": 4} | schedule)
+
+
+@pytest.mark.parametrize("wins", [True, False])
+def test_the_ready_speller_goes_on_top_of_the_better_context_fit(wins, space, corpus, tmp_path):
+    """The ready fits are weak or strong here, and the new one is the opposite."""
+    weak, strong = {"rate": 1e-9}, {"epochs": 30}
+    spelled = space.fit(corpus, network(SpellingALaCarte, **(weak if wins else strong)))
+    both = spelled.fits[ready.SPELLING_NAME]._replace(origin=ready.ORIGIN, priority=0)
+    context = both._replace(
+        settings=both.settings | {"spelling": False},
+        weights={key: array for key, array in both.weights.items() if "speller" not in key},
+    )
+    before = replace(space, fits={ready.NAME: context, ready.SPELLING_NAME: both})
+    before.fit(corpus, network(**(strong if wins else weak))).save(tmp_path / "after")
+    after = fsldep.load(tmp_path / "after")
+
+    assert after.infer("wug", SENTENCE).method == ready.SPELLING_NAME
+    expected = both.weights | (after.fits[ready.NAME].weights if wins else {})
+    weights = after.fits[ready.SPELLING_NAME].weights
+    assert all((weights[key] == array).all() for key, array in expected.items())
+    assert (after.fits[ready.SPELLING_NAME].calibration != both.calibration) == wins

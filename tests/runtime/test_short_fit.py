@@ -4,7 +4,7 @@ import json
 
 import pytest
 import toy
-from conftest import command
+from conftest import command, write
 
 import fsldep
 
@@ -35,3 +35,16 @@ def test_fit_is_one_step_and_says_what_it_gained(space, toy_file, tmp_path, capl
     found = json.loads(capsys.readouterr().out)
     assert (found["method"], found["fit"]) == ("dep_alacarte", "a fit on toy.conllu")
     assert toy.TOPIC_OF[found["neighbours"][0]["word"]] == 0
+
+
+def test_vectors_with_no_fit_get_the_command_that_makes_one(space, runs, tmp_path, capsys):
+    space.export(path := tmp_path / "my vectors.txt")
+    text = write(tmp_path / "text.txt", "The furry wug chases a cat.\n" * 5)
+    hint = f"With a million tokens of text, run: fsldep fit '{path}' CORPUS --out fitted"
+    command("infer", path, "wug", "The furry wug chases a cat.", "--limit", 90)
+    assert f"{hint} --limit 90\n" in capsys.readouterr().err
+    command("harvest", path, text, "--out", tmp_path / "out")
+    assert f"{hint}\n" in capsys.readouterr().err
+    command("infer", path, "wug", "The furry wug chases a cat.", "--method", "additive")
+    command("infer", runs["skipgram"], "wug", "The furry wug chases a cat.")
+    assert "far better" not in capsys.readouterr().err

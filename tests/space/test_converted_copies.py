@@ -51,7 +51,7 @@ def change_unseen(path, old, new):
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
-def leave_released_copy(source, *ending):
+def leave_released_copy(source, *ending, language="xx"):
     """Empty the cache but for a copy with a fit, under the name that a released fsldep gave it."""
 
     def stamp(path):
@@ -59,7 +59,7 @@ def leave_released_copy(source, *ending):
         return [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
     if source.is_dir():
-        key = ["xx_pipeline-0.0.0", [*map(stamp, sorted(source.glob("vocab/*")))], None]
+        key = [f"{language}_pipeline-0.0.0", [*map(stamp, sorted(source.glob("vocab/*")))], None]
     else:
         key = [stamp(source), None, "en"]
     kept = shutil.move(fsldep.load(source).folder, source.parent / "kept")
@@ -127,3 +127,26 @@ def test_a_first_releases_copy_without_a_fit_is_converted_again(tmp_path):
 def test_a_deleted_copy_is_made_again(source):
     shutil.rmtree(fsldep.load(source).folder)
     assert fsldep.load(source).vectors.shape == (2, 2)
+
+
+@pytest.fixture
+def german(tmp_path):
+    nlp = spacy.blank("de")
+    for at, word in enumerate(["Hausarzt", "und", "hausarzt"]):
+        nlp.vocab.set_vector(word, np.array([1, at], np.float32))
+    nlp.to_disk(tmp_path / "pipeline")
+    return tmp_path / "pipeline"
+
+
+def test_a_pipeline_of_another_language_keeps_its_own_order(german):
+    vocabulary = fsldep.load(german).vocabulary
+    assert vocabulary.words == ["Hausarzt", "und", "hausarzt"]
+    assert (np.diff(vocabulary.counts) < 0).all()
+
+
+@pytest.mark.parametrize("has_fit", [True, False])
+def test_its_released_copy_in_another_order_is_kept_only_for_a_fit(german, has_fit):
+    folder = leave_released_copy(german, "counts 2", language="de")
+    if not has_fit:
+        shutil.rmtree(folder / "methods")
+    assert (fsldep.load(german).folder == folder) == has_fit

@@ -1,11 +1,17 @@
 """The fits that come with fsldep, for spaCy's vectors."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from conftest import command, metrics, run
+from conftest import command, metrics, run, space_of
 
 import fsldep
-from fsldep.space import FitFolder, ready
+from fsldep.core.sentence import Sentence
+from fsldep.fewshot.registry import choose_default_method
+from fsldep.parsing.locations import is_installed
+from fsldep.space import FitFolder, ready, unit
+from fsldep.space.fits import LOST
 
 MEDIUM = "spacy:en_core_web_md"
 DRUG = "The nurse gave him a second dose of ___ for the infection."
@@ -16,11 +22,63 @@ def medium():
     return fsldep.load(MEDIUM)
 
 
-def test_the_ready_fits_are_small_and_read_nothing_but_context():
+def test_the_ready_fits_are_small_and_each_speller_is_on_top_of_its_context_fit():
     fits = FitFolder(ready.FOLDER)
-    assert list(fits) == ["en_core_web_lg", "en_core_web_md"]
-    assert sum(fits.path(name).stat().st_size for name in fits) < 12e6
-    assert not any(each.settings["spelling"] for each in fits.values())
+    assert sum(fits.path(name).stat().st_size for name in fits) < 25e6
+    spelled = [name for name in fits if fits[name].settings["spelling"]]
+    assert spelled == ["de_core_news_lg_spelling", "en_core_web_lg_spelling"]
+    for name in spelled:
+        both, context = fits[name], fits[name.removesuffix("_spelling")]
+        assert both.space == context.space
+        assert both.calibration and context.calibration
+        assert all((both.weights[key] == array).all() for key, array in context.weights.items())
+
+
+def pretend_to_be(model, words, monkeypatch, **fits):
+    """A space of random vectors that gets a model's ready fits."""
+    vectors = np.random.default_rng(0).normal(size=(words, 300))
+    space = space_of({f"w{row}": vector for row, vector in enumerate(vectors)})
+    fingerprint = FitFolder(ready.FOLDER)[model].space
+    monkeypatch.setattr(ready, "fingerprint_first_rows", lambda _: fingerprint)
+    return fsldep.Space.of(ready.with_ready_fit(replace(space, fits=fits)))
+
+
+@pytest.mark.parametrize(
+    ("words", "default"), [(25_000, "dep_alacarte_spelling"), (24_999, "dep_alacarte")]
+)
+def test_the_speller_is_the_default_wherever_it_can_be_loaded(words, default, monkeypatch):
+    space = pretend_to_be("en_core_web_lg", words, monkeypatch)
+    result = space.infer("wug", Sentence(["w7", "wug"], [1, 1], ["det", "root"]))
+    assert (result.method, result.status) == (default, "ok")
+
+
+@pytest.mark.parametrize(
+    ("priority", "default"), [(0, "dep_alacarte"), (LOST, "dep_alacarte_spelling")]
+)
+def test_a_users_own_fit_stays_the_default_unless_it_lost(priority, default, monkeypatch):
+    own = FitFolder(ready.FOLDER)["en_core_web_md"]._replace(origin="", priority=priority)
+    space = pretend_to_be("en_core_web_lg", 25_000, monkeypatch, dep_alacarte=own)
+    assert choose_default_method(space) == default
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "word", "false_friend", "sentence", "near"),
+    [
+        ("en_core_web_lg", "levocardia", "banana", "Doctors diagnosed ___ in the infant.", "cardi"),
+        ("de_core_news_lg", "Mondarzt", "Banane", "Der ___ untersuchte das kranke Kind.", "rzt"),
+    ],
+)
+def test_a_ready_speller_follows_a_real_name_and_not_a_false_one(
+    model, word, false_friend, sentence, near
+):
+    if not is_installed(model):
+        pytest.skip(f"{model} is not installed")
+    space = fsldep.load(f"spacy:{model}")
+    assert sum(near in other for other, _ in space.infer(word, sentence).neighbours()) >= 3
+    context = unit(space.infer(false_friend, sentence, "dep_alacarte").vector)
+    alone, both = (unit(space.infer(false_friend, given).vector) for given in ([], sentence))
+    assert both @ context > 0.85 > both @ alone
 
 
 @pytest.mark.slow

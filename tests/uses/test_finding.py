@@ -11,7 +11,7 @@ from fsldep.analysis.texts import Texts
 from fsldep.core.sentence import Sentence
 from fsldep.evaluation.benchmarks import Split
 from fsldep.parsing.spacy_parser import SpacyParser
-from fsldep.uses.finding import Finder, Use, find_uses
+from fsldep.uses.finding import Finder, Use, disguise_use, find_uses
 from fsldep.uses.parsing import mark_uses
 
 SPACE = fsldep.Space.of(space_of({"pecked": [1, 0], "seeds": [0, 1], "other": [1, 1]}))
@@ -102,3 +102,12 @@ def test_only_the_sentences_that_a_phrase_spans_are_joined():
     parses = [Sentence(text.split(), [0, 0], ["root", "dep"]) for text in ("a b", "c d", "e f")]
     marked = mark_uses(parses, [Use("a b c d e f", 6, 9)], "d e")
     assert [each.words for each in marked] == [["c", "d e", "f"]]
+
+
+@pytest.mark.parametrize(
+    ("form", "language", "shown"),
+    [("Essen", "de", "Blicket"), ("essen", "de", "blicket"), ("Paris", "en", "blicket")],
+)
+def test_the_made_up_word_keeps_the_capital_of_a_german_noun(form, language, shown):
+    (disguised,) = disguise_use(Use(f"a {form} b", 2, 7), language)
+    assert disguised.text == f"a {shown} b"

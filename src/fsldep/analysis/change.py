@@ -16,6 +16,7 @@ from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.formula import UntestableError
 from fsldep.analysis.periods import find_periods
 from fsldep.analysis.regression import LEVEL, Regression
+from fsldep.analysis.senses import describe_senses
 from fsldep.analysis.settings import ChangeOptions
 from fsldep.analysis.study import (
     Study,
@@ -28,6 +29,7 @@ from fsldep.analysis.study import (
 )
 from fsldep.analysis.table import TableSource, TextTable
 from fsldep.analysis.texts import Concordance, list_distinct_words
+from fsldep.core.vocabulary import CAPITALISED_NOUNS
 from fsldep.errors import FsldepError
 from fsldep.evaluation.change import measure_period_distances
 from fsldep.space import VectorSpace, unit
@@ -36,7 +38,7 @@ log = logging.getLogger(__name__)
 
 MIN_TEXTS = 3  # in a period
 COLUMNS = ["word", "shift", "low", "high", "p", "p_uncorrected", "uses", "clusters", "change"]
-_DESCRIBED = 100  # the first words of the ranking, whose periods are described in words
+_DESCRIBED = 100  # the first words of the ranking, whose periods and senses are described
 _NAMED = 20  # words in the finding
 
 _USES_IN_PERIOD, _USES_IN_ALL = 1000, 10_000  # at most, in the sample that measures styles
@@ -55,12 +57,14 @@ def change(
     listed = list_distinct_words(listed)
     table = TextTable(source, [str(by)], options)
     column, values, names, periods = find_periods(table, str(by), options["bin"])
-    study = Study(space, table, {column: values}, options, "dep_additive")
+    study = Study(space, table, {column: values}, options)
     if not listed and not study.texts.marked:
         min_count = options["min_count"]
         listed = [*study.texts.frequent(space.vocabulary, min_count)]
         if not listed:
             raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
+        if space.language in CAPITALISED_NOUNS:
+            listed = [each.title() if study.texts.is_capitalised(each) else each for each in listed]
     return _rank_words(study, study.find_uses(listed), names, periods, options["max_uses"])
 
 
@@ -96,11 +100,7 @@ def _rank_words(
             f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
             "change may be one that all words share."
         )
-    groups = [
-        {"word": row["word"]} | each | {"differs": bool(row["p"] < LEVEL)}
-        for row in rows[:_DESCRIBED]
-        for each in _describe_periods(study, row["kept"], row["centred"], names, periods)
-    ]
+    groups, senses = _describe_words(study, rows[:_DESCRIBED], names, periods)
     return study.conclude(
         rows,
         COLUMNS,
@@ -108,6 +108,7 @@ def _rank_words(
         warnings,
         _describe_sampling(names, samples, rows),
         groups=groups,
+        senses=senses,
         courses={row["word"]: {names[p]: d for p, d in row["course"].items()} for row in rows},
         periods=names,
         skipped=skipped,
@@ -308,9 +309,17 @@ def _state_finding(rows: list[dict[str, Any]]) -> str:
     return f"The use of {len(changed):,} of {len(rows):,} word(s) changes: {named}."
 
 
-def _describe_periods(
-    study: Study, uses: Concordance, vectors: np.ndarray, names: list[str], periods: np.ndarray
-) -> list[dict[str, Any]]:
-    own = periods[uses.rows]
-    groups = {names[period]: own == period for period in np.unique(own)}
-    return describe_groups(study, uses, vectors, groups, np.ones(len(vectors)))
+def _describe_words(
+    study: Study, rows: list[dict[str, Any]], names: list[str], periods: np.ndarray
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """Describe some words' periods, and their senses."""
+    groups, senses = [], []
+    for row in rows:
+        uses, vectors = row["kept"], row["centred"]
+        own = periods[uses.rows]
+        marks = {names[period]: own == period for period in np.unique(own)}
+        about = {"word": row["word"], "differs": bool(row["p"] < LEVEL)}
+        weights = np.ones(len(vectors))
+        groups += [about | each for each in describe_groups(study, uses, vectors, marks, weights)]
+        senses += [about | each for each in describe_senses(study, uses, vectors, marks)]
+    return groups, senses

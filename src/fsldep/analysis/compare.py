@@ -34,9 +34,7 @@ from fsldep.analysis.study import (
 )
 from fsldep.analysis.table import TableSource, TextTable
 from fsldep.analysis.texts import ALL_TEXT, Concordance, list_distinct_words
-from fsldep.fewshot.registry import choose_default_method
 from fsldep.space import VectorSpace
-from fsldep.space.fits import LOST, read_priorities
 
 MIN_USES = 5  # of a tested word
 _MIN_CONTROLS = round(1 / LEVEL) - 1  # with fewer, `p_controls` cannot be a finding
@@ -63,8 +61,7 @@ def compare(
     listed = list_distinct_words(listed)
     table = TextTable(source, list_possible_columns(formula), options)
     model = Model(formula, table)
-    method = _choose_method_for_words(space) if listed else "dep_additive"  # a network needs a slot
-    study = Study(space, table, model.columns, options, method, whole=not listed)
+    study = Study(space, table, model.columns, options, whole=not listed)
     words = study.find_uses(listed)
 
     skipped: dict[str, str] = {}
@@ -94,17 +91,6 @@ def compare(
     return study.conclude(
         rows, COLUMNS, findings, groups=groups, skipped=skipped, formula=model.text
     )
-
-
-def _choose_method_for_words(space: VectorSpace) -> str:
-    """Choose dep_alacarte if the space holds it, as it has the most power in benchmarks/power.py.
-
-    A fit of it that lost to the space's default gives way to that.
-    """
-    priority = read_priorities(space.fits).get("dep_alacarte")
-    if priority is None:
-        return "dep_additive"
-    return choose_default_method(space) if priority == LOST else "dep_alacarte"
 
 
 def _test_word(

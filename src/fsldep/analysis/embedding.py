@@ -29,8 +29,9 @@ from fsldep.fewshot import FewShotMethod, episodes
 from fsldep.parsing.interface import Parser, check_labels, find_parser
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.contexts import Contexts
-from fsldep.uses.finding import MADE_UP_NOUN, REACH, Use, count_reach_characters, disguise_use
+from fsldep.uses.finding import REACH, Use, count_reach_characters, disguise_use
 from fsldep.uses.inflections import drop_part_of_speech
+from fsldep.uses.names import MADE_UP_NOUN
 from fsldep.uses.parsing import parse_texts, parse_uses
 
 _JOB_USES = 2000  # that one worker parses at a time
@@ -86,7 +87,7 @@ class MethodEmbedder:
         reach = self.window or REACH
         if not texts.tokenised:  # the parser would spend most of its time on other sentences
             uses = [_crop_to_sentence(use, count_reach_characters(reach)) for use in uses]
-        disguised = [disguise_use(use, reach) for use in uses]
+        disguised = [disguise_use(use, self.space.language, reach) for use in uses]
         return partial(_parse_disguised, self.parser, disguised, texts.tokenised)
 
 

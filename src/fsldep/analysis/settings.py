@@ -54,9 +54,9 @@ class StudyOptions(TypedDict, total=False):
         Option(
             None,
             "NAME",
-            "The few-shot method for each use's vector. The default is dep_additive. But for "
-            "listed words, compare takes dep_alacarte if the space holds it, or the space's "
-            "default if that fit lost to it.",
+            "The few-shot method for each use's vector. The default is dep_alacarte if the space "
+            "holds it, or the space's default if that fit lost to it. Otherwise, and for whole "
+            "texts, it is dep_additive.",
         ),
     ]
     model: Annotated[

@@ -20,12 +20,14 @@ from fsldep.analysis.texts import Concordance, Texts
 from fsldep.core.locations import check_apart, check_new
 from fsldep.core.settings import Count, Flag, Name, Natural, check_value
 from fsldep.core.text import find_sentence
+from fsldep.core.vocabulary import CAPITALISED_NOUNS
 from fsldep.errors import FsldepError
-from fsldep.fewshot.registry import prepare_method
+from fsldep.fewshot.registry import choose_default_method, prepare_method
 from fsldep.space import VectorSpace, unit
+from fsldep.space.fits import LOST, read_priorities
 from fsldep.space.formats.load import list_space_inputs
 from fsldep.uses.finding import match_wildcard, suggest_inflections
-from fsldep.uses.inflections import CAPITALISED_NOUNS, check_lemmas, drop_part_of_speech, stem
+from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +81,17 @@ def check_options(
     return cast(_Options, options)
 
 
+def _choose_method_for_words(space: VectorSpace) -> str:
+    """Choose dep_alacarte if the space holds it, as it has the most power in benchmarks/power.py.
+
+    A fit of it that lost to the space's default gives way to that.
+    """
+    priority = read_priorities(space.fits).get("dep_alacarte")
+    if priority is None:
+        return "dep_additive"
+    return choose_default_method(space) if priority == LOST else "dep_alacarte"
+
+
 class Study:
     """A table's texts, with how their uses are embedded and which of them are independent.
 
@@ -92,7 +105,6 @@ class Study:
         table: TextTable,
         covariates: dict[str, pd.Series],
         options: StudyOptions,
-        default_method: str,
         *,
         whole: bool = False,
     ) -> None:
@@ -115,7 +127,9 @@ class Study:
         window = options["window"]
         if options["matrix"] is None:
             model = options["model"]
-            chosen = options["method"] or (None if model else default_method)
+            # A network needs a slot, which a whole text does not have.
+            default = "dep_additive" if whole else _choose_method_for_words(space)
+            chosen = options["method"] or (None if model else default)
             method = prepare_method(space, chosen, model)
             self.embed = MethodEmbedder(space, method, window, options["workers"])
         else:

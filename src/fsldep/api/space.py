@@ -259,7 +259,8 @@ class Space(VectorSpace):
     ) -> "pd.DataFrame":
         """Rank words by how much their use differs between periods.
 
-        It returns a DataFrame in that order, whose `attrs` are as for `compare`.
+        It returns a DataFrame in that order, whose `attrs` are as for `compare`. They also hold the
+        leading words' `senses`, each with its name, its shares of the periods, and examples.
 
         Args:
             table: A file or a pandas DataFrame, with a column of texts.

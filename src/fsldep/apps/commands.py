@@ -120,6 +120,8 @@ def infer(
         results[0].require_vector()
     elif all(result.vector is None for result in results):
         raise FsldepError("No word got a vector. Their statuses say why.")
+    if not (method or model):
+        _suggest_fit(space, source, limit, parser, allow_pickle)
     if picture:
         results[0].explain().save(picture, overwrite=overwrite)
     if map:
@@ -217,6 +219,26 @@ def harvest(
         _save_map(space, placed, map, overwrite)
     added = len(placed) - known
     print(f"Added {added:,} words ({summary}). The extended space is in {out}", file=sys.stderr)
+    if not (method or model):
+        _suggest_fit(space, source, limit, parser, allow_pickle)
+
+
+def _suggest_fit(
+    space: "Space", source: str, limit: int | None, parser: str | None, allow_pickle: bool
+) -> None:
+    """Tell the user of another tool's vectors with no fit how to get one."""
+    if space.fits or space.corpus:
+        return
+    command = ["fsldep", "fit", source, "CORPUS", "--out", "fitted"]
+    command += ["--limit", str(limit)] if limit else []
+    command += ["--parser", parser] if parser else []
+    command += ["--allow-pickle"] if allow_pickle else []
+    sys.stdout.flush()  # so that this comes last
+    print(
+        "These vectors have no fitted method, which would do far better. With a million tokens "
+        f"of text, run: {shlex.join(command)}",
+        file=sys.stderr,
+    )
 
 
 def _save_map(space: "Space", results: Sequence["Result"], path: Path, overwrite: bool) -> None:

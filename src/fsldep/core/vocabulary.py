@@ -13,6 +13,7 @@ from fsldep.core.text import fold_text, is_alphabetic, to_nfc
 from fsldep.errors import FsldepError
 
 UNKNOWN = -1  # the row of a word that is not in the vocabulary
+CAPITALISED_NOUNS = ("de", "lb")  # the languages in which a capital marks a noun, and not a name
 
 
 def normalise(word: str, lowercase: bool) -> str:

@@ -9,9 +9,9 @@ import numpy as np
 from fsldep.space import unit
 
 
-def compute_period_means(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
-    """Average each period's vectors, as (count, dim). A period with no use gets zeros."""
-    members = (periods == np.arange(count)[:, None]).astype(np.float32)
+def compute_group_means(vectors: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Average the vectors of each group, such as a period, as (count, dim). An empty one gets 0."""
+    members = (groups == np.arange(count)[:, None]).astype(np.float32)
     return members @ vectors / members.sum(1, keepdims=True).clip(1)
 
 
@@ -22,5 +22,5 @@ def centre_periods(vectors: np.ndarray, periods: np.ndarray, centres: np.ndarray
 
 def measure_period_distances(vectors: np.ndarray, periods: np.ndarray, count: int) -> np.ndarray:
     """Give the mean cosine distance between the uses of each two periods, as (count, count)."""
-    means = compute_period_means(vectors, periods, count)
+    means = compute_group_means(vectors, periods, count)
     return 1 - means @ means.T

@@ -6,6 +6,7 @@
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -14,9 +15,10 @@ import numpy as np
 from fsldep.core.sentence import list_directed_labels
 from fsldep.core.settings import Auto, Count, Flag, NonNegative, Positive
 from fsldep.core.vocabulary import UNKNOWN, compute_noise_distribution
+from fsldep.errors import FsldepError
 from fsldep.fewshot.arrays import Array, NumpyArrays
 from fsldep.fewshot.base import FewShotMethod, with_settings
-from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace
+from fsldep.space import CONTEXT_VECTORS, MATRICES, VectorSpace, unit
 from fsldep.space.whitening import Whitening
 from fsldep.uses.contexts import NO_SLOT, Contexts
 
@@ -28,6 +30,8 @@ _AUTO: dict[bool, dict[str, Any]] = {
     False: {"negatives": 0.75, "max_path": 3},
     True: {"negatives": 1, "max_path": 100},
 }
+_COMMON = 50_000  # the words whose covariance `whiten_sum` takes
+_WORDS_PER_DIMENSION = 20  # fewer give too poor an estimate of it for `auto`
 
 
 def compute_window_weights(distances: np.ndarray, window: int | None) -> np.ndarray:
@@ -63,6 +67,27 @@ def compute_means_of_others(vectors: np.ndarray, own_rows: np.ndarray) -> np.nda
     return compute_noise_means(vectors, np.ones(len(vectors)), distinct)[index]
 
 
+@lru_cache(maxsize=2)
+def _compute_sum_whitening(space: VectorSpace, half: int) -> np.ndarray:
+    """Compute C^(-1/2), for the unit vectors of the even or of the odd ones of the common words."""
+    rows = np.argsort(-space.vocabulary.counts, kind="stable")[:_COMMON]
+    vectors = unit(space.vectors[rows[rows % 2 == half]])
+    whitening = Whitening.fit(vectors, np.ones(len(vectors)), 1) if len(vectors) else None
+    return whitening.matrix if whitening else np.eye(vectors.shape[1], dtype=np.float32)
+
+
+def whiten_sums(space: VectorSpace, sums: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Shrink some sums along the directions that all words share, which say little about any one.
+
+    A target's own vector is not read: one in an even row gets the covariance of the odd rows.
+    """
+    halves = (targets + 1) % 2  # UNKNOWN gets 0
+    whitened = np.empty_like(sums)
+    for half in np.unique(halves).tolist():
+        whitened[halves == half] = sums[halves == half] @ _compute_sum_whitening(space, half)
+    return whitened
+
+
 @with_settings
 class Additive(FewShotMethod):
     """Eq. 6 and 7: v_t is the sum of s(c) r(c) (v_c - k mean) over the context words c.
@@ -76,6 +101,9 @@ class Additive(FewShotMethod):
         negatives: k in Eq. 7. `auto` is 1 for whitened vectors, and 0.75 for others.
         vectors: The table that is summed, and among which the result lies. `both` concatenates
             the target and the context vectors.
+        whiten_sum: Whether the sum is multiplied by C^(-1/2), where C is the covariance of the
+            common words' unit vectors. `auto` does that for another tool's vectors, whose own table
+            must stay as it is, if they have enough words.
         pooling: `mean` divides by the total weight, which changes only the vector's length.
     """
 
@@ -86,12 +114,15 @@ class Additive(FewShotMethod):
     window: Count | None = None
     negatives: NonNegative | Auto = "auto"
     vectors: Literal["target", "context", "both"] = "target"
+    whiten_sum: Flag | Auto = "auto"
     pooling: Literal["sum", "mean"] = "sum"
 
     def __post_init__(self) -> None:
         self._check_fields()
         if self.vectors != "target":
             self.needs |= {CONTEXT_VECTORS}
+            if self.whiten_sum is True:
+                raise FsldepError(f"fewshot.{self.name}.whiten_sum needs vectors=target.")
 
     def to(self, device: object) -> Self:
         from fsldep.fewshot.tensors import TorchArrays  # only now, as it imports PyTorch
@@ -116,7 +147,11 @@ class Additive(FewShotMethod):
         return space.whitening
 
     def choose_settings(self, space: VectorSpace) -> dict[str, Any]:
+        words, dim = space.vectors.shape
+        is_large = min(words, _COMMON) >= _WORDS_PER_DIMENSION * dim
+        is_imported = not space.corpus and not space.whitening and self.vectors == "target"
         chosen = _AUTO[self.find_whitening(space) is not None]
+        chosen = chosen | {"whiten_sum": is_imported and is_large}
         return {key: value for key, value in chosen.items() if getattr(self, key, None) == "auto"}
 
     def read_setting(self, name: str, space: VectorSpace) -> Any:
@@ -140,7 +175,10 @@ class Additive(FewShotMethod):
         if whitening := self.find_whitening(space):  # whose centring took one mean away already
             shifts += (negatives - 1) * whitening.offset
         totals = np.bincount(contexts.sentence, weights, len(contexts)).astype(np.float32)
-        return np.column_stack([self.sum_sentences(space, contexts, weights, shifts), totals])
+        sums = self.sum_sentences(space, contexts, weights, shifts)
+        if self.read_setting("whiten_sum", space):
+            sums = whiten_sums(space, sums, contexts.targets)
+        return np.column_stack([sums, totals])
 
     def sum_sentences(
         self, space: VectorSpace, contexts: Contexts, weights: np.ndarray, shifts: np.ndarray

@@ -6,6 +6,7 @@ The results are a DataFrame, whose `attrs` hold the findings, the design and the
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -30,8 +31,11 @@ _LISTED_ROWS = 200
 _DRAWN_COMPARISONS = 12
 _DRAWN_WORDS = 40  # in a figure of intervals
 _DRAWN_COURSES = 10
+_DRAWN_SENSES = 20  # words whose senses get a figure
 
 _GREY, _BLUE, _RED = "0.6", "C0", "C3"
+
+Sense = dict[str, Any]  # as `describe_senses` gives it
 
 
 def print_study(results: pd.DataFrame) -> None:
@@ -55,16 +59,41 @@ def print_study(results: pd.DataFrame) -> None:
 
     groups = [group for group in about["groups"] if group["differs"]]
     words = list(dict.fromkeys(group["word"] for group in groups))[:_PRINTED_WORDS]
-    for group in groups:
-        if group["word"] in words:
+    senses = _collect_senses(results)
+    for word in words:
+        for group in (each for each in groups if each["word"] == word):
             name = " ".join(filter(None, [group.get("column"), group["group"]]))
             print_lines(
                 "",
-                f"{group['word']}, {name} ({group['uses']:,} uses)",
+                f"{word}, {name} ({group['uses']:,} uses)",
                 f"  nearest: {', '.join(group['nearest'])}",
                 f"  separating: {', '.join(group['separating'])}",
                 f"  typical: {group['typical'][0]}",
             )
+        if word in senses:
+            _print_senses(word, senses[word])
+
+
+def _collect_senses(results: pd.DataFrame) -> dict[str, list[Sense]]:
+    """Gather the senses by word. Only `change` finds any."""
+    by_word: dict[str, list[Sense]] = {}
+    for sense in results.attrs.get("senses", ()):
+        by_word.setdefault(sense["word"], []).append(sense)
+    return by_word
+
+
+def _print_senses(word: str, senses: list[Sense]) -> None:
+    if len(senses) == 1:
+        print_lines("", f"The uses of {word} do not fall into separate senses.")
+        return
+    for sense in senses:
+        shares = "; ".join(f"{share:.0%} in {period}" for period, share in sense["shares"].items())
+        print_lines(
+            "",
+            f"{word}, sense {sense['group']}: {sense['name']} ({sense['uses']:,} uses)",
+            f"  shares: {shares}",
+            f"  typical: {sense['typical'][0]}",
+        )
 
 
 def _print_rows(rows: pd.DataFrame) -> None:
@@ -95,9 +124,13 @@ def write_page(results: pd.DataFrame, path: Path, level: float) -> None:
         figures = [_draw_shifts(results, level)]
         if len(about["periods"]) > 2:
             figures.append(_draw_courses(results))
+    senses = _collect_senses(results)
+    drawn = [word for word, own in senses.items() if len(own) > 1][:_DRAWN_SENSES]
     page = render(
         "study.html",
         **about,
+        senses_by_word=senses,
+        sense_figures={word: render_svg(_draw_senses(senses[word])) for word in drawn},
         title=title,
         figures=[render_svg(figure) for figure in figures],
         table=_keep_readable_columns(results),
@@ -148,11 +181,34 @@ def _draw_courses(results: pd.DataFrame) -> Figure:
         course = results.attrs["courses"][word]
         places = [periods.index(period) for period in course]
         lines += axes.plot(places, list(course.values()), marker="o")
-    ticks = [format_cell(period)[:30] for period in periods]
-    axes.set_xticks(range(len(periods)), ticks, parse_math=False, rotation=45)
     axes.set(ylabel="Shift from the word's first period")
-    names = [format_cell(word)[:30] for word in words]
-    legend = figure.legend(lines, names, loc="outside right upper", frameon=False)
+    _label_periods_and_series(figure, periods, lines, words)
+    return figure
+
+
+def _draw_senses(senses: list[Sense]) -> Figure:
+    """Draw a bar for each period, which is divided by the shares of a word's senses."""
+    periods = [*senses[0]["shares"]]
+    figure = Figure(figsize=(8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    bars, bottom = [], np.zeros(len(periods))
+    for sense in senses:
+        percentages = 100 * np.array([*sense["shares"].values()])
+        bars.append(axes.bar(range(len(periods)), percentages, bottom=bottom))
+        bottom += percentages
+    axes.set(ylabel="Share of the period's uses (%)", ylim=(0, 100))
+    names = [f"{sense['group']}: {sense['name']}" for sense in senses]
+    _label_periods_and_series(figure, periods, bars[::-1], names[::-1])  # as they are stacked
+    return figure
+
+
+def _label_periods_and_series(
+    figure: Figure, periods: Sequence[str], series: Sequence[Any], names: Sequence[str]
+) -> None:
+    """Write the periods under a figure's axes, and a legend beside them, all as plain text."""
+    ticks = [format_cell(period)[:30] for period in periods]
+    figure.axes[0].set_xticks(range(len(periods)), ticks, parse_math=False, rotation=45)
+    labels = [format_cell(name)[:45] for name in names]
+    legend = figure.legend(series, labels, loc="outside right upper", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)
-    return figure

@@ -41,7 +41,7 @@ from fsldep.runtime.settings import EvaluateSettings
 from fsldep.runtime.trainer import convert_lightning_errors, make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.formats.load import open_space
-from fsldep.space.ready import is_ready
+from fsldep.space.ready import NAME, SPELLING_NAME, has_ready_speller, is_ready
 
 log = logging.getLogger(__name__)
 
@@ -198,7 +198,10 @@ class Evaluation:
         saved, name = FitFolder(self.folder.path), method.name
         if name not in saved or not self._has_fit(self.space.with_fit(name, saved[name]), method):
             return {}
-        return {each: saved[each] for each in (name + EARLIER, name) if each in saved}
+        fits = {each: saved[each] for each in (name + EARLIER, name) if each in saved}
+        if name == NAME and has_ready_speller(saved):  # which was put on top of that fit
+            fits[SPELLING_NAME] = saved[SPELLING_NAME]
+        return fits
 
     def _has_fit(self, space: VectorSpace, method: LearnedMethod) -> bool:
         """Whether the space holds this fit, and fitted it on the user's corpus if one is named."""

@@ -6,7 +6,7 @@ checkpoints and saves the fit. `fsldep fit` and `Space.fit` call it through `fit
 
 import hashlib
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ from typing import TypeVar
 import numpy as np
 from lightning import Trainer
 
+from fsldep.core.sentence import Sentence
 from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import add_parses
@@ -30,6 +31,7 @@ from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.fitting.examples import mark_reserved
 from fsldep.fewshot.fitting.fit import MIN_TARGETS, fit
 from fsldep.fewshot.learned import DependencyALaCarte, LearnedMethod
+from fsldep.fewshot.learned.dep_alacarte import SPELLER_SETTINGS
 from fsldep.fewshot.registry import (
     EARLIER,
     can_be_default,
@@ -49,7 +51,7 @@ from fsldep.runtime.settings import EvaluateSettings, TrainSettings
 from fsldep.runtime.trainer import make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
 from fsldep.space.fits import LOST, read_priorities
-from fsldep.space.ready import is_ready
+from fsldep.space.ready import NAME, ORIGIN, SPELLING_NAME, has_ready_speller, is_ready
 
 log = logging.getLogger(__name__)
 
@@ -111,10 +113,11 @@ def fit_and_select(
     Returns:
         The fits to add to the space, by name and in the order in which to save them. The new one
         has the method's name. If it lost to a default of that name, that one is there too, as
-        NAME_earlier.
+        NAME_earlier. If it won and the default had the ready speller, there is a fit with both.
     """
     top_priority = max([0, *read_priorities(space.fits).values()]) + 1
     usable = _without_unusable_fits(space)
+    usable, spelling = _set_ready_speller_aside(usable, method)
     default = choose_default_method(usable)
 
     can_hold_out = resumed is None or may_hold_out_words(resumed.identity)
@@ -154,9 +157,8 @@ def fit_and_select(
         checkpoint=resumed.path if resumed else None,
         start=start,
     )
-    after = usable.with_fit(method.name, fitted)
+    after, examples = usable.with_fit(method.name, fitted), heldout.by_word()
     if heldout.words:
-        examples = heldout.by_word()
         if can_hold_out and space.corpus not in store.fingerprints:  # so the vectors never saw it
             examples |= sample_sentences(store, space.vocabulary, heldout.words, MAX_SENTENCES)
         fitted = fitted._replace(calibration=calibrate(after, method, examples).to_list())
@@ -164,16 +166,58 @@ def fit_and_select(
     won, reason = _compare_with_default(method, after, default, usable, heldout)
     if won:
         log.info(f"The new {method.name} becomes the default method, as {reason}.")
-        return {method.name: fitted._replace(priority=top_priority)}
+        fits = {method.name: fitted._replace(priority=top_priority)}
+        if spelling:
+            log.info(f"With the ready speller on top, that default is named {SPELLING_NAME}.")
+            spelled = _put_speller_on(after, fitted, spelling, examples, method.device)
+            fits[SPELLING_NAME] = spelled._replace(priority=top_priority + 1)
+        return fits
     fits = {}
     if default == method.name:
         default += EARLIER
-        fits[default] = space.fits[method.name]._replace(priority=top_priority)
+        earlier = space.fits[method.name]
+        fits[default] = earlier if spelling else earlier._replace(priority=top_priority)
     log.info(
         f"The new {method.name} does not become the default method, as {reason}. The default "
-        f"stays as it was, and is named {default}. To use the new fit, ask for {method.name}."
+        f"stays as it was, and is named {SPELLING_NAME if spelling else default}. To use the new "
+        f"fit, ask for {method.name}."
     )
     return fits | {method.name: fitted._replace(priority=LOST)}
+
+
+def _set_ready_speller_aside(
+    space: VectorSpace, method: LearnedMethod
+) -> tuple[VectorSpace, Fit | None]:
+    """Take out the default, if that is the ready speller on top of the fit that `method` replaces.
+
+    The two that read only context are then compared, and the speller goes on top of the winner.
+    """
+    is_below = method.name == NAME and method.kind == NAME and not method.spelling
+    is_default = choose_default_method(space) == SPELLING_NAME
+    if not (is_below and is_default and has_ready_speller(space.fits)):
+        return space, None
+    others = {name: space.fits[name] for name in space.fits if name != SPELLING_NAME}
+    return replace(space, fits=others), space.fits[SPELLING_NAME]
+
+
+def _put_speller_on(
+    space: VectorSpace,
+    context: Fit,
+    spelling: Fit,
+    examples: Mapping[str, Sequence[Sentence]],
+    device: str,
+) -> Fit:
+    """Join a fit that reads only context with another fit's speller, and calibrate the whole."""
+    joined = context._replace(
+        settings=context.settings | {key: spelling.settings[key] for key in SPELLER_SETTINGS},
+        weights=context.weights
+        | {name: array for name, array in spelling.weights.items() if name.startswith("speller.")},
+        targets=np.union1d(context.targets, spelling.targets),
+        origin=f"your fit, with the speller of {ORIGIN}",
+    )
+    space = space.with_fit(SPELLING_NAME, joined)
+    method = find_method(SPELLING_NAME, space).to(device)
+    return joined._replace(calibration=calibrate(space, method, examples).to_list())
 
 
 def fit_within_run(

@@ -27,7 +27,7 @@ from fsldep.runtime.loggers import log_space
 from fsldep.runtime.settings import EvaluateSettings, ScoringSettings, TrainSettings
 from fsldep.space import VectorSpace, load
 from fsldep.space.ready import is_ready
-from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.names import MADE_UP_NOUN
 from fsldep.uses.requests import Request
 
 log = logging.getLogger(__name__)

@@ -189,7 +189,8 @@ def register_defaults() -> None:
         *(models.KernelModel, models.SkipGram, models.DependencySkipGram),
         *(models.DependencyMatrix, models.Joint),
         *(pkgutil.resolve_name(path) for path in METHODS.values()),
-        *(benchmarks.Definitions, benchmarks.WordPairs, benchmarks.WordUsageGraphs),
+        *(benchmarks.Definitions, benchmarks.HeldoutWords),
+        *(benchmarks.WordPairs, benchmarks.WordUsageGraphs),
         *(Schedule, DataSettings, TrainSettings, EvaluateSettings, ParserSettings),
     ]
     for each in classes:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from fsldep.core.files import make_fingerprint
 from fsldep.core.sentence import Sentences
 from fsldep.core.settings import Count, check_value
-from fsldep.core.vocabulary import UNKNOWN, Vocabulary, normalise
+from fsldep.core.vocabulary import CAPITALISED_NOUNS, UNKNOWN, Vocabulary, normalise
 from fsldep.corpus.training import Heldout
 from fsldep.errors import FsldepError
 from fsldep.space.fits import Correction, Fit, FitFolder
@@ -31,6 +31,8 @@ _SAMPLED_WORDS = 4000  # over which the cosines' mean and spread are taken
 # Some neighbours are dropped as stop words or as other letter cases of one word. So a search asks
 # for this many times as many as are wanted, and for some more.
 _SEARCH_FACTOR, _SEARCH_MARGIN = 4, 50
+# A German word is taken for a misspelt noun if it is so many times commoner with a capital.
+_NOUN_RATIO = 4
 
 Neighbours = list[tuple[str, float]]  # words with their cosines, the nearest first
 
@@ -219,10 +221,20 @@ class VectorSpace:
         kept = []
         for word, cosine in self._name_rows(found):
             key = normalise(word, True)
-            if key not in seen and (stop_words or not self.vocabulary.is_stop(key)):
+            if key in seen or self._is_miscased_noun(word):
+                continue
+            if stop_words or not self.vocabulary.is_stop(key):
                 seen.add(key)
                 kept.append((word, cosine))
         return kept
+
+    def _is_miscased_noun(self, word: str) -> bool:
+        """Whether a word is a noun without its due capital, as "hausarzt" is but not "essen"."""
+        if self.language not in CAPITALISED_NOUNS:
+            return False
+        own, noun = self.vocabulary.ids([word, word.title()])
+        counts = self.vocabulary.counts
+        return bool(noun != UNKNOWN and counts[noun] >= _NOUN_RATIO * counts[own])
 
     def _name_rows(self, found: Nearest) -> Neighbours:
         words = [self.words[row] for row in found.rows.tolist()]

@@ -10,8 +10,9 @@ from scipy.sparse import csr_array
 
 from fsldep.core.sentence import Sentence, Sentences, find_tree_paths, intern
 from fsldep.core.vocabulary import UNKNOWN, Vocabulary, is_punctuation
-from fsldep.uses.finding import MADE_UP_NOUN, match_wildcard
+from fsldep.uses.finding import match_wildcard
 from fsldep.uses.inflections import stem
+from fsldep.uses.names import MADE_UP_NOUN
 
 NO_SLOT = -1  # both distances, in a sentence that lacks its target
 SLOT_TOKEN = "___"

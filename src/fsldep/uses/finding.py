@@ -17,10 +17,10 @@ import regex
 from fsldep.core.text import UNSPACED, fold_text
 from fsldep.core.vocabulary import is_punctuation
 from fsldep.uses.inflections import choose_letter_case, stem
+from fsldep.uses.names import spell_made_up_word
 
 # What stands for the word in a sentence. spaCy's tokenizer puts spaces between the underscores.
 SLOT = regex.compile("_{3,}|_(?: _){2,}")
-MADE_UP_NOUN = "blicket"  # it tells a parser nothing about the word that it stands for
 REACH = 40  # the words on each side of a use that `crop_use` keeps by default
 _LONG_WORD = 15  # characters; few stretches of text have more for each word
 
@@ -187,9 +187,9 @@ def count_reach_characters(reach: int) -> int:
     return _LONG_WORD * max(reach, REACH)
 
 
-def disguise_use(use: Use, reach: int = REACH) -> list[Use]:
+def disguise_use(use: Use, language: str, reach: int = REACH) -> list[Use]:
     """Crop a use and put a made-up word in its place, so that nothing reads its spelling."""
-    return respell_uses([crop_use(use, reach)], MADE_UP_NOUN)
+    return respell_uses([crop_use(use, reach)], spell_made_up_word(use.form, language))
 
 
 def describe_bad_use(text: object, start: object, end: object) -> str:

@@ -3,13 +3,12 @@
 import re
 from functools import lru_cache
 
-from fsldep.core.vocabulary import normalise
+from fsldep.core.vocabulary import CAPITALISED_NOUNS, normalise
 from fsldep.errors import FsldepError
 
 # As in "daxes", "wuches" and "wugs", but not in "glass", "virus" or "basis".
 _PLURAL_ENDING = re.compile(r"(?<=[sxz])es$|(?<=[cs]h)es$|(?<![sui])s$")
 _SHORTEST_PLURAL = 4  # letters
-CAPITALISED_NOUNS = ("de", "lb")  # the languages in which a capital marks a noun, and not a name
 
 
 @lru_cache

@@ -14,7 +14,8 @@ from fsldep.evaluation.statistics import Scores
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace
-from fsldep.uses.finding import MADE_UP_NOUN, Finder, Use, find_uses, respell_uses
+from fsldep.uses.finding import SLOT, Finder, Use, find_uses, respell_uses
+from fsldep.uses.names import MADE_UP_NOUN, spell_made_up_word
 from fsldep.uses.parsing import parse_uses_once
 
 
@@ -49,9 +50,11 @@ class Split:
             sentences = [_check_length(fold_text(sentence)) for sentence in sentences]
         finders = {word: Finder([word], tokenised=tokenised) for word in set(targets)}
         shown = [MADE_UP_NOUN] * len(targets) if self.disguise else targets
-        texts = []
-        for sentence, target, word in zip(sentences, targets, shown, strict=True):
+        language, texts = self.parser.language(), []
+        for sentence, target in zip(sentences, targets, strict=True):
             uses = find_uses(sentence, finders[target])
+            written = next((use.form for use in uses if not SLOT.fullmatch(use.form)), target)
+            word = spell_made_up_word(written, language) if self.disguise else target
             spelling = f" {word} " if tokenised else word  # a slot may stick to a token there
             uses = respell_uses(uses, spelling, only_slots=not self.disguise)
             texts.append(uses or [Use(sentence, 0, 0)])

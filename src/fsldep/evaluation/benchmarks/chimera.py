@@ -14,7 +14,7 @@ from fsldep.evaluation.predictions import DetailedScores, Predictions
 from fsldep.evaluation.statistics import Scores, cosines, estimate_mean, spearman
 from fsldep.fewshot import FewShotMethod, episodes
 from fsldep.space import VectorSpace
-from fsldep.uses.finding import MADE_UP_NOUN
+from fsldep.uses.names import MADE_UP_NOUN
 
 LENGTHS = (2, 4, 6)  # the sentences in a trial
 

@@ -11,13 +11,14 @@ from fsldep.corpus.formats.rows import Layout
 from fsldep.corpus.tables import read_table
 from fsldep.errors import FsldepError
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
-from fsldep.evaluation.change import centre_periods, compute_period_means, measure_period_distances
+from fsldep.evaluation.change import centre_periods, compute_group_means, measure_period_distances
 from fsldep.evaluation.statistics import Scores, estimate_spearman
 from fsldep.fewshot import FewShotMethod
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.contexts import Contexts
-from fsldep.uses.finding import MADE_UP_NOUN, Use, disguise_use
+from fsldep.uses.finding import Use, disguise_use
 from fsldep.uses.inflections import drop_part_of_speech
+from fsldep.uses.names import MADE_UP_NOUN
 from fsldep.uses.parsing import parse_uses_once
 
 _GRADE_FILES = ("change.csv", "stats/opt/stats_groupings.csv", "stats/stats_groupings.csv")
@@ -85,7 +86,7 @@ class WordUsageGraphs(Benchmark):
     def load(self, split: Split) -> Scores:
         words, periods, uses = zip(*self.uses, strict=True)
         self.words, self.periods = np.array(words), np.array(periods)
-        texts = [disguise_use(use) for use in uses]
+        texts = [disguise_use(use, "en") for use in uses]
         parses = parse_uses_once(self.name, split.parser, texts, [MADE_UP_NOUN] * len(texts))
         targets = [drop_part_of_speech(word) for word in words]
         self._contexts = Contexts.build_disguised(parses, targets, split.vocabulary, "en")
@@ -96,7 +97,7 @@ class WordUsageGraphs(Benchmark):
         vectors = unit(method.decode(codes, [""] * len(codes)))
         known = vectors.any(1)
         words, periods, vectors = self.words[known], self.periods[known], vectors[known]
-        vectors = centre_periods(vectors, periods, compute_period_means(vectors, periods, 2))
+        vectors = centre_periods(vectors, periods, compute_group_means(vectors, periods, 2))
         if len(names := np.unique(words)) < 2:
             return {}
         found = [

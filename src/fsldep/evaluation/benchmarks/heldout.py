@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fsldep.core.settings import Flag, check_value
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.training import SENTENCES_PER_WORD, Heldout
 from fsldep.evaluation.benchmarks.base import Benchmark, Split
@@ -29,16 +30,26 @@ class HeldoutWords(Benchmark):
     """Scores the ranks of the held-out words, of which every second is for development.
 
     All of a word's sentences count at each size: four episodes of one, two of two, and one of four.
+
+    Args:
+        reparse: Whether the sentences are parsed again as other benchmarks' are, with a made-up
+            word in the slot. The corpus's own parses saw the word.
     """
 
     name, has_dev = "heldout", True
     contexts: Contexts
+
+    def __init__(self, *, reparse: Flag = False) -> None:
+        self.reparse = check_value("benchmark.heldout.reparse", reparse, Flag)
 
     def targets(self) -> Iterable[str]:
         return ()  # the corpus has them, and they are always reserved
 
     def load(self, split: Split) -> Scores:
         self.contexts, sentences = _build_contexts(split.heldout, split.vocabulary)
+        if self.reparse and split.heldout.words:
+            texts = [" ".join(sentence.words) for sentence in split.heldout.sentences]
+            self.contexts = split.contexts(self.name, texts, self.contexts.names, tokenised=True)
         self.sentences = sentences[1::2] if split.dev else sentences[::2]
         if not (split.heldout.words or split.dev):
             log.warning(

@@ -2,8 +2,6 @@
 
 import copy
 import math
-from collections.abc import Sequence
-from string import ascii_lowercase, digits
 
 import numpy as np
 import torch
@@ -13,6 +11,7 @@ from torch.utils.data import Dataset
 from fsldep.fewshot.fitting.examples import Pool, TargetSentences
 from fsldep.fewshot.learned.method import Episodes, Network, attach_extras
 from fsldep.space import VectorSpace
+from fsldep.uses.names import make_up_name
 
 _NEGATIVES = 1024  # other targets, which all the words of a batch share
 _UNSPELLED = 0.1  # the share of words whose spelling is withheld
@@ -91,25 +90,4 @@ class EpisodeBatches(Dataset[Episodes]):
         if draw <= _UNSPELLED:
             return ""
         renamed = draw > 1 - self.examples.schedule.renaming
-        return _make_up_name(self.words, random) if renamed else self.words[row]
-
-
-def _make_up_name(words: Sequence[str], random: np.random.Generator) -> str:
-    """Invent a name that says nothing, from which a method learns when to ignore a spelling."""
-
-    def draw_text(symbols: str, shortest: int, longest: int) -> str:
-        picks = random.integers(len(symbols), size=random.integers(shortest, longest + 1))
-        return "".join(symbols[pick] for pick in picks)
-
-    first, second = (words[index] for index in random.integers(len(words), size=2))
-    match random.integers(4):
-        case 0:  # random letters
-            return draw_text(ascii_lowercase, 3, 10)
-        case 1:  # random letters of the language's own script
-            return draw_text(first + second, 3, 10)
-        case 2:  # a code, such as "col2a1"
-            start = first[: random.integers(2, 5)] if random.integers(2) else draw_text(first, 2, 4)
-            number = draw_text("-", 0, 1) + draw_text(digits, 1, 2)
-            return start + number + draw_text(second + digits, 0, 2)
-    # A blend of two words, as brand names are.
-    return first[: random.integers(1, 4)] + second[-random.integers(2, 5) :]
+        return make_up_name(self.words, random) if renamed else self.words[row]

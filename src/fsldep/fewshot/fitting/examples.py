@@ -15,7 +15,8 @@ from fsldep.fewshot import Contexts
 from fsldep.fewshot.learned.method import LearnedMethod, Schedule
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.space import VectorSpace
-from fsldep.uses.finding import MADE_UP_NOUN, Use
+from fsldep.uses.finding import Use
+from fsldep.uses.names import MADE_UP_NOUN, spell_made_up_word
 from fsldep.uses.parsing import parse_uses_once
 
 log = logging.getLogger(__name__)
@@ -231,7 +232,9 @@ class Pool:
         starts = np.append(0, kept.cumsum())[given.starts]
         shown = []
         for word, style, is_slot in zip(tokens["word"], styles[kept], slots[kept], strict=True):
-            token = MADE_UP_NOUN if is_slot else given.words[word]
+            token = given.words[word]
+            if is_slot:
+                token = spell_made_up_word(token, space.language)
             if style != _AS_WRITTEN:
                 token = token.lower()
             shown.append("_".join(token.split()) or "_")  # a space would split the token

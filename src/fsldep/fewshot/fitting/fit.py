@@ -84,7 +84,8 @@ def fit(
         loaders: The number of loader processes. None suits the device.
         workers: Where the pool is parsed, and the store if it lacks parses that the method reads.
         checkpoint: One that this very fit wrote, to resume from.
-        start: Another fit, whose weights this one starts from.
+        start: Another fit, whose weights this one starts from. If it lacks a part of the network,
+            such as the speller, then only that part is fitted.
     """
     if trainer.world_size > 1:
         raise FsldepError("A method is fitted on one device. Give its Trainer devices=1.")
@@ -103,11 +104,10 @@ def fit(
     torch.manual_seed(seed)
     labels = start.labels if start else store.labels
     network = method.network(replace(space, labels=labels))
+    network.calibrate(torch.from_numpy(targets).long(), [space.words[row] for row in targets])
     if start:
-        network.load_state_dict({k: torch.from_numpy(w) for k, w in start.weights.items()})
+        _start_from(network, start)
         targets = np.union1d(targets, start.targets)
-    else:
-        network.calibrate(torch.from_numpy(targets).long(), [space.words[row] for row in targets])
     learner: LightningModule
     if isinstance(method, ALaCarte):
         assert isinstance(network, MeanContext)
@@ -138,6 +138,14 @@ def fit(
         weights=weights,
         corpus=store.fingerprint,
     )
+
+
+def _start_from(network: Network, start: Fit) -> None:
+    """Load another fit's weights, and freeze them if they are only a part of the network's."""
+    weights = {name: torch.from_numpy(array) for name, array in start.weights.items()}
+    if network.load_state_dict(weights, strict=False).missing_keys:
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad_(name not in weights)
 
 
 def _make_loader(

@@ -135,7 +135,9 @@ class PathPooling(Network):
         )
         self.speller = None
         if settings.spelling:
-            self.speller = Speller(space.vocabulary, dim, wary=settings.wary)
+            self.speller = Speller(
+                space.vocabulary, dim, wary=settings.wary, endings=settings.endings
+            )
 
     def calibrate(self, rows: Tensor, words: Sequence[str]) -> None:
         self.centre.copy_(normalize(self.vectors[rows]).mean(0))
@@ -190,13 +192,18 @@ class PathPooling(Network):
     ) -> Tensor:
         """Combine the vector from the sentences with what the word's spelling says.
 
+        In fitting, the sentences' vectors come first as episodes of their own, and learn from those
+        alone. Otherwise they would learn to lean on a spelling, which many names do not have.
+
         With many sentences the speller all but drops the spelling. That finds the word's own
         vector best, but its relatives' vectors are better trained, and agree more with people's
         ratings. So after fitting, `anchor` adds back a spelling as far as it has moved the vector.
         """
         relatives = normalize(lookup(self.vectors, forms.relatives), dim=-1) - self.centre
         spelling = forms, relatives, self.log_counts[forms.relatives]
-        both = speller(context, uncertainty, *spelling)
+        both = speller(context.detach(), uncertainty, *spelling)
+        if self.training and context.requires_grad:
+            return torch.cat([context, both], 1)
         if self.training or not self.anchor:
             return both
         alone = speller(torch.zeros_like(context), torch.ones_like(uncertainty), *spelling)
@@ -234,6 +241,7 @@ class PathPooling(Network):
         return scores.masked_fill((words == 0)[:, None], MASKED_LOGIT)
 
 
+SPELLER_SETTINGS = ("spelling", "wary", "endings", "anchor")  # those that only the speller reads
 SCHEDULE = Schedule(epochs=4, count_power=0.83, subject_boost=7.8, arc_noise=0.18, word_dropout=0.2)
 
 
@@ -245,6 +253,7 @@ class DependencyALaCarte(LearnedMethod):
         parse: Whether it reads the tree. Otherwise it has only the order of the words.
         spelling: Whether it also reads the target's letters. It then works with no sentence too.
         wary: Whether spelling gets a gate, which learns when the letters say nothing.
+        endings: Whether the words that end as the target does are among its relatives.
         anchor: How much of a trusted spelling is kept, however many sentences there are.
         width: It reads this many words of a sentence, the nearest in the text or in the tree.
         hidden: The size of a word's state.
@@ -262,6 +271,7 @@ class DependencyALaCarte(LearnedMethod):
     parse: Flag = True
     spelling: Flag = False
     wary: Flag = False
+    endings: Flag = False
     anchor: NonNegative = 0
     width: Count = 28
     hidden: Count = 48
@@ -296,5 +306,5 @@ class SpellingALaCarte(DependencyALaCarte):
     name: str = "dep_alacarte_spelling"
     spelling: Flag = True
     wary: Flag = True
-    anchor: NonNegative = 1
-    fit: ScheduleOrChanges = replace(SCHEDULE, renaming=0.2)
+    endings: Flag = True
+    fit: ScheduleOrChanges = replace(SCHEDULE, renaming=0.3)

@@ -33,6 +33,7 @@ from fsldep.fewshot.learned.tokens import Tokens, take_nearest_tokens
 from fsldep.space import Fit, VectorSpace
 from fsldep.space.fits import make_damaged_fit_error, make_not_fitted_error, suggest_fit_command
 from fsldep.uses.contexts import Contexts
+from fsldep.uses.names import MADE_UP_NOUN
 
 # Sentences or episodes that a network gets at once. A CPU's work should stay in its cache.
 _CPU_CHUNK, _GPU_CHUNK = 256, 4096
@@ -277,6 +278,8 @@ class LearnedMethod(FewShotMethod):
         assert self._loaded is not None, "encode comes first"
         space, network = self._loaded
         spellings = [space.vocabulary.normalise(word) for word in words] or [""] * len(sums)
+        # Our own stand-in for a word says nothing, though in German it looks like a verb.
+        spellings = ["" if word.lower() == MADE_UP_NOUN else word for word in spellings]
         vectors = np.empty((len(sums), network.dim), np.float32)
         for start in range(0, len(sums), self._chunk):
             part = slice(start, start + self._chunk)

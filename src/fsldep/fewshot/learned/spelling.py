@@ -1,14 +1,11 @@
 """Read a word's meaning from its spelling, in two ways.
 
-One is its character n-grams. The other is its *relatives*: known words that share a stem with it,
-as "friendly" and "friend" do with "unfriendliness".
+One is its character n-grams. The other is its relatives, which `relatives.py` finds.
 """
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from zlib import crc32
 
 import numpy as np
 import torch
@@ -16,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, gelu, normalize
 
 from fsldep.core.vocabulary import Vocabulary
+from fsldep.fewshot.learned.relatives import CACHED_WORDS, TRAIT_VALUES, Relatives, hash_text
 
 _NGRAM_SIZES = (3, 4, 5)
 _NGRAM_LETTERS = 40  # of a word; the rest give no n-grams
@@ -23,12 +21,6 @@ _MAX_NGRAMS = 50_000
 _MIN_WORDS = 3  # a rarer n-gram would only memorise the words that it is in
 _NO_HASH = 2**33  # above any real one
 _NGRAM_GAIN = 8  # scales a mean of many embeddings, which would otherwise learn too slowly
-
-_RELATIVES = 12  # that are kept for a word
-_MIN_STEM, _MAX_STEM = 3, 30  # letters; a stem also begins within the word's first _MAX_STEM
-_SCAN = 6  # the words that are tried on each side of a stem's place in the alphabet
-_TRAITS, _TRAIT_VALUES = 7, 4096  # how many `_list_traits` gives, and the range of their hashes
-_CACHED = 2**16  # words
 
 _HIDDEN, _HEADS, _NGRAM_DIM = 64, 3, 48  # the sizes of the speller's layers
 _RELATIVE_FEATURES = 5  # that `Speller._read_relatives` computes for each relative
@@ -38,17 +30,12 @@ _TRUST_GAIN = 3  # scales the logits of the trust in a spelling, so that they le
 _MAX_LOGIT = 20  # so that its exponential cannot overflow
 
 
-def _hash_text(text: str) -> int:
-    """Hash a text alike in every process, which `hash` does not."""
-    return crc32(text.encode(errors="replace"))
-
-
-@lru_cache(maxsize=_CACHED)
+@lru_cache(maxsize=CACHED_WORDS)
 def _hash_word(word: str) -> np.ndarray:
     """Give the sorted hashes of a word's distinct n-grams. They begin at 1, as 0 is padding."""
     marked = f"<{word[:_NGRAM_LETTERS].lower()}>"
     ngrams = {marked[i : i + n] for n in _NGRAM_SIZES for i in range(len(marked) - n + 1)}
-    return np.array(sorted(1 + _hash_text(ngram) for ngram in ngrams), np.int64)
+    return np.array(sorted(1 + hash_text(ngram) for ngram in ngrams), np.int64)
 
 
 def hash_ngrams(words: Sequence[str]) -> Tensor:
@@ -93,82 +80,13 @@ class Ngrams(nn.Module):
         return self.out(_NGRAM_GAIN * means), known.any(1)
 
 
-class Relatives:
-    """Finds the known words that begin with some stretch of a word, which is their stem.
-
-    A relative never has the word's own row.
-    """
-
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.vocabulary = vocabulary
-        # Of several words that differ only in case, the most frequent stays.
-        self.rows = {word.lower(): row for row, word in reversed(list(enumerate(vocabulary.words)))}
-        self.sorted = sorted(self.rows)
-        self._found: dict[str, np.ndarray] = {}
-
-    def find(self, word: str) -> np.ndarray:
-        """List a word's relatives, the most alike first, as (_RELATIVES, 1 + _TRAITS).
-
-        Each has its row in the vocabulary and its traits. Where there are fewer, the rest is -1.
-        """
-        if word not in self._found:
-            if len(self._found) > _CACHED:
-                self._found.clear()
-            self._found[word] = self._search(word.lower(), self.vocabulary.ids([word])[0])
-        return self._found[word]
-
-    def _search(self, word: str, own: int) -> np.ndarray:
-        found: dict[str, tuple[float, int, int]] = {}  # likeness, and the stem's start and length
-        for start in range(min(len(word), _MAX_STEM) - _MIN_STEM + 1):
-            rest = word[start : start + _MAX_STEM]
-            for other in self._list_candidates(rest):
-                if other == word or self.rows[other] == own:
-                    continue
-                stem, limit = _MIN_STEM, min(len(rest), len(other))
-                while stem < limit and rest[stem] == other[stem]:
-                    stem += 1
-                likeness = 2 * stem / (len(word) + len(other))
-                found[other] = max(found.get(other, (0, 0, 0)), (likeness, start, stem))
-        table = np.full((_RELATIVES, 1 + _TRAITS), -1, np.int32)
-        ranked = sorted(found, key=lambda other: (-found[other][0], other))
-        for entry, other in zip(table, ranked, strict=False):
-            entry[:] = self.rows[other], *_list_traits(word, other, *found[other])
-        return table
-
-    def _list_candidates(self, text: str) -> list[str]:
-        """List the words next to a text in the alphabet, and those with which the text begins."""
-        at = bisect_left(self.sorted, text)
-        inside = [text[:end] for end in range(_MIN_STEM, len(text)) if text[:end] in self.rows]
-        beside, stem = self.sorted[max(0, at - _SCAN) : at + _SCAN], text[:_MIN_STEM]
-        return [other for other in beside if other.startswith(stem)] + inside
-
-
-def _list_traits(word: str, other: str, likeness: float, start: int, stem: int) -> list[int]:
-    """Describe how a word differs from a relative, by hashes of categories.
-
-    The categories are the affixes that the word adds and drops, their lengths, the stem's length,
-    and the two words' likeness in twelfths. Long values are too rare to learn, and share one.
-    """
-    prefix, suffix, dropped = word[:start], word[start + stem :], other[stem:]
-    affixes = [affix if len(affix) < 7 else "?" for affix in (prefix, suffix, dropped)]
-    lengths = f"{bool(prefix)} {min(len(suffix), 5)} {min(len(dropped), 5)}"
-    change = "/".join(affixes[1:]) if len(suffix + dropped) < 6 else "?"
-    traits: list[str | int] = [*affixes, change, lengths, min(stem, 12), int(12 * likeness)]
-    return [_hash_trait(kind, trait) for kind, trait in enumerate(traits)]
-
-
-@lru_cache(maxsize=_CACHED)
-def _hash_trait(kind: int, trait: str | int) -> int:
-    return _hash_text(f"{kind} {trait}") % _TRAIT_VALUES
-
-
 class Forms(NamedTuple):
     """Some words' spellings, as the speller reads them."""
 
     ngrams: Tensor  # (words, n-grams)
-    relatives: Tensor  # (words, _RELATIVES) rows; 0 where `related` is false
+    relatives: Tensor  # (words, relatives) rows; 0 where `related` is false
     related: Tensor  # false where the word has fewer relatives, or one is reserved
-    traits: Tensor  # (words, _RELATIVES, _TRAITS)
+    traits: Tensor  # (words, relatives, traits)
     shapes: Tensor  # (words, 3): whether it has a digit, whether it has punctuation, and its length
 
 
@@ -184,11 +102,11 @@ class Speller(nn.Module):
     which sets aside false friends. A `wary` speller also learns when to ignore a spelling.
     """
 
-    def __init__(self, vocabulary: Vocabulary, dim: int, *, wary: bool) -> None:
+    def __init__(self, vocabulary: Vocabulary, dim: int, *, wary: bool, endings: bool) -> None:
         super().__init__()
-        self.index = Relatives(vocabulary)
+        self.index = Relatives(vocabulary, endings=endings)
         self.ngrams = Ngrams(len(vocabulary), _NGRAM_DIM, dim)
-        self.traits = nn.EmbeddingBag(_TRAIT_VALUES, _HIDDEN, mode="sum")
+        self.traits = nn.EmbeddingBag(TRAIT_VALUES, _HIDDEN, mode="sum")
         nn.init.normal_(self.traits.weight, std=0.05)
         self.agreement = nn.Linear(_RELATIVE_FEATURES, _HIDDEN)
         self.weigh = nn.Sequential(

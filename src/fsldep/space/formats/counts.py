@@ -33,7 +33,7 @@ _MIN_CORRELATION = 0.15  # of the rows' order with their words' frequencies
 
 def estimate_counts(keys: list[str], language: str, name: str) -> np.ndarray:
     """Estimate counts from the rows' order if common words come first, and else from wordfreq."""
-    if not (_is_alphabetical(keys) or _is_shuffled(keys, language)):
+    if is_in_frequency_order(keys, language):
         return estimate_counts_by_rank(len(keys))
     counts = estimate_counts_by_frequency(keys, language)
     if max(counts.values(), default=1) > 1:
@@ -45,6 +45,11 @@ def estimate_counts(keys: list[str], language: str, name: str) -> np.ndarray:
             "(--parser), or sort the rows by frequency."
         )
     return np.array([counts.get(key, 1) for key in keys], np.int64)
+
+
+def is_in_frequency_order(keys: Sequence[str], language: str) -> bool:
+    """Whether common words come first, as is taken to be so unless the keys show otherwise."""
+    return not (_is_alphabetical(keys) or _is_shuffled(keys, language))
 
 
 def _is_alphabetical(keys: Sequence[str]) -> bool:

@@ -18,6 +18,8 @@ from fsldep.space import MAX_DIM, VectorSpace
 from fsldep.space.formats.conversion import VectorTable
 from fsldep.space.formats.counts import (
     estimate_counts_by_frequency,
+    estimate_counts_by_rank,
+    is_in_frequency_order,
     look_up_frequencies,
     read_frequencies,
 )
@@ -141,11 +143,11 @@ def convert_pipeline(
     firsts: dict[int, int] = {}  # en_core_web_md stores many of its vectors more than once
     first_of = [firsts.setdefault(hash(vector.tobytes()), row) for row, vector in enumerate(data)]
     rows = {strings[key]: row for key, row in vectors.key2row.items() if key in strings}
-    keys_by_row = defaultdict(list)
-    for key in _sort_by_frequency([key for key in rows if key.strip()], language):
-        keys_by_row[first_of[rows[key]]].append(key)
-    counts = estimate_counts_by_frequency(sorted(rows, key=rows.__getitem__), language)
     is_pruned = len(rows) > _PRUNED * len(data)
+    ordered, counts = _order_and_count_keys(rows, language, is_pruned=is_pruned)
+    keys_by_row = defaultdict(list)
+    for key in filter(str.strip, ordered):
+        keys_by_row[first_of[rows[key]]].append(key)
     owners = {row: key.lower() for key, row in reversed(rows.items())} if is_pruned else {}
     chosen = list(keys_by_row)[:limit]
     for row in chosen if is_pruned else ():
@@ -157,13 +159,22 @@ def convert_pipeline(
     return table.space(model=Path(name).name, parser=parser, language=language)
 
 
-def _sort_by_frequency(keys: list[str], language: str) -> list[str]:
-    """Put the commonest keys first. spaCy's tables have no counts, and need not be in any order."""
-    if language == "en":  # the ready fits know the first rows by their places in this order
+def _order_and_count_keys(
+    rows: dict[str, int], language: str, *, is_pruned: bool
+) -> tuple[list[str], dict[str, int]]:
+    """Put the commonest keys first, and estimate their counts, which spaCy's tables lack.
+
+    A table's own order is kept if it is by frequency, since it tells "Haus" from "haus" where
+    wordfreq cannot. But the English ready fits know rows and counts as wordfreq gives them.
+    """
+    keys, by_row = list(rows), sorted(rows, key=rows.__getitem__)
+    if language == "en":
         listed = read_frequencies(language)
         frequencies = [listed.get(key.lower(), 0.0) for key in keys]
+    elif not is_pruned and is_in_frequency_order(by_row, language):
+        return by_row, dict(zip(by_row, estimate_counts_by_rank(len(keys)).tolist(), strict=True))
     else:
         frequencies = look_up_frequencies(keys, language)
     has_capital = np.array([key != key.lower() for key in keys])
     order = np.lexsort([has_capital, np.negative(frequencies)])
-    return [keys[index] for index in order.tolist()]
+    return [keys[index] for index in order.tolist()], estimate_counts_by_frequency(by_row, language)

@@ -142,7 +142,11 @@ def _open_pipeline(name: str, limit: int | None) -> VectorSpace:
         nlp = model.pipeline()
         return libraries.convert_pipeline(nlp, map_strings(nlp), model.name, limit)
 
-    return open_copy(files, [model.identity(), limit], [model.identity(), stamps, limit], convert)
+    settings: list[object] = [model.identity(), limit]
+    old_key: list[object] = [model.identity(), stamps, limit]
+    if model.language() == "en":
+        return open_copy(files, settings, old_key, convert)
+    return open_copy(files, [*settings, "own order"], old_key, convert, reordered=True)
 
 
 def choose_reader(

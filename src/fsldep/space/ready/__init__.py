@@ -1,16 +1,18 @@
-"""The fits that come with fsldep, for spaCy's English vectors. scripts/ready_fits.py makes them."""
+"""The fits that come with fsldep, for spaCy's vectors. scripts/ready_fits.py makes them."""
 
 from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fsldep.space.fits import FitFolder
+from fsldep.space.fits import LOST, Fit, FitFolder, read_priorities
 from fsldep.space.vector_space import VectorSpace, fingerprint_vectors
 
 FOLDER = Path(__file__).parent
-NAME = "dep_alacarte"
+NAME, SPELLING_NAME = "dep_alacarte", "dep_alacarte_spelling"
 ORIGIN = "the fit that comes with fsldep"
 _FIRST_ROWS = 2001  # a network tells these rows apart, and knows the others only by their vectors
+_SPELLER_WORDS = 25_000  # with fewer, a network has no room for a ready speller's n-grams
 
 
 def fingerprint_first_rows(space: VectorSpace) -> str:
@@ -19,16 +21,26 @@ def fingerprint_first_rows(space: VectorSpace) -> str:
 
 
 def with_ready_fit(space: VectorSpace) -> VectorSpace:
-    """Add the ready fit for a space's vectors, if there is one. Its own fits take precedence."""
+    """Add the ready fits for a space's vectors, if there are any. Its own fits take precedence."""
     fingerprint = fingerprint_first_rows(space)
+    ready: dict[str, Fit] = {}
     for fitted in FitFolder(FOLDER).values():
         if fitted.space == fingerprint:
+            name = SPELLING_NAME if fitted.settings["spelling"] else NAME
             targets = fitted.targets[fitted.targets < len(space.words)]
-            ready = {NAME: fitted._replace(space=space.fingerprint, targets=targets)}
-            return replace(space, fits=ChainMap(space.fits, ready))  # type: ignore[arg-type]
-    return space
+            ready[name] = fitted._replace(space=space.fingerprint, targets=targets)
+    if len(space.words) < _SPELLER_WORDS:
+        ready.pop(SPELLING_NAME, None)
+    if SPELLING_NAME in ready and read_priorities(space.fits).get(NAME, LOST) != LOST:
+        ready[SPELLING_NAME] = ready[SPELLING_NAME]._replace(priority=LOST)
+    return replace(space, fits=ChainMap(space.fits, ready)) if ready else space  # type: ignore[arg-type]
 
 
 def is_ready(space: VectorSpace, name: str) -> bool:
     """Whether the space's fit of a method is one that comes with fsldep."""
     return name in space.fits and space.fits[name].origin == ORIGIN
+
+
+def has_ready_speller(fits: Mapping[str, Fit]) -> bool:
+    """Whether the fit that reads spelling has the speller that comes with fsldep."""
+    return SPELLING_NAME in fits and ORIGIN in fits[SPELLING_NAME].origin

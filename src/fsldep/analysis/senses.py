@@ -1,0 +1,98 @@
+"""Group a word's uses into senses, and give each sense's share of each period.
+
+A *sense* here is a group of uses whose vectors have little in common with the other groups'. It may
+also be a topic or a fixed phrase. The periods play no part in finding the groups.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from fsldep.analysis.study import Study, describe_groups
+from fsldep.analysis.texts import Concordance
+from fsldep.evaluation.change import compute_group_means
+
+_FIRST_GROUPS = 10  # which are then merged
+_LINKED = 1000  # uses from which those start, since Ward's method takes quadratic time
+_MIN_USES, _MIN_SHARE = 8, 0.05  # of a sense
+# Two groups are one sense if the cosines between them reach this share of those within them. It was
+# chosen on every second word of DWUG EN.
+_ALIKE = 0.25
+_ROUNDS = 20  # of k-means
+_NAME_WORDS = 3
+
+
+def find_senses(vectors: np.ndarray) -> np.ndarray:
+    """Number each use's sense from 0, the largest first. The vectors are centred, with length 1.
+
+    Ward's method and k-means cut the uses into small groups. The two most alike are merged until no
+    two are alike, and any that is too small joins the one most like it.
+    """
+    least = max(_MIN_USES, _MIN_SHARE * len(vectors))
+    count = min(_FIRST_GROUPS, int(len(vectors) / least))
+    if count < 2:
+        return np.zeros(len(vectors), int)
+    sample = vectors[:: len(vectors) // _LINKED + 1]
+    groups = _renumber(fcluster(linkage(sample, "ward"), count, "maxclust"))
+    for _ in range(_ROUNDS):
+        groups = _assign_to_nearest(vectors, _compute_means(sample, groups))
+        sample = vectors
+    while groups.max() > 0:
+        likeness, sizes = _measure_likeness(vectors, groups), np.bincount(groups)
+        if likeness.max() >= _ALIKE:
+            merged = likeness.max(1).argmax()
+        elif sizes.min() < least:
+            merged = sizes.argmin()
+        else:
+            break
+        groups = _renumber(np.where(groups == merged, likeness[merged].argmax(), groups))
+    return groups
+
+
+def _renumber(groups: np.ndarray) -> np.ndarray:
+    """Number the groups from 0, the largest first."""
+    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.argsort(np.argsort(-sizes, kind="stable"))[places]
+
+
+def _compute_means(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return compute_group_means(vectors, groups, groups.max() + 1)
+
+
+def _assign_to_nearest(vectors: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return _renumber((vectors @ means.T - (means**2).sum(1) / 2).argmax(1))
+
+
+def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Divide the mean cosine between each two groups by the geometric mean of those within them."""
+    means, sizes = _compute_means(vectors, groups), np.bincount(groups)
+    between = means @ means.T
+    within = ((sizes * between.diagonal() - 1) / (sizes - 1).clip(1)).clip(
+        1e-3
+    )  # no use with itself
+    likeness = between / np.sqrt(np.outer(within, within))
+    np.fill_diagonal(likeness, -np.inf)
+    return likeness
+
+
+def describe_senses(
+    study: Study, uses: Concordance, vectors: np.ndarray, periods: Mapping[str, np.ndarray]
+) -> list[dict[str, Any]]:
+    """Find a word's senses, and describe each as `describe_groups` does. `periods` marks the uses.
+
+    A sense also gets a `name` from its nearest words, its `shares` of the periods' uses, and the
+    `rows` of its own, counting from 1.
+    """
+    senses = find_senses(vectors)
+    groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
+    described = describe_groups(study, uses, vectors, groups, np.ones(len(vectors)))
+    taken: set[str] = set()
+    for sense, own in zip(described, groups.values(), strict=True):
+        words = [word for word in sense["nearest"] if word not in taken] or sense["nearest"]
+        taken.update(words[:_NAME_WORDS])
+        sense["name"] = ", ".join(words[:_NAME_WORDS])
+        sense["shares"] = {name: float(own[here].mean()) for name, here in periods.items()}
+        sense["rows"] = (uses.rows[own] + 1).tolist()
+    return described

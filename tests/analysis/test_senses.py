@@ -1,0 +1,80 @@
+"""The senses that `change` finds among a word's uses, and their shares of the periods."""
+
+import random
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import command
+from test_compare import ANIMALS, FRUIT, VEHICLES, Page, said, topics
+
+import fsldep
+from fsldep.analysis.senses import find_senses
+from fsldep.space import unit
+
+
+def draw_uses(sizes, seed=0):
+    """Noisy uses of some senses, whose cosines within one sense are about 0.2."""
+    random = np.random.default_rng(seed)
+    senses = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    return unit(5 * np.eye(100)[senses] + random.normal(size=(len(senses), 100))), senses
+
+
+@pytest.mark.parametrize("sizes", [[100, 60], [90, 50, 20], [1500, 900]])
+def test_planted_senses_are_found_with_the_largest_first(sizes):
+    vectors, senses = draw_uses(sizes)
+    found = find_senses(vectors)
+    assert found.max() == len(sizes) - 1
+    assert np.mean(found == senses) > 0.9
+
+
+@pytest.mark.parametrize("sizes", [[1], [6], [16], [40], [400], [190, 4], [7, 7]], ids=str)
+def test_noise_and_a_few_strays_make_no_further_sense(sizes):
+    assert not any(find_senses(draw_uses(sizes, seed)[0]).any() for seed in range(5))
+
+
+@pytest.fixture(scope="module")
+def letters():
+    """A wug is an animal at first, and later mostly a vehicle. A dax is always a fruit."""
+    rng = random.Random(0)
+    uses = [("early", ANIMALS, "wug")] * 20 + [("<b>$x^$", ANIMALS, "wug")] * 5
+    uses += [("<b>$x^$", VEHICLES, "wug")] * 15
+    for wave in ("early", "<b>$x^$"):
+        uses += [(wave, FRUIT, "dax")] * 20 + [(wave, topic, "fep") for topic in range(3, 6)] * 7
+    return pd.DataFrame({"wave": wave, "text": said(rng, *use)} for wave, *use in uses)
+
+
+def test_change_gives_each_senses_name_shares_and_rows(runs, letters):
+    found = fsldep.load(runs["skipgram"]).change(letters, ["wug", "dax"], by="wave")
+    animal, vehicle, fruit = found.attrs["senses"]
+    assert [each["word"] for each in (animal, vehicle, fruit)] == ["wug", "wug", "dax"]
+    assert [topics(each["name"].split(", ")) for each in (animal, vehicle)] == [{0}, {1}]
+    assert vehicle["shares"] == {"early": 0, "<b>$x^$": 0.75}
+    assert animal["shares"] == {"early": 1, "<b>$x^$": 0.25}
+    assert vehicle["rows"] == [*range(26, 41)]
+    assert vehicle["quotations"][0]["row"] in vehicle["rows"]
+
+
+def test_the_command_prints_and_draws_the_senses(runs, letters, tmp_path, capsys):
+    letters.to_csv(table := tmp_path / "letters.csv")
+    options = ["--words", "wug", "dax", "--by", "wave", "--report", tmp_path / "r.html"]
+    command("change", runs["skipgram"], table, *options)
+    shown, page = capsys.readouterr().out, Page(tmp_path / "r.html")
+    assert "wug, sense 2: " in shown
+    assert all("0% in early; 75% in <b>$x^$" in each for each in (shown, page.text))
+    assert page.text.count("Share of the period's uses") == 1
+    assert page.text.count("do not fall into separate senses") == 1
+    assert "b" not in page.tags
+
+
+def test_german_nouns_are_ranked_with_their_capitals(runs, letters):
+    space = replace(fsldep.load(runs["skipgram"]), language="de")
+    table = letters.assign(text=letters.text.str.replace("wug", "Wug"))
+    assert {"Wug", "dax"} <= {*space.change(table, by="wave", min_count=40).word}
+
+
+def test_change_takes_the_network_where_the_space_holds_it(learned_run, letters):
+    space = fsldep.load(learned_run)
+    space = space.with_fit("dep_alacarte", space.fits["dep_alacarte"]._replace(priority=0))
+    assert space.change(letters, ["wug"], by="wave").attrs["method"] == "dep_alacarte"
