@@ -231,6 +231,8 @@ _ADDED_LATER = [
     ("wary", False),
     ("anchor", 0),
     ("near_rivals", 0),
+    ("endings", False),
+    ("whiten_sum", False),
 ]
 
 

@@ -65,7 +65,7 @@ def test_a_users_own_fit_stays_the_default_unless_it_lost(priority, default, mon
 @pytest.mark.parametrize(
     ("model", "word", "false_friend", "sentence", "near"),
     [
-        ("en_core_web_lg", "levocardia", "banana", "Doctors diagnosed ___ in the infant.", "cardi"),
+        ("en_core_web_lg", "zorvastatin", "banana", "The doctor prescribed ___ to her.", "statin"),
         ("de_core_news_lg", "Mondarzt", "Banane", "Der ___ untersuchte das kranke Kind.", "rzt"),
     ],
 )

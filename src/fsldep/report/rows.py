@@ -47,6 +47,7 @@ class ReportRow:
     tier: Tier
     vocabulary: str  # rows that share this were scored on the same items
     disguised: bool | None  # whether the parser got a made-up word, if that is known
+    reparsed: bool  # whether that goes for held-out words too, which else have the corpus's parses
     folders: list[Path]  # a run for each seed
     spaces: frozenset[str]  # the fingerprints of the backgrounds
     scores: Scores  # means over each background's seeds and then over those, with bare keys
@@ -239,7 +240,7 @@ def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> 
         _average_runs([seed.scores for seed in own], [setup, space])
         for space, own in by_space.items()
     ]
-    ranks = [np.empty(0)]
+    settings, ranks = json.loads(setup.settings), [np.empty(0)]
     for seed in seeds:
         median = seed.scores.get("dn/median_rank")
         if isinstance(median, Estimate) and median.items is not None:
@@ -250,7 +251,8 @@ def _pool_seeds(setup: _Setup, seeds: list[_Seed], tier: Tier, variant: str) -> 
         variant=variant,
         tier=tier,
         vocabulary=setup.vocabulary,
-        disguised=json.loads(setup.settings).get("evaluation.disguise"),
+        disguised=settings.get("evaluation.disguise"),
+        reparsed=settings.get("benchmark.heldout.reparse", False),
         folders=[seed.folder for own in by_space.values() for seed in own],
         spaces=frozenset(by_space),
         scores=_average_runs(means, by_space),

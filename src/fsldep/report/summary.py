@@ -94,8 +94,8 @@ def _tabulate_scores(
 
 
 def _describe_slot(row: ReportRow) -> str:
-    """Say what the parser saw in a target's place. Held-out words keep the corpus's own parses."""
-    if all(key.startswith("heldout/") for key in row.scores):
+    """Say what the parser saw in a target's place."""
+    if not row.reparsed and all(key.startswith("heldout/") for key in row.scores):
         return _IN_THE_SLOT[False]
     return _IN_THE_SLOT[row.disguised]
 

@@ -126,6 +126,7 @@ def list_standard_benchmarks(settings: ScoringSettings) -> dict[str, dict[str, A
         "dev_sentences": settings.crw_dev_sentences,
         "draws": settings.crw_draws,
     }
+    nodes["heldout"]["reparse"] = False
     return nodes
 
 
