@@ -83,7 +83,10 @@ def main(run: str) -> None:
         if source == run:
             examples, third = space.heldout.by_word(), "dm_additive"
         else:
-            examples, third = choose_examples(space, store, space.fits[ready.NAME]), ready.NAME
+            examples, third = (
+                choose_examples(space, store, space.fits[ready.CONTEXT_NAME]),
+                ready.CONTEXT_NAME,
+            )
         for method in (find_method(name, space) for name in ["dep_additive", "substitutes", third]):
             outcomes = try_method(space, method, examples)
             pooled.setdefault(classify_method(method), []).append(outcomes)

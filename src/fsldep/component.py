@@ -71,13 +71,13 @@ class Component:
         """The space that `source` names, or else the pipeline's vectors, opened on first use."""
         from fsldep.api import Space, load
         from fsldep.space.formats.libraries import convert_pipeline
-        from fsldep.space.ready import with_ready_fit
+        from fsldep.space.ready import with_ready_fits
 
         if self.source:
             return load(self.source)
         name = "{lang}_{name}".format_map(self.nlp.meta)
         return Space.of(
-            with_ready_fit(convert_pipeline(self.nlp, self.nlp.vocab.strings, name, None))
+            with_ready_fits(convert_pipeline(self.nlp, self.nlp.vocab.strings, name, None))
         )
 
     def __call__(self, doc: Doc) -> Doc:

@@ -257,27 +257,36 @@ def list_unlisted_report(folder: Path) -> set[str]:
 # Converted vectors in the cache, to which no pointer file leads
 
 
-def find_earlier_copy(
-    unclaimed: list[Path], stamp_key: list[object], *, reordered: bool
-) -> Path | None:
+def find_earlier_copy(unclaimed: list[Path], stamp_key: list[object]) -> Path | None:
     """Find an earlier release's copy of a vector file, which was named by the file's stamp.
 
     Args:
         unclaimed: The copies in the cache to which no pointer file leads.
         stamp_key: The file's stamp, and the settings of its conversion.
-        reordered: Whether a new copy would have its rows in another order.
     """
     by_name = {path.name: path for path in unclaimed}
-    first, later = (by_name.get(cache_key(key)) for key in (stamp_key, [*stamp_key, "counts 2"]))
-    for outdated in [first, later] if reordered else [first]:
-        if outdated and _has_fits(outdated):  # whose weights go with its rows and its counts
-            log.info(
-                "Using an earlier release's copy, for its fits. A new one would have better "
-                "counts, so delete %s once you can do without them.",
-                outdated,
-            )
-            return outdated
-    return None if reordered else later
+    first = by_name.get(cache_key(stamp_key))
+    if first and _has_fits(first):  # whose weights go with the counts that it estimated
+        log.info(
+            "Using an earlier release's copy, for its fits. A new one would have better counts, "
+            "so delete %s once you can do without them.",
+            first,
+        )
+        return first
+    return by_name.get(cache_key([*stamp_key, "counts 2"]))
+
+
+def point_out_earlier_order(copy: Path | None, stamp_key: list[object], language: str) -> None:
+    """Say so if a pipeline's copy has an earlier release's order of rows, which English still has.
+
+    Such a copy stays in use, since fits and unfinished runs know the vectors in that order.
+    """
+    if language != "en" and copy and copy.name == cache_key([*stamp_key, "counts 2"]):
+        log.warning(
+            "This is an earlier release's copy of the vectors, which gets no ready fit and has "
+            "poorer counts. Delete %s unless a fit or an unfinished run of yours needs it.",
+            copy,
+        )
 
 
 def take_over_earlier_fits(copy: Path, unclaimed: list[Path]) -> None:

@@ -62,10 +62,12 @@ def test_the_command_prints_and_draws_the_senses(runs, letters, tmp_path, capsys
     command("change", runs["skipgram"], table, *options)
     shown, page = capsys.readouterr().out, Page(tmp_path / "r.html")
     assert "wug, sense 2: " in shown
-    assert all("0% in early; 75% in <b>$x^$" in each for each in (shown, page.text))
+    assert all("0% (0) in early; 75% (15) in <b>$x^$" in each for each in (shown, page.text))
     assert page.text.count("Share of the period's uses") == 1
-    assert page.text.count("do not fall into separate senses") == 1
+    assert page.text.count("No separate senses of dax were found") == 1
     assert "b" not in page.tags
+    command("change", runs["skipgram"], table, *options, "--overwrite", "--max-uses", 7)
+    assert "too few uses of wug to tell senses apart" in Page(tmp_path / "r.html").text
 
 
 def test_german_nouns_are_ranked_with_their_capitals(runs, letters):

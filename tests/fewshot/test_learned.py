@@ -125,6 +125,8 @@ def test_relatives_by_ending_come_after_those_by_stem_with_the_longest_ending_fi
     assert (found[: len(plain)] == plain).all()
     by_ending = [words[row] for row in found[len(plain) :, 0] if row >= 0]
     assert by_ending == ["myocardia", "tachycardia", "lardia", "concordia"]
+    codes = Relatives(Vocabulary(["211.9"], np.ones(1), False, frozenset()), endings=True)
+    assert (codes.find("e11.9") == -1).all()
 
 
 @pytest.fixture

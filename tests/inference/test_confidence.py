@@ -19,6 +19,7 @@ from fsldep.inference.calibration import TrialMaker, calibrate, fit_logistic, ma
 from fsldep.inference.confidence import KnownWords
 from fsldep.inference.evidence import ContentWords, measure_evidence
 from fsldep.inference.harvest import _match_counts
+from fsldep.space import unit
 
 pytestmark = pytest.mark.slow
 
@@ -227,19 +228,15 @@ def test_a_fit_has_its_own_calibration_unless_that_is_for_other_features(learned
     assert own != general == released
 
 
-def test_most_known_words_are_tried_under_made_up_names():
-    """Or else a method that reads spelling would be trusted too far on names and codes."""
-    space = space_of({f"w{at}": [1, at] for at in range(200)})
-    trials = [
-        calibration.WordTrial(word, [Sentence([word, "w0"], [0, 0], ["root", "dep"])])
-        for word in space.words
-    ]
-    shown = []
-
-    class Spy(Additive):
-        def decode(self, sums, words=()):
-            shown.append(words)
-            return super().decode(sums, words)
-
-    assert calibration.infer_trials(space, Spy(), trials).words == space.words
-    assert np.mean(np.array(shown[0]) != space.words) == pytest.approx(0.7, abs=0.1)
+def test_a_spelling_changes_the_vector_but_neither_the_confidence_nor_its_trials(learned_run):
+    space, method = fsldep.load(learned_run), "dep_alacarte_spelling"
+    sentence = Sentence(["furry", "horses", "chases", "cat"], [1, 2, 2, 2], ["dep"] * 4)
+    spelled, unspelled = (
+        space.infer(word, sentence._replace(words=["furry", word, "chases", "cat"]), method)
+        for word in ("horses", "blicket")
+    )
+    assert spelled.vector != pytest.approx(unspelled.vector, abs=1e-3)
+    assert 0 < spelled.confidence == pytest.approx(unspelled.confidence)
+    trials = [calibration.WordTrial("horses", [sentence])]
+    (vector,) = calibration.infer_trials(space, prepare_method(space, method), trials).vectors
+    assert unit(vector) == pytest.approx(unit(unspelled.vector), abs=1e-5)

@@ -61,3 +61,16 @@ def test_harvest_sorts_by_confidence_and_can_cut_there(space, tmp_path, capsys):
     assert fsldep.load(tmp_path / "out").words[len(space.words) :] == list(found)[:2]
     assert "2 below --min-confidence" in capsys.readouterr().err
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_listed_word_that_the_corpus_lacks_gets_no_vector_from_its_spelling(
+    learned_run, tmp_path
+):
+    space, method = fsldep.load(learned_run), "dep_alacarte_spelling"
+    corpus = write(tmp_path / "text.txt", "The furry wug chases a cat.")
+    assert space.infer("horses", method=method).status == "spelling_only"
+    results = space.harvest(corpus, ["wug", "horses"], method=method)
+    assert [each.status for each in results] == ["ok", "word_not_found"]
+    assert results[1].message == "The corpus does not have the word."
+    (mistyped,) = space.infer_many({"horses": "The hroses chase a cat."}, method)
+    assert mistyped.status == "word_not_found"

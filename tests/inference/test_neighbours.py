@@ -49,11 +49,14 @@ def test_two_senses_are_pointed_out(space):
 
 @pytest.mark.parametrize(
     ("language", "expected"),
-    [("de", ["essen", "Hausarzt"]), ("en", ["hausarzt", "essen"])],
+    [("de", ["essen", "gründen", "Hausarzt"]), ("en", ["hausarzt", "essen", "gründen"])],
 )
 def test_a_german_noun_comes_with_its_capital_and_a_verb_without(language, expected):
-    counts = {"hausarzt": 1, "essen": 30, "Hausarzt": 20, "Essen": 60}
-    space = space_of({word: [1, at] for at, word in enumerate(counts)})
+    """The noun "Essen" is near but hardly commoner, and "Gründen" is commoner but far."""
+    counts = {"hausarzt": 1, "essen": 30, "gründen": 2, "Hausarzt": 20, "Essen": 60, "Gründen": 50}
+    space = space_of(
+        {word: [1, 9 if word == "Gründen" else at / 9] for at, word in enumerate(counts)}
+    )
     vocabulary = Vocabulary([*counts], np.array([*counts.values()]), False, frozenset())
     space = dataclasses.replace(space, vocabulary=vocabulary, language=language)
     assert [*dict(space.neighbours([1, 0]))] == expected

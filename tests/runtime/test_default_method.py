@@ -1,5 +1,6 @@
 """Which fit becomes a space's default, and the held-out words that decide it."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -280,22 +281,49 @@ def network(kind=DependencyALaCarte, **schedule):
     return kind(fit={"epochs": 1, "batch_words": 32, "sentences": 4} | schedule)
 
 
-@pytest.mark.parametrize("wins", [True, False])
-def test_the_ready_speller_goes_on_top_of_the_better_context_fit(wins, space, corpus, tmp_path):
-    """The ready fits are weak or strong here, and the new one is the opposite."""
-    weak, strong = {"rate": 1e-9}, {"epochs": 30}
-    spelled = space.fit(corpus, network(SpellingALaCarte, **(weak if wins else strong)))
+def with_ready_speller(space, corpus, **schedule):
+    """The space with a speller and the fit below it, as if they came with fsldep."""
+    spelled = space.fit(corpus, network(SpellingALaCarte, **schedule))
     both = spelled.fits[ready.SPELLING_NAME]._replace(origin=ready.ORIGIN, priority=0)
     context = both._replace(
         settings=both.settings | {"spelling": False},
         weights={key: array for key, array in both.weights.items() if "speller" not in key},
     )
-    before = replace(space, fits={ready.NAME: context, ready.SPELLING_NAME: both})
+    return replace(space, fits={ready.CONTEXT_NAME: context, ready.SPELLING_NAME: both})
+
+
+@pytest.mark.parametrize("wins", [True, False])
+def test_the_ready_speller_goes_on_top_of_the_better_context_fit(wins, space, corpus, tmp_path):
+    weak, strong = {"rate": 1e-9}, {"epochs": 30}
+    before = with_ready_speller(space, corpus, **(weak if wins else strong))
     before.fit(corpus, network(**(strong if wins else weak))).save(tmp_path / "after")
-    after = fsldep.load(tmp_path / "after")
+    after, old = fsldep.load(tmp_path / "after"), before.fits[ready.SPELLING_NAME]
 
     assert after.infer("wug", SENTENCE).method == ready.SPELLING_NAME
-    expected = both.weights | (after.fits[ready.NAME].weights if wins else {})
-    weights = after.fits[ready.SPELLING_NAME].weights
-    assert all((weights[key] == array).all() for key, array in expected.items())
-    assert (after.fits[ready.SPELLING_NAME].calibration != both.calibration) == wins
+    expected = old.weights | (after.fits[ready.CONTEXT_NAME].weights if wins else {})
+    new = after.fits[ready.SPELLING_NAME]
+    assert all((new.weights[key] == array).all() for key, array in expected.items())
+    assert (new.calibration != old.calibration) == wins
+    assert wins or after.fits["dep_alacarte_earlier"].origin == ready.ORIGIN
+
+
+def test_another_method_meets_the_fit_below_the_ready_speller(space, corpus, caplog):
+    after = with_ready_speller(space, corpus, rate=1e-9).fit(corpus, good())
+    assert "(dep_alacarte)" in caplog.text
+    assert choose_default_method(after) == "alacarte"
+
+
+def test_evaluate_saves_the_joined_fit_and_saves_it_again_on_resuming(
+    space, corpus, tmp_path, capsys
+):
+    with_ready_speller(space, corpus, rate=1e-9).save(folder := tmp_path / "space")
+    untouched = shutil.copytree(folder, tmp_path / "untouched")
+    settings = [*quickly("dep_alacarte"), "refit=true"]
+    for further in ([], ["resume=true"]):
+        shutil.copytree(untouched, folder, dirs_exist_ok=True)
+        evaluate(folder, tmp_path / "out", *settings, *further)
+        assert FitFolder(folder)[ready.SPELLING_NAME].origin.startswith("your fit")
+        (tmp_path / "out" / "metrics.json").unlink()  # as if it had been interrupted
+    shown = capsys.readouterr().out
+    assert shown.count("Fitting dep_alacarte on") == 1
+    assert "Delete both files" in shown

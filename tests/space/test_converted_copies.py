@@ -144,9 +144,12 @@ def test_a_pipeline_of_another_language_keeps_its_own_order(german):
     assert (np.diff(vocabulary.counts) < 0).all()
 
 
-@pytest.mark.parametrize("has_fit", [True, False])
-def test_its_released_copy_in_another_order_is_kept_only_for_a_fit(german, has_fit):
+def test_its_released_copy_stays_for_unfinished_runs_until_it_is_deleted(german, caplog):
     folder = leave_released_copy(german, "counts 2", language="de")
-    if not has_fit:
-        shutil.rmtree(folder / "methods")
-    assert (fsldep.load(german).folder == folder) == has_fit
+    shutil.rmtree(folder / "methods")
+    assert fsldep.load(german).folder == folder
+    assert f"Delete {folder}" in caplog.text
+    shutil.rmtree(folder)
+    caplog.clear()
+    assert fsldep.load(german).folder != folder
+    assert "Delete" not in caplog.text

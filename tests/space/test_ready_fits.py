@@ -40,7 +40,7 @@ def pretend_to_be(model, words, monkeypatch, **fits):
     space = space_of({f"w{row}": vector for row, vector in enumerate(vectors)})
     fingerprint = FitFolder(ready.FOLDER)[model].space
     monkeypatch.setattr(ready, "fingerprint_first_rows", lambda _: fingerprint)
-    return fsldep.Space.of(ready.with_ready_fit(replace(space, fits=fits)))
+    return fsldep.Space.of(ready.with_ready_fits(replace(space, fits=fits)))
 
 
 @pytest.mark.parametrize(
@@ -52,13 +52,12 @@ def test_the_speller_is_the_default_wherever_it_can_be_loaded(words, default, mo
     assert (result.method, result.status) == (default, "ok")
 
 
-@pytest.mark.parametrize(
-    ("priority", "default"), [(0, "dep_alacarte"), (LOST, "dep_alacarte_spelling")]
-)
-def test_a_users_own_fit_stays_the_default_unless_it_lost(priority, default, monkeypatch):
+@pytest.mark.parametrize("name", ["dep_alacarte", "dep_alacarte_lm", "form_context"])
+@pytest.mark.parametrize("priority", [0, LOST])
+def test_a_users_own_fit_stays_the_default_unless_it_lost(name, priority, monkeypatch):
     own = FitFolder(ready.FOLDER)["en_core_web_md"]._replace(origin="", priority=priority)
-    space = pretend_to_be("en_core_web_lg", 25_000, monkeypatch, dep_alacarte=own)
-    assert choose_default_method(space) == default
+    space = pretend_to_be("en_core_web_lg", 25_000, monkeypatch, **{name: own})
+    assert choose_default_method(space) == ("dep_alacarte_spelling" if priority == LOST else name)
 
 
 @pytest.mark.slow

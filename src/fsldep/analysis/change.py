@@ -16,7 +16,7 @@ from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.formula import UntestableError
 from fsldep.analysis.periods import find_periods
 from fsldep.analysis.regression import LEVEL, Regression
-from fsldep.analysis.senses import describe_senses
+from fsldep.analysis.senses import SenseDescriber
 from fsldep.analysis.settings import ChangeOptions
 from fsldep.analysis.study import (
     Study,
@@ -313,7 +313,7 @@ def _describe_words(
     study: Study, rows: list[dict[str, Any]], names: list[str], periods: np.ndarray
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Describe some words' periods, and their senses."""
-    groups, senses = [], []
+    groups, senses, describer = [], [], SenseDescriber(study)
     for row in rows:
         uses, vectors = row["kept"], row["centred"]
         own = periods[uses.rows]
@@ -321,5 +321,5 @@ def _describe_words(
         about = {"word": row["word"], "differs": bool(row["p"] < LEVEL)}
         weights = np.ones(len(vectors))
         groups += [about | each for each in describe_groups(study, uses, vectors, marks, weights)]
-        senses += [about | each for each in describe_senses(study, uses, vectors, marks)]
+        senses += [about | each for each in describer.describe(uses, vectors, marks)]
     return groups, senses

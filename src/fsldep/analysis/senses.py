@@ -12,7 +12,10 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from fsldep.analysis.study import Study, describe_groups
 from fsldep.analysis.texts import Concordance
+from fsldep.core.text import is_alphabetic
 from fsldep.evaluation.change import compute_group_means
+from fsldep.space import unit
+from fsldep.uses.inflections import drop_part_of_speech, stem
 
 _FIRST_GROUPS = 10  # which are then merged
 _LINKED = 1000  # uses from which those start, since Ward's method takes quadratic time
@@ -20,8 +23,11 @@ _MIN_USES, _MIN_SHARE = 8, 0.05  # of a sense
 # Two groups are one sense if the cosines between them reach this share of those within them. It was
 # chosen on every second word of DWUG EN.
 _ALIKE = 0.25
+_MIN_COHESION = 1e-3  # the mean cosine within a group counts as at least this
 _ROUNDS = 20  # of k-means
 _NAME_WORDS = 3
+_COMMON = 20_000  # the words that can name a sense; rarer ones are often names or misspellings
+_OWN_WEIGHT = 2  # an example should be plainly of its sense, and not just far from the others
 
 
 def find_senses(vectors: np.ndarray) -> np.ndarray:
@@ -69,30 +75,57 @@ def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Divide the mean cosine between each two groups by the geometric mean of those within them."""
     means, sizes = _compute_means(vectors, groups), np.bincount(groups)
     between = means @ means.T
-    within = ((sizes * between.diagonal() - 1) / (sizes - 1).clip(1)).clip(
-        1e-3
-    )  # no use with itself
+    within = (sizes * between.diagonal() - 1) / (sizes - 1).clip(1)  # without a use's own cosine
+    within = within.clip(_MIN_COHESION)
     likeness = between / np.sqrt(np.outer(within, within))
     np.fill_diagonal(likeness, -np.inf)
     return likeness
 
 
-def describe_senses(
-    study: Study, uses: Concordance, vectors: np.ndarray, periods: Mapping[str, np.ndarray]
-) -> list[dict[str, Any]]:
-    """Find a word's senses, and describe each as `describe_groups` does. `periods` marks the uses.
+class SenseDescriber:
+    """Finds the senses of a study's words, and puts them into words."""
 
-    A sense also gets a `name` from its nearest words, its `shares` of the periods' uses, and the
-    `rows` of its own, counting from 1.
-    """
-    senses = find_senses(vectors)
-    groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
-    described = describe_groups(study, uses, vectors, groups, np.ones(len(vectors)))
-    taken: set[str] = set()
-    for sense, own in zip(described, groups.values(), strict=True):
-        words = [word for word in sense["nearest"] if word not in taken] or sense["nearest"]
-        taken.update(words[:_NAME_WORDS])
-        sense["name"] = ", ".join(words[:_NAME_WORDS])
-        sense["shares"] = {name: float(own[here].mean()) for name, here in periods.items()}
-        sense["rows"] = (uses.rows[own] + 1).tolist()
-    return described
+    def __init__(self, study: Study) -> None:
+        self.study, vocabulary = study, study.space.trained.vocabulary
+        common = np.argsort(-vocabulary.counts, kind="stable")[:_COMMON]
+        words = [vocabulary.words[row] for row in common]
+        self.words = [
+            each for each in words if is_alphabetic(each) and not vocabulary.is_stop(each)
+        ]
+        self.vectors = unit(study.space.vectors[vocabulary.ids(self.words)])
+
+    def describe(
+        self, uses: Concordance, vectors: np.ndarray, periods: Mapping[str, np.ndarray]
+    ) -> list[dict[str, Any]]:
+        """Describe each sense of a word as `describe_groups` does. `periods` marks the uses.
+
+        A sense also gets a `name`, its `counts` and `shares` of each period's uses, and the `rows`
+        of its own, counting from 1. `too_few` says that the word has too few uses for two senses.
+        """
+        senses = find_senses(vectors)
+        groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
+        weights = np.ones(len(vectors))
+        described = describe_groups(self.study, uses, vectors, groups, weights, _OWN_WEIGHT)
+        names = self._name_senses(drop_part_of_speech(uses.word), _compute_means(vectors, senses))
+        for sense, name, own in zip(described, names, groups.values(), strict=True):
+            sense["name"] = name
+            sense["counts"] = {period: int(own[here].sum()) for period, here in periods.items()}
+            sense["shares"] = {period: float(own[here].mean()) for period, here in periods.items()}
+            sense["rows"] = (uses.rows[own] + 1).tolist()
+            sense["too_few"] = len(vectors) < 2 * _MIN_USES
+        return described
+
+    def _name_senses(self, word: str, means: np.ndarray) -> list[str]:
+        """Name each by its nearest common words. No word stands twice, in any of its forms."""
+        language = self.study.space.language
+        taken, names = {stem(word, language)}, []
+        for mean in means:
+            chosen: list[str] = []
+            for row in np.argsort(-(self.vectors @ mean), kind="stable"):
+                if (key := stem(self.words[row], language)) not in taken:
+                    taken.add(key)
+                    chosen.append(self.words[row])
+                if len(chosen) == _NAME_WORDS:
+                    break
+            names.append(", ".join(chosen))
+        return names

@@ -24,7 +24,7 @@ from fsldep.core.vocabulary import CAPITALISED_NOUNS
 from fsldep.errors import FsldepError
 from fsldep.fewshot.registry import choose_default_method, prepare_method
 from fsldep.space import VectorSpace, unit
-from fsldep.space.fits import LOST, read_priorities
+from fsldep.space.fits import EARLIER, LOST, read_priorities
 from fsldep.space.formats.load import list_space_inputs
 from fsldep.uses.finding import match_wildcard, suggest_inflections
 from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
@@ -89,7 +89,10 @@ def _choose_method_for_words(space: VectorSpace) -> str:
     priority = read_priorities(space.fits).get("dep_alacarte")
     if priority is None:
         return "dep_additive"
-    return choose_default_method(space) if priority == LOST else "dep_alacarte"
+    if priority != LOST:
+        return "dep_alacarte"
+    earlier = f"dep_alacarte{EARLIER}"
+    return earlier if earlier in space.fits else choose_default_method(space)
 
 
 class Study:
@@ -256,12 +259,14 @@ def describe_groups(
     vectors: np.ndarray,
     groups: Mapping[str, np.ndarray],
     weights: np.ndarray,
+    own_weight: float = _OWN_WEIGHT,
 ) -> list[dict[str, Any]]:
     """Describe two or more groups of a word's uses, which `groups` marks. Each gets:
 
     - `nearest`: the words nearest to its mean;
     - `separating`: of all groups' near words, those that are much nearer to it than to the rest;
-    - `typical`: its uses that are most like it, and least like the rest;
+    - `typical`: its uses that are most like it, and least like the rest. The former counts
+      for more with a higher `own_weight`;
     - `quotations`: the same uses, with their rows and covariates.
     """
     space = study.space
@@ -279,7 +284,7 @@ def describe_groups(
     # How much nearer each candidate is to each group than to the rest: (candidates, groups).
     advantages = unit(space.vectors[space.vocabulary.ids(candidates)]) @ (means - rests).T
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-    likeness = vectors @ (_OWN_WEIGHT * means + means - rests).T / lengths[:, None].clip(1e-30)
+    likeness = vectors @ (own_weight * means + means - rests).T / lengths[:, None].clip(1e-30)
     found = []
     for at, (name, own) in enumerate(groups.items()):
         best = np.flatnonzero(own)[np.argsort(-likeness[own, at], kind="stable")]

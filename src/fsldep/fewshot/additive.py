@@ -6,7 +6,6 @@
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Literal, Self
 
@@ -67,7 +66,6 @@ def compute_means_of_others(vectors: np.ndarray, own_rows: np.ndarray) -> np.nda
     return compute_noise_means(vectors, np.ones(len(vectors)), distinct)[index]
 
 
-@lru_cache(maxsize=2)
 def _compute_sum_whitening(space: VectorSpace, half: int) -> np.ndarray:
     """Compute C^(-1/2), for the unit vectors of the even or of the odd ones of the common words."""
     rows = np.argsort(-space.vocabulary.counts, kind="stable")[:_COMMON]
@@ -84,7 +82,9 @@ def whiten_sums(space: VectorSpace, sums: np.ndarray, targets: np.ndarray) -> np
     halves = (targets + 1) % 2  # UNKNOWN gets 0
     whitened = np.empty_like(sums)
     for half in np.unique(halves).tolist():
-        whitened[halves == half] = sums[halves == half] @ _compute_sum_whitening(space, half)
+        if half not in space.sum_whitenings:
+            space.sum_whitenings[half] = _compute_sum_whitening(space, half)
+        whitened[halves == half] = sums[halves == half] @ space.sum_whitenings[half]
     return whitened
 
 

@@ -9,7 +9,13 @@ from fsldep.core.settings import Name, check_value
 from fsldep.errors import FsldepError, check_choice
 from fsldep.fewshot.base import FewShotMethod
 from fsldep.space import VectorSpace
-from fsldep.space.fits import LOST, make_damaged_fit_error, make_not_fitted_error, read_priorities
+from fsldep.space.fits import (
+    EARLIER,
+    LOST,
+    make_damaged_fit_error,
+    make_not_fitted_error,
+    read_priorities,
+)
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +33,6 @@ METHODS = {
     "substitutes": "fsldep.fewshot.language.Substitutes",
     "dep_alacarte_lm": "fsldep.fewshot.language.LanguageALaCarte",
 }
-# If a new fit loses to a default of the same name, the default is kept with this suffix.
-EARLIER = "_earlier"
 
 # The methods that can be a default. The best come first, by the development splits
 # (docs/results.md), and that decides between fits of equal priority.

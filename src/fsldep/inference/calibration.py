@@ -25,7 +25,7 @@ from fsldep.inference.evidence import measure_evidence, read_empty_sentences
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.finding import Finder, find_uses, respell_uses
-from fsldep.uses.names import MADE_UP_NOUN, make_up_name
+from fsldep.uses.names import MADE_UP_NOUN
 from fsldep.uses.parsing import parse_uses
 
 # The L2 penalty on moving the coefficients from their start is this over the number of words.
@@ -34,8 +34,6 @@ _PENALTY = 6000
 # So many words, or else half of all, are too common to stand in for new ones. Their vectors are for
 # their everyday senses, which a domain's sentences may not have.
 _COMMON = 30_000
-
-_RENAMED = 0.7  # the share of words that get a made-up name
 
 MAX_SENTENCES = 32  # in a trial
 _SHORT = 2, 6  # the range of how many tokens a shortened sentence keeps on each side of the word
@@ -119,8 +117,8 @@ def infer_trials(
 ) -> Inferences:
     """Infer a vector for each trial. A sentence in several of a word's trials is encoded once.
 
-    A method that reads spelling gets a made-up name for most words. A known word's spelling nearly
-    always helps, since the space has its other forms, whereas many new words are names or codes.
+    No spelling is read, as none is for a confidence. A known word's spelling nearly always helps,
+    since the space has its other forms, whereas many new words are names or codes.
     """
     places: dict[tuple[str, int], int] = {}
     sentences: dict[int, Sentence] = {}
@@ -133,12 +131,7 @@ def infer_trials(
     words = [trial.word for trial in trials]
     contexts = Contexts.build(Sentences.pack(sentences.values()), targets, space.vocabulary)
     codes = method.encode(space, contexts)
-    random = np.random.default_rng(0)
-    names = {
-        word: make_up_name(space.words, random) if random.random() < _RENAMED else word
-        for word in dict.fromkeys(words)
-    }
-    vectors = method.decode(episodes(groups, len(codes)) @ codes, [names[word] for word in words])
+    vectors = method.decode(episodes(groups, len(codes)) @ codes, [""] * len(words))
     evidence = measure_evidence(space, method, contexts, codes, groups)
     return Inferences(space, method, words, vectors, contexts, evidence)
 

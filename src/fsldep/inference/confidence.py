@@ -7,7 +7,7 @@ something about the word from random or empty ones. The second predicts a hit fr
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -134,6 +134,7 @@ class Inferences:
     evidence: Sequence[Evidence]
     calibration: Calibration | None = None  # in place of the method's own
     correction: Correction | None = None  # that the vectors have had
+    unspelled: np.ndarray | None = None  # from the sentences alone, if the method reads spelling
 
     @cached_property
     def nearest(self) -> dict[int, Nearest]:
@@ -144,6 +145,11 @@ class Inferences:
         words = [self.words[place] for place in usable]
         found = self.space.search_nearest(self.vectors[usable], words, _SEARCHED) if usable else []
         return dict(zip(usable, found, strict=True))
+
+    @cached_property
+    def _without_spelling(self) -> "Inferences":
+        assert self.unspelled is not None
+        return replace(self, vectors=self.unspelled, unspelled=None)
 
     @cached_property
     def _content(self) -> ContentWords:
@@ -191,7 +197,13 @@ class Inferences:
         )
 
     def confidence(self, place: int) -> float:
-        """Compute one word's probability of a hit. It is 0 if the word got no vector."""
+        """Compute one word's probability of a hit. It is 0 if the word got no vector.
+
+        Where there are sentences, it is for their vector alone. A spelling pulls a vector close to
+        the words that look like it, which would pass for certainty even where they only rhyme.
+        """
+        if self.unspelled is not None and self.unspelled[place].any():
+            return self._without_spelling.confidence(place)
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
         space = self.space.trained

@@ -18,6 +18,7 @@ from fsldep.core.settings import flatten_settings, list_defaults
 from fsldep.fewshot import FewShotMethod
 from fsldep.inference.calibration import TrialMaker, calibrate_on_trials, infer_trials
 from fsldep.inference.confidence import Calibration, Inferences
+from fsldep.migrations import drop_later_settings
 from fsldep.space import VectorSpace, unit
 from fsldep.space.fits import Correction
 
@@ -34,8 +35,8 @@ _MEAN_SHARE = 0.75  # of the true vectors' mean, which all corrected vectors the
 def fingerprint_method(space: VectorSpace, method: FewShotMethod) -> str:
     """Hash what decides a method's vectors: its name, any fitted weights, and its settings.
 
-    Settings count only where they differ from the fit's or the defaults. So a stored hash still
-    holds when a method gains a setting.
+    Settings count only where they differ from the fit's, the defaults, or what a method did before
+    it had them. So a stored hash still holds when a method gains a setting.
     """
     usual, weights = flatten_settings(list_defaults(type(method))), {}
     if method.learned:
@@ -43,14 +44,14 @@ def fingerprint_method(space: VectorSpace, method: FewShotMethod) -> str:
         weights = space.fits[method.name].weights
     settings = flatten_settings(getattr(method, "settings", {}) | method.choose_settings(space))
     changed = {key: value for key, value in settings.items() if value != usual.get(key)}
-    about = json.dumps([method.name, changed], sort_keys=True, default=str)
+    about = json.dumps([method.name, drop_later_settings(changed)], sort_keys=True, default=str)
     return make_fingerprint(about, *(weights[name] for name in sorted(weights)))
 
 
 def find_correction(space: VectorSpace, method: FewShotMethod) -> Correction | None:
     """Give the space's correction, if it was learned for this very method."""
     correction = space.correction
-    if correction and correction.method == fingerprint_method(space, method):
+    if correction and correction.method == fingerprint_method(space.trained, method):
         return correction
     return None
 
@@ -123,7 +124,9 @@ def _test_gain(before: Inferences, after: Inferences, tested: np.ndarray) -> boo
         f"their median rank from {np.median(old):,.0f} to {np.median(new):,.0f}, and their MRR "
         f"from {np.mean(1 / old):.3f} to {np.mean(1 / new):.3f}"
     )
-    words = f"{len(rows):,} known words"
+    words = (
+        f"{len(rows):,} known words{' without their spelling' if before.method.spelling else ''}"
+    )
     if is_clear_gain(np.log(old) - np.log(new)):
         log.info(f"The vectors are corrected by {words}. Each held out, that takes {change}.")
         return True

@@ -73,6 +73,7 @@ def infer_all(
         check_parser=check_parser,
     )
     wanted, examples = parsed[: len(requests)], parsed[len(requests) :]
+    in_harvest = known is not None
     if known is None:
         calibration, correction = None, find_correction(space, method)
     else:
@@ -80,7 +81,7 @@ def infer_all(
         calibration, correction = adapt_to_corpus(space.trained, method, sentences)
     for start in range(0, len(wanted), _BATCH_WORDS):
         batch = wanted[start : start + _BATCH_WORDS]
-        yield from _infer_batch(space, batch, method, calibration, correction)
+        yield from _infer_batch(space, batch, method, calibration, correction, in_harvest)
 
 
 def _infer_batch(
@@ -89,6 +90,7 @@ def _infer_batch(
     method: FewShotMethod,
     calibration: Calibration | None,
     correction: Correction | None,
+    in_harvest: bool,
 ) -> Iterator[Result]:
     """Take some words from their parsed sentences to their results: steps 2 to 5."""
     trained = space.trained  # so that words that were inferred earlier are not read as context
@@ -99,13 +101,16 @@ def _infer_batch(
     groups = [range(start, end) for start, end in pairwise(bounds)]  # each word's sentences
     contexts = Contexts.build(parses, targets, trained.vocabulary)
 
+    def decode(spellings: list[str]) -> np.ndarray:
+        vectors = method.decode(sums, spellings)
+        return vectors @ correction.matrix if correction else vectors
+
+    unspelled = None
     if targets or method.spelling:
         codes = method.encode(trained, contexts)
         sums = episodes(groups, len(parses)) @ codes
-        spellings = ["" if examples.fault else examples.word for examples in batch]
-        vectors = method.decode(sums, spellings)
-        if correction:
-            vectors = vectors @ correction.matrix
+        vectors = decode([_choose_spelling(examples, in_harvest) for examples in batch])
+        unspelled = decode([""] * len(batch)) if method.spelling else None
         evidence = measure_evidence(trained, method, contexts, codes, groups)
     else:  # the method would have nothing to read
         sums = vectors = np.zeros((len(batch), 1), np.float32)
@@ -113,7 +118,7 @@ def _infer_batch(
 
     # A result asks this for its neighbours and its confidence, but only when they are wanted.
     inferences = Inferences(
-        space, method, words, vectors, contexts, evidence, calibration, correction
+        space, method, words, vectors, contexts, evidence, calibration, correction, unspelled
     )
     lengths = _measure_usual_lengths(trained, words)
     known_labels = method.labels(trained)
@@ -122,6 +127,8 @@ def _infer_batch(
         status, message = _choose_status(
             examples, has_context=bool(sums[place].any()), has_vector=vector is not None
         )
+        if status == result.WORD_NOT_FOUND and in_harvest:
+            message = "The corpus does not have the word."
         if status == result.OK:
             message = " ".join(_list_warnings(examples, known_labels, method, evidence[place]))
         if examples.skipped:
@@ -131,6 +138,12 @@ def _infer_batch(
         yield Result(
             examples.word, status, message, vector, examples.skipped, used, inferences, place
         )
+
+
+def _choose_spelling(examples: Examples, in_harvest: bool) -> str:
+    """Give a word's spelling, unless texts were searched for it in vain, as for a typo."""
+    is_missing = not examples.parses and (in_harvest or examples.skipped)
+    return "" if examples.fault or is_missing else examples.word
 
 
 def _measure_usual_lengths(space: VectorSpace, words: list[str]) -> np.ndarray:

@@ -35,7 +35,7 @@ _DRAWN_SENSES = 20  # words whose senses get a figure
 
 _GREY, _BLUE, _RED = "0.6", "C0", "C3"
 
-Sense = dict[str, Any]  # as `describe_senses` gives it
+Sense = dict[str, Any]  # as `SenseDescriber` gives it
 
 
 def print_study(results: pd.DataFrame) -> None:
@@ -84,16 +84,26 @@ def _collect_senses(results: pd.DataFrame) -> dict[str, list[Sense]]:
 
 def _print_senses(word: str, senses: list[Sense]) -> None:
     if len(senses) == 1:
-        print_lines("", f"The uses of {word} do not fall into separate senses.")
+        print_lines("", _explain_single_sense(senses[0]))
         return
     for sense in senses:
-        shares = "; ".join(f"{share:.0%} in {period}" for period, share in sense["shares"].items())
         print_lines(
             "",
             f"{word}, sense {sense['group']}: {sense['name']} ({sense['uses']:,} uses)",
-            f"  shares: {shares}",
+            f"  shares by period: {_list_shares(sense)}",
             f"  typical: {sense['typical'][0]}",
         )
+
+
+def _explain_single_sense(sense: Sense) -> str:
+    if sense["too_few"]:
+        return f"There are too few uses of {sense['word']} to tell senses apart."
+    return f"No separate senses of {sense['word']} were found."
+
+
+def _list_shares(sense: Sense) -> str:
+    shares, counts = sense["shares"], sense["counts"]
+    return "; ".join(f"{shares[period]:.0%} ({counts[period]:,}) in {period}" for period in shares)
 
 
 def _print_rows(rows: pd.DataFrame) -> None:
@@ -130,6 +140,8 @@ def write_page(results: pd.DataFrame, path: Path, level: float) -> None:
         "study.html",
         **about,
         senses_by_word=senses,
+        explain_single_sense=_explain_single_sense,
+        list_shares=_list_shares,
         sense_figures={word: render_svg(_draw_senses(senses[word])) for word in drawn},
         title=title,
         figures=[render_svg(figure) for figure in figures],
@@ -196,8 +208,8 @@ def _draw_senses(senses: list[Sense]) -> Figure:
         percentages = 100 * np.array([*sense["shares"].values()])
         bars.append(axes.bar(range(len(periods)), percentages, bottom=bottom))
         bottom += percentages
-    axes.set(ylabel="Share of the period's uses (%)", ylim=(0, 100))
-    names = [f"{sense['group']}: {sense['name']}" for sense in senses]
+    axes.set(xlabel="Period", ylabel="Share of the period's uses (%)", ylim=(0, 100))
+    names = [f"Sense {sense['group']}: {sense['name']}" for sense in senses]
     _label_periods_and_series(figure, periods, bars[::-1], names[::-1])  # as they are stacked
     return figure
 

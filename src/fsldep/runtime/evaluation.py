@@ -15,7 +15,7 @@ from fsldep.errors import FsldepError
 from fsldep.evaluation.curves import log_results
 from fsldep.fewshot import FewShotMethod
 from fsldep.fewshot.learned import LearnedMethod
-from fsldep.fewshot.registry import EARLIER, choose_default_method, restore_methods
+from fsldep.fewshot.registry import choose_default_method, restore_methods
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.runtime.checkpoints import SavedRun
 from fsldep.runtime.config import read_settings, require_path
@@ -40,8 +40,9 @@ from fsldep.runtime.scoring import (
 from fsldep.runtime.settings import EvaluateSettings
 from fsldep.runtime.trainer import convert_lightning_errors, make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
+from fsldep.space.fits import EARLIER
 from fsldep.space.formats.load import open_space
-from fsldep.space.ready import NAME, SPELLING_NAME, has_ready_speller, is_ready
+from fsldep.space.ready import CONTEXT_NAME, SPELLING_NAME, has_ready_speller, is_ready
 
 log = logging.getLogger(__name__)
 
@@ -199,7 +200,7 @@ class Evaluation:
         if name not in saved or not self._has_fit(self.space.with_fit(name, saved[name]), method):
             return {}
         fits = {each: saved[each] for each in (name + EARLIER, name) if each in saved}
-        if name == NAME and has_ready_speller(saved):  # which was put on top of that fit
+        if name == CONTEXT_NAME and has_ready_speller(saved):  # which was put on top of that fit
             fits[SPELLING_NAME] = saved[SPELLING_NAME]
         return fits
 
@@ -258,7 +259,8 @@ class Evaluation:
             log.info("The space is unchanged, as it has no folder. The fit is in %s", copies)
             return space
         held = FitFolder(space.folder)
-        if not self.keep or (name in held and not self.settings.refit):
+        is_held = name in held and not (name == SPELLING_NAME and has_ready_speller(held))
+        if not self.keep or (is_held and not self.settings.refit):
             log.info("The space is unchanged. To use this fit, copy %s to %s", copies, held.folder)
             return space
         try:
@@ -271,6 +273,8 @@ class Evaluation:
             )
             return space
         log.info("%s is saved with the space, in %s", name, held.folder)
-        if choose_default_method(space) == name:
+        if (default := choose_default_method(space)) == name:
             log.info("It is now that space's default method. Delete the file to undo that.")
+        elif default == SPELLING_NAME and default in fits:
+            log.info("So is %s, now that space's default. Delete both files to undo that.", default)
         return space

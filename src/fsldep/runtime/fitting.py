@@ -6,7 +6,7 @@ checkpoints and saves the fit. `fsldep fit` and `Space.fit` call it through `fit
 
 import hashlib
 import logging
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,7 +15,6 @@ from typing import TypeVar
 import numpy as np
 from lightning import Trainer
 
-from fsldep.core.sentence import Sentence
 from fsldep.core.settings import check_value, flatten_settings, merge_settings
 from fsldep.core.vocabulary import Vocabulary
 from fsldep.corpus.prepare import add_parses
@@ -33,7 +32,6 @@ from fsldep.fewshot.fitting.fit import MIN_TARGETS, fit
 from fsldep.fewshot.learned import DependencyALaCarte, LearnedMethod
 from fsldep.fewshot.learned.dep_alacarte import SPELLER_SETTINGS
 from fsldep.fewshot.registry import (
-    EARLIER,
     can_be_default,
     choose_default_method,
     find_method,
@@ -50,8 +48,8 @@ from fsldep.runtime.loggers import quieten_lightning, show_messages
 from fsldep.runtime.settings import EvaluateSettings, TrainSettings
 from fsldep.runtime.trainer import make_fitting_trainer
 from fsldep.space import Fit, FitFolder, VectorSpace
-from fsldep.space.fits import LOST, read_priorities
-from fsldep.space.ready import NAME, ORIGIN, SPELLING_NAME, has_ready_speller, is_ready
+from fsldep.space.fits import EARLIER, LOST, read_priorities
+from fsldep.space.ready import CONTEXT_NAME, ORIGIN, SPELLING_NAME, has_ready_speller, is_ready
 
 log = logging.getLogger(__name__)
 
@@ -157,8 +155,9 @@ def fit_and_select(
         checkpoint=resumed.path if resumed else None,
         start=start,
     )
-    after, examples = usable.with_fit(method.name, fitted), heldout.by_word()
+    after = usable.with_fit(method.name, fitted)
     if heldout.words:
+        examples = heldout.by_word()
         if can_hold_out and space.corpus not in store.fingerprints:  # so the vectors never saw it
             examples |= sample_sentences(store, space.vocabulary, heldout.words, MAX_SENTENCES)
         fitted = fitted._replace(calibration=calibrate(after, method, examples).to_list())
@@ -167,9 +166,9 @@ def fit_and_select(
     if won:
         log.info(f"The new {method.name} becomes the default method, as {reason}.")
         fits = {method.name: fitted._replace(priority=top_priority)}
-        if spelling:
+        if spelling and method.name == method.kind == CONTEXT_NAME:
             log.info(f"With the ready speller on top, that default is named {SPELLING_NAME}.")
-            spelled = _put_speller_on(after, fitted, spelling, examples, method.device)
+            spelled = _put_speller_on(fitted, spelling)
             fits[SPELLING_NAME] = spelled._replace(priority=top_priority + 1)
         return fits
     fits = {}
@@ -182,42 +181,34 @@ def fit_and_select(
         f"stays as it was, and is named {SPELLING_NAME if spelling else default}. To use the new "
         f"fit, ask for {method.name}."
     )
+    if spelling and fits:
+        log.info(f"That default without its speller is now named {default}.")
     return fits | {method.name: fitted._replace(priority=LOST)}
 
 
 def _set_ready_speller_aside(
     space: VectorSpace, method: LearnedMethod
 ) -> tuple[VectorSpace, Fit | None]:
-    """Take out the default, if that is the ready speller on top of the fit that `method` replaces.
+    """Take out the default if it has the ready speller, and the method reads no spelling.
 
-    The two that read only context are then compared, and the speller goes on top of the winner.
+    Known words' spelling would win nearly any comparison, so the fit below it takes part instead.
     """
-    is_below = method.name == NAME and method.kind == NAME and not method.spelling
     is_default = choose_default_method(space) == SPELLING_NAME
-    if not (is_below and is_default and has_ready_speller(space.fits)):
+    if method.spelling or not (is_default and has_ready_speller(space.fits)):
         return space, None
     others = {name: space.fits[name] for name in space.fits if name != SPELLING_NAME}
     return replace(space, fits=others), space.fits[SPELLING_NAME]
 
 
-def _put_speller_on(
-    space: VectorSpace,
-    context: Fit,
-    spelling: Fit,
-    examples: Mapping[str, Sequence[Sentence]],
-    device: str,
-) -> Fit:
-    """Join a fit that reads only context with another fit's speller, and calibrate the whole."""
-    joined = context._replace(
+def _put_speller_on(context: Fit, spelling: Fit) -> Fit:
+    """Join a fit that reads only context with another fit's speller."""
+    return context._replace(
         settings=context.settings | {key: spelling.settings[key] for key in SPELLER_SETTINGS},
         weights=context.weights
         | {name: array for name, array in spelling.weights.items() if name.startswith("speller.")},
         targets=np.union1d(context.targets, spelling.targets),
         origin=f"your fit, with the speller of {ORIGIN}",
     )
-    space = space.with_fit(SPELLING_NAME, joined)
-    method = find_method(SPELLING_NAME, space).to(device)
-    return joined._replace(calibration=calibrate(space, method, examples).to_list())
 
 
 def fit_within_run(
@@ -255,8 +246,11 @@ def fit_within_run(
         checkpoints=checkpoints,
         resumed=resumed,
     )
+    saved = FitFolder(into)
+    if method.name != SPELLING_NAME and SPELLING_NAME in saved and not has_ready_speller(saved):
+        fits.pop(SPELLING_NAME, None)  # the run has fitted a speller of its own
     for name, fitted in fits.items():
-        FitFolder(into).save(name, fitted)
+        saved.save(name, fitted)
     checkpoints.discard()
     return fits
 

@@ -14,6 +14,7 @@ from fsldep.errors import FsldepError
 
 FORMAT = 1
 LOST = -1  # the priority of a fit that did not beat the default
+EARLIER = "_earlier"  # a default is kept with this suffix, if a new fit of its name loses to it
 _MAX_CAUSE_LENGTH = 200  # characters of another library's error that a message quotes
 
 

@@ -31,8 +31,9 @@ _SAMPLED_WORDS = 4000  # over which the cosines' mean and spread are taken
 # Some neighbours are dropped as stop words or as other letter cases of one word. So a search asks
 # for this many times as many as are wanted, and for some more.
 _SEARCH_FACTOR, _SEARCH_MARGIN = 4, 50
-# A German word is taken for a misspelt noun if it is so many times commoner with a capital.
-_NOUN_RATIO = 4
+# A German neighbour is taken for a misspelt noun if with a capital it is so many times commoner,
+# and still has this share of its cosine. A verb's noun is far from a verb's slot.
+_NOUN_RATIO, _NOUN_COSINE = 4, 0.7
 
 Neighbours = list[tuple[str, float]]  # words with their cosines, the nearest first
 
@@ -97,6 +98,11 @@ class VectorSpace:
     @cached_property
     def method_cache(self) -> dict[tuple[str, str | None], Any]:
         """The methods that were prepared for this space, by name and language model."""
+        return {}
+
+    @cached_property
+    def sum_whitenings(self) -> dict[int, np.ndarray]:
+        """The matrices that the additive methods have computed for this space."""
         return {}
 
     @property
@@ -207,34 +213,36 @@ class VectorSpace:
                 vector[None], [word], _SEARCH_FACTOR * count + _SEARCH_MARGIN
             )
         while True:
-            kept = self._keep_distinct(found, [word, *avoided], stop_words=stop_words)
+            kept = self._keep_distinct(vector, found, [word, *avoided], stop_words=stop_words)
             if len(kept) >= count or len(found.rows) >= len(self.words) - 1:
                 return kept[:count]
             wider = _SEARCH_FACTOR * len(found.rows) + count
             (found,) = self.search_nearest(vector[None], [word], wider)
 
     def _keep_distinct(
-        self, found: Nearest, avoided: Collection[str], *, stop_words: bool
+        self, vector: np.ndarray, found: Nearest, avoided: Collection[str], *, stop_words: bool
     ) -> Neighbours:
         """Keep each found word once, in its nearest letter case, and drop the `avoided` ones."""
         seen = {normalise(word, True) for word in avoided}
         kept = []
         for word, cosine in self._name_rows(found):
             key = normalise(word, True)
-            if key in seen or self._is_miscased_noun(word):
+            if key in seen or self._is_miscased_noun(word, cosine, vector):
                 continue
             if stop_words or not self.vocabulary.is_stop(key):
                 seen.add(key)
                 kept.append((word, cosine))
         return kept
 
-    def _is_miscased_noun(self, word: str) -> bool:
-        """Whether a word is a noun without its due capital, as "hausarzt" is but not "essen"."""
+    def _is_miscased_noun(self, word: str, cosine: float, vector: np.ndarray) -> bool:
+        """Whether a vector's neighbour is a noun without its due capital, as "hausarzt" is."""
         if self.language not in CAPITALISED_NOUNS:
             return False
         own, noun = self.vocabulary.ids([word, word.title()])
         counts = self.vocabulary.counts
-        return bool(noun != UNKNOWN and counts[noun] >= _NOUN_RATIO * counts[own])
+        if noun == UNKNOWN or counts[noun] < _NOUN_RATIO * counts[own]:
+            return False
+        return bool(unit(self.vectors[noun]) @ unit(vector) >= _NOUN_COSINE * cosine)
 
     def _name_rows(self, found: Nearest) -> Neighbours:
         words = [self.words[row] for row in found.rows.tolist()]

@@ -105,7 +105,7 @@ class Relatives:
         return [[self.rows[each], *_list_stem_traits(word, each, *found[each])] for each in ranked]
 
     def _search_endings(self, word: str, own: int) -> list[Relative]:
-        if len(word) < _MIN_ENDING:
+        if len(word) < _MIN_ENDING or not word[-_MIN_ENDING:].isalpha():  # a code's says nothing
             return []
         found = []
         for backwards in self._backwards.list_beside(word[::-1], _ENDING_SCAN):

@@ -28,8 +28,6 @@ def open_copy(
     settings: list[object],
     old_key: list[object],
     convert: Callable[[], VectorSpace],
-    *,
-    reordered: bool = False,
 ) -> VectorSpace:
     """Open the converted copy of some files, which also holds the fits that were made for them.
 
@@ -42,7 +40,6 @@ def open_copy(
         settings: Whatever else decides the result of converting them.
         old_key: The key under which earlier releases kept their copy, with no pointer.
         convert: Reads the files.
-        reordered: Whether earlier releases put these vectors' rows in another order.
     """
     root = cache_folder() / "spaces"
     stamps = [*map(read_stamp, files)]
@@ -53,7 +50,7 @@ def open_copy(
         by_content = root / f"{cache_key(['contents', contents, settings])}.json"
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(by_content.with_suffix(".lock")):
-            folder = _follow_pointer(by_content) or _make_copy(root, old_key, convert, reordered)
+            folder = _follow_pointer(by_content) or _make_copy(root, old_key, convert)
             if stamps == [*map(read_stamp, files)]:  # or the copy may be of another content
                 write_json(by_content, folder.name)
                 write_json(by_stamp, folder.name)
@@ -69,14 +66,12 @@ def _follow_pointer(pointer: Path) -> Path | None:
     return folder if folder.is_dir() else None
 
 
-def _make_copy(
-    root: Path, old_key: list[object], convert: Callable[[], VectorSpace], reordered: bool
-) -> Path:
+def _make_copy(root: Path, old_key: list[object], convert: Callable[[], VectorSpace]) -> Path:
     """Return the folder of a new copy in `root`, or of one that an earlier release left there."""
     in_use = {_follow_pointer(pointer) for pointer in root.glob("*.json")}
     copies = [path for path in sorted(root.glob("[!.]*")) if path.is_dir()]
     unclaimed = [path for path in copies if path not in in_use]
-    folder = find_earlier_copy(unclaimed, old_key, reordered=reordered)
+    folder = find_earlier_copy(unclaimed, old_key)
     if folder is None:
         folder = root / uuid.uuid4().hex[:20]
         remove_scratch(root)

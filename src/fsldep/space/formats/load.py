@@ -22,6 +22,7 @@ from fsldep.corpus.formats.refused import refuse_by_name
 from fsldep.corpus.formats.rows import MAX_TITLE_ROWS, table_format
 from fsldep.corpus.opening import number_lines, open_bytes, open_text, suffix
 from fsldep.errors import FsldepError, check_choice
+from fsldep.migrations import point_out_earlier_order
 from fsldep.parsing.interface import check_labels, find_parser
 from fsldep.parsing.locations import SPACY_ENGLISH, find_parser_folder, is_installed
 from fsldep.parsing.spacy_parser import SpacyParser, map_strings
@@ -30,7 +31,7 @@ from fsldep.space.formats import libraries, word2vec
 from fsldep.space.formats.conversion import VectorTable
 from fsldep.space.formats.copies import open_copy, read_stamp
 from fsldep.space.formats.vector_tables import read_vector_table, recognise_table
-from fsldep.space.ready import with_ready_fit
+from fsldep.space.ready import with_ready_fits
 
 SPACY = "spacy:"
 _PICKLE = b"\x80"  # how one begins
@@ -49,7 +50,7 @@ def open_space(
     limit = check_value("limit", limit, Count | None)
     path = Path(source).expanduser()
     if str(source).startswith(SPACY):
-        space = with_ready_fit(_open_pipeline(str(source).removeprefix(SPACY), limit))
+        space = with_ready_fits(_open_pipeline(str(source).removeprefix(SPACY), limit))
     elif path.is_file() or _find_archive(path):
         space = _open_file(path, limit, parser, allow_pickle)
     elif (path / "config.cfg").is_file():
@@ -142,11 +143,10 @@ def _open_pipeline(name: str, limit: int | None) -> VectorSpace:
         nlp = model.pipeline()
         return libraries.convert_pipeline(nlp, map_strings(nlp), model.name, limit)
 
-    settings: list[object] = [model.identity(), limit]
     old_key: list[object] = [model.identity(), stamps, limit]
-    if model.language() == "en":
-        return open_copy(files, settings, old_key, convert)
-    return open_copy(files, [*settings, "own order"], old_key, convert, reordered=True)
+    space = open_copy(files, [model.identity(), limit], old_key, convert)
+    point_out_earlier_order(space.folder, old_key, space.language)
+    return space
 
 
 def choose_reader(

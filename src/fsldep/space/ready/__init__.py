@@ -5,14 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from fsldep.space.fits import LOST, Fit, FitFolder, read_priorities
+from fsldep.space.fits import EARLIER, LOST, Fit, FitFolder, read_priorities
 from fsldep.space.vector_space import VectorSpace, fingerprint_vectors
 
 FOLDER = Path(__file__).parent
-NAME, SPELLING_NAME = "dep_alacarte", "dep_alacarte_spelling"
-ORIGIN = "the fit that comes with fsldep"
+CONTEXT_NAME, SPELLING_NAME = "dep_alacarte", "dep_alacarte_spelling"
+ORIGIN = (
+    "the fit that comes with fsldep"  # stored fits are recognised by this, so it must not change
+)
 _FIRST_ROWS = 2001  # a network tells these rows apart, and knows the others only by their vectors
-_SPELLER_WORDS = 25_000  # with fewer, a network has no room for a ready speller's n-grams
+_SPELLER_WORDS = 25_000  # `Ngrams` has two rows for a word, and a ready speller needs 50,000
 
 
 def fingerprint_first_rows(space: VectorSpace) -> str:
@@ -20,19 +22,20 @@ def fingerprint_first_rows(space: VectorSpace) -> str:
     return fingerprint_vectors(space.words[:_FIRST_ROWS], space.vectors[:_FIRST_ROWS])
 
 
-def with_ready_fit(space: VectorSpace) -> VectorSpace:
+def with_ready_fits(space: VectorSpace) -> VectorSpace:
     """Add the ready fits for a space's vectors, if there are any. Its own fits take precedence."""
     fingerprint = fingerprint_first_rows(space)
     ready: dict[str, Fit] = {}
     for fitted in FitFolder(FOLDER).values():
         if fitted.space == fingerprint:
-            name = SPELLING_NAME if fitted.settings["spelling"] else NAME
+            name = SPELLING_NAME if fitted.settings["spelling"] else CONTEXT_NAME
             targets = fitted.targets[fitted.targets < len(space.words)]
             ready[name] = fitted._replace(space=space.fingerprint, targets=targets)
     if len(space.words) < _SPELLER_WORDS:
         ready.pop(SPELLING_NAME, None)
-    if SPELLING_NAME in ready and read_priorities(space.fits).get(NAME, LOST) != LOST:
-        ready[SPELLING_NAME] = ready[SPELLING_NAME]._replace(priority=LOST)
+    own = [name for name, priority in read_priorities(space.fits).items() if priority != LOST]
+    if SPELLING_NAME in ready and any(not name.endswith(EARLIER) for name in own):
+        ready[SPELLING_NAME] = ready[SPELLING_NAME]._replace(priority=LOST)  # so it is no default
     return replace(space, fits=ChainMap(space.fits, ready)) if ready else space  # type: ignore[arg-type]
 
 
