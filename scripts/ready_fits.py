@@ -79,7 +79,7 @@ def main() -> None:
         context = DependencyALaCarte(temperature=arguments.temperature, fit=schedule)
         fits.save(model, make_fit(context, space, store, None))
     if not arguments.no_spelling:
-        spelling = SpellingALaCarte(temperature=0.05, closeness=0.5, fit=SPELLER_SCHEDULE)
+        spelling = SpellingALaCarte(temperature=0.05, closeness=0.5, anchor=0, fit=SPELLER_SCHEDULE)
         fits.save(f"{model}_spelling", make_fit(spelling, space, store, fits[model]))
 
 

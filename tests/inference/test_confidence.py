@@ -238,5 +238,10 @@ def test_a_spelling_changes_the_vector_but_neither_the_confidence_nor_its_trials
     assert spelled.vector != pytest.approx(unspelled.vector, abs=1e-3)
     assert 0 < spelled.confidence == pytest.approx(unspelled.confidence)
     trials = [calibration.WordTrial("horses", [sentence])]
-    (vector,) = calibration.infer_trials(space, prepare_method(space, method), trials).vectors
-    assert unit(vector) == pytest.approx(unit(unspelled.vector), abs=1e-5)
+    tried = calibration.infer_trials(space, prepare_method(space, method), trials)
+    assert unit(tried.without_spelling.vectors[0]) == pytest.approx(
+        unit(unspelled.vector), abs=1e-5
+    )
+    assert unit(tried.vectors[0]) != pytest.approx(
+        unit(spelled.vector), abs=1e-3
+    )  # by another name

@@ -25,7 +25,7 @@ from fsldep.inference.evidence import measure_evidence, read_empty_sentences
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.finding import Finder, find_uses, respell_uses
-from fsldep.uses.names import MADE_UP_NOUN
+from fsldep.uses.names import MADE_UP_NOUN, make_up_name
 from fsldep.uses.parsing import parse_uses
 
 # The L2 penalty on moving the coefficients from their start is this over the number of words.
@@ -99,7 +99,7 @@ def calibrate_on_trials(
     also compared with those that the trials' words got.
     """
     start = find_calibration(inferences.space, inferences.method)
-    known = _collect_known(inferences, trials) if in_corpus else None
+    known = _collect_known(inferences.without_spelling, trials) if in_corpus else None
     outcomes = score_trials(inferences, trials, known)
     penalty = _PENALTY / len({trial.word for trial in trials})
     return fit_calibration(outcomes, start, penalty)._replace(known=known)
@@ -117,8 +117,8 @@ def infer_trials(
 ) -> Inferences:
     """Infer a vector for each trial. A sentence in several of a word's trials is encoded once.
 
-    No spelling is read, as none is for a confidence. A known word's spelling nearly always helps,
-    since the space has its other forms, whereas many new words are names or codes.
+    A method that reads spelling gets a made-up name for each word. A known word's own spelling
+    nearly always helps, since the space has its other forms, but many new words are names or codes.
     """
     places: dict[tuple[str, int], int] = {}
     sentences: dict[int, Sentence] = {}
@@ -131,9 +131,13 @@ def infer_trials(
     words = [trial.word for trial in trials]
     contexts = Contexts.build(Sentences.pack(sentences.values()), targets, space.vocabulary)
     codes = method.encode(space, contexts)
-    vectors = method.decode(episodes(groups, len(codes)) @ codes, [""] * len(words))
+    random = np.random.default_rng(0)
+    names = {word: make_up_name(space.words, random) for word in dict.fromkeys(words)}
+    sums = episodes(groups, len(codes)) @ codes
+    vectors = method.decode(sums, [names[word] for word in words])
+    unspelled = method.decode(sums, [""] * len(words)) if method.spelling else None
     evidence = measure_evidence(space, method, contexts, codes, groups)
-    return Inferences(space, method, words, vectors, contexts, evidence)
+    return Inferences(space, method, words, vectors, contexts, evidence, unspelled=unspelled)
 
 
 def _find_hits(inferences: Inferences) -> dict[int, bool]:
@@ -152,6 +156,7 @@ def score_trials(
     inferences: Inferences, trials: Sequence[WordTrial], known: KnownWords | None = None
 ) -> Outcomes:
     """Compute the features of each trial that gave a vector, and whether it was a hit."""
+    inferences = inferences.without_spelling  # as for a confidence
     hits = _find_hits(inferences)
     features = [inferences.features(at, known) for at in hits]
     return Outcomes(

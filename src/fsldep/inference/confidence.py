@@ -147,8 +147,10 @@ class Inferences:
         return dict(zip(usable, found, strict=True))
 
     @cached_property
-    def _without_spelling(self) -> "Inferences":
-        assert self.unspelled is not None
+    def without_spelling(self) -> "Inferences":
+        """The same words, with the vectors that their sentences alone give."""
+        if self.unspelled is None:
+            return self
         return replace(self, vectors=self.unspelled, unspelled=None)
 
     @cached_property
@@ -203,7 +205,7 @@ class Inferences:
         the words that look like it, which would pass for certainty even where they only rhyme.
         """
         if self.unspelled is not None and self.unspelled[place].any():
-            return self._without_spelling.confidence(place)
+            return self.without_spelling.confidence(place)
         if place not in self.nearest or not len(self.nearest[place].rows):
             return 0.0
         space = self.space.trained

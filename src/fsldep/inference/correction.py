@@ -76,7 +76,7 @@ def adapt_to_corpus(
         log.info(f"The vectors are not corrected, as {len(examples)} known word(s) are too few.")
     elif method.table(space) is space.vectors:
         whole = np.array([trial.has_all for trial in trials])  # one trial of each word
-        corrected = replace(inferences, vectors=_correct_out_of_fold(inferences, whole))
+        corrected = _correct_out_of_fold(inferences, whole)
         if _test_gain(inferences, corrected, whole):
             correction = Correction(
                 fingerprint_method(space, method),
@@ -102,14 +102,19 @@ def _fit_matrix(known: Inferences, used: np.ndarray) -> np.ndarray:
     return np.linalg.solve(gram + penalty, moments + _PRIOR_SCALE * penalty).astype(np.float32)
 
 
-def _correct_out_of_fold(known: Inferences, used: np.ndarray) -> np.ndarray:
+def _correct_out_of_fold(known: Inferences, used: np.ndarray) -> Inferences:
     """Correct each vector by a matrix that was fitted on the `used` vectors of other words."""
     folds = intern(known.words, {}) % _FOLDS
-    vectors = np.empty_like(known.vectors)
-    for fold in range(_FOLDS):
-        own = folds == fold
-        vectors[own] = known.vectors[own] @ _fit_matrix(known, used & ~own)
-    return vectors
+    matrices = [_fit_matrix(known, used & (folds != fold)) for fold in range(_FOLDS)]
+
+    def correct(vectors: np.ndarray) -> np.ndarray:
+        corrected = np.empty_like(vectors)
+        for fold, matrix in enumerate(matrices):
+            corrected[folds == fold] = vectors[folds == fold] @ matrix
+        return corrected
+
+    unspelled = None if known.unspelled is None else correct(known.unspelled)
+    return replace(known, vectors=correct(known.vectors), unspelled=unspelled)
 
 
 def _test_gain(before: Inferences, after: Inferences, tested: np.ndarray) -> bool:
@@ -124,9 +129,7 @@ def _test_gain(before: Inferences, after: Inferences, tested: np.ndarray) -> boo
         f"their median rank from {np.median(old):,.0f} to {np.median(new):,.0f}, and their MRR "
         f"from {np.mean(1 / old):.3f} to {np.mean(1 / new):.3f}"
     )
-    words = (
-        f"{len(rows):,} known words{' without their spelling' if before.method.spelling else ''}"
-    )
+    words = f"{len(rows):,} known words{' under made-up names' if before.method.spelling else ''}"
     if is_clear_gain(np.log(old) - np.log(new)):
         log.info(f"The vectors are corrected by {words}. Each held out, that takes {change}.")
         return True

@@ -307,4 +307,5 @@ class SpellingALaCarte(DependencyALaCarte):
     spelling: Flag = True
     wary: Flag = True
     endings: Flag = True
+    anchor: NonNegative = 0.5
     fit: ScheduleOrChanges = replace(SCHEDULE, renaming=0.3)
