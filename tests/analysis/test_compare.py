@@ -13,6 +13,7 @@ import toy
 from conftest import command, space_of
 
 import fsldep
+from fsldep.fewshot import DependencyAdditive, additive
 from fsldep.space.fits import LOST
 
 ANIMALS, VEHICLES, FRUIT = range(3)
@@ -288,3 +289,14 @@ def test_a_fit_that_lost_to_the_default_is_not_taken(learned_run, talks):
     found = [each.compare(talks, "dax", formula="party", controls=0) for each in spaces]
     methods = ["dep_alacarte", "dep_additive", "dep_alacarte_earlier"]
     assert [each.attrs["method"] for each in found] == methods
+
+
+def test_another_tools_vectors_are_compared_by_plain_sums(space, talks, monkeypatch):
+    monkeypatch.setattr(additive, "_WORDS_PER_DIMENSION", 0)
+    imported = dataclasses.replace(space, corpus="", whitening=None)
+    auto, plain, whitened = (
+        imported.compare(talks, "wug", formula="party", controls=0, method=method).effect[0]
+        for method in (None, *(DependencyAdditive(whiten_sum=each) for each in (False, True)))
+    )
+    assert auto == plain != whitened
+    assert DependencyAdditive().read_setting("whiten_sum", imported)

@@ -4,6 +4,7 @@ Calling either embedder gives (uses, dim), with the uses of one word after anoth
 known word around it gets zeros.
 """
 
+import copy
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
@@ -25,7 +26,7 @@ from fsldep.corpus.formats.rows import Layout
 from fsldep.corpus.tables import read_table
 from fsldep.corpus.workers import Workers
 from fsldep.errors import FsldepError
-from fsldep.fewshot import FewShotMethod, episodes
+from fsldep.fewshot import Additive, FewShotMethod, episodes
 from fsldep.parsing.interface import Parser, check_labels, find_parser
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.contexts import Contexts
@@ -44,6 +45,10 @@ class MethodEmbedder:
     def __init__(
         self, space: VectorSpace, method: FewShotMethod, window: int | None, workers: int | None
     ) -> None:
+        if isinstance(method, Additive) and method.whiten_sum == "auto":
+            # Whitening finds a word's own vector better, but its noise costs the tests power.
+            method = copy.copy(method)
+            method.whiten_sum = False
         self.space = space.trained
         self.method = method
         self.name = method.name
