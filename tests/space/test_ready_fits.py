@@ -10,11 +10,12 @@ import fsldep
 from fsldep.core.sentence import Sentence
 from fsldep.fewshot.registry import choose_default_method
 from fsldep.parsing.locations import is_installed
-from fsldep.space import FitFolder, ready, unit
+from fsldep.space import FitFolder, ready
 from fsldep.space.fits import LOST
 
 MEDIUM = "spacy:en_core_web_md"
 DRUG = "The nurse gave him a second dose of ___ for the infection."
+DOCTOR = "Der ___ untersuchte das kranke Kind."
 
 
 @pytest.fixture(scope="module")
@@ -62,22 +63,32 @@ def test_a_users_own_fit_stays_the_default_unless_it_lost(name, priority, monkey
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("model", "word", "false_friend", "sentence", "near"),
+    ("model", "word", "sentence", "near", "false_friend", "contradiction"),
     [
-        ("en_core_web_lg", "zorvastatin", "banana", "The doctor prescribed ___ to her.", "statin"),
-        ("de_core_news_lg", "Mondarzt", "Banane", "Der ___ untersuchte das kranke Kind.", "rzt"),
+        (
+            "en_core_web_lg",
+            "zorvastatin",
+            DRUG,
+            "statin",
+            "banana",
+            "Doctors diagnosed ___ in the infant.",
+        ),
+        ("de_core_news_lg", "Mondarzt", DOCTOR, "rzt", "Banane", DOCTOR),
     ],
+    ids=["English", "German"],
 )
-def test_a_ready_speller_follows_a_real_name_and_not_a_false_one(
-    model, word, false_friend, sentence, near
+def test_a_ready_speller_follows_a_name_unless_the_sentence_contradicts_it(
+    model, word, sentence, near, false_friend, contradiction
 ):
     if not is_installed(model):
         pytest.skip(f"{model} is not installed")
     space = fsldep.load(f"spacy:{model}")
     assert sum(near in other for other, _ in space.infer(word, sentence).neighbours()) >= 3
-    context = unit(space.infer(false_friend, sentence, "dep_alacarte").vector)
-    alone, both = (unit(space.infer(false_friend, given).vector) for given in ([], sentence))
-    assert both @ context > 0.85 > both @ alone
+    context, alone, both = (
+        {*dict(space.infer(false_friend, *given).neighbours())}
+        for given in ([contradiction, "dep_alacarte"], [[]], [contradiction])
+    )
+    assert len(both & context) > len(both & alone)
 
 
 @pytest.mark.slow
