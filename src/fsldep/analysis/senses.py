@@ -41,10 +41,11 @@ def find_senses(vectors: np.ndarray) -> np.ndarray:
     if count < 2:
         return np.zeros(len(vectors), int)
     sample = vectors[:: len(vectors) // _LINKED + 1]
-    groups = _renumber(fcluster(linkage(sample, "ward"), count, "maxclust"))
+    linked = _renumber(fcluster(linkage(sample, "ward"), count, "maxclust"))
+    means = _compute_means(sample, linked)
     for _ in range(_ROUNDS):
-        groups = _assign_to_nearest(vectors, _compute_means(sample, groups))
-        sample = vectors
+        groups = _assign_to_nearest(vectors, means)
+        means = _compute_means(vectors, groups)
     while groups.max() > 0:
         likeness, sizes = _measure_likeness(vectors, groups), np.bincount(groups)
         if likeness.max() >= _ALIKE:
@@ -87,7 +88,7 @@ class SenseDescriber:
 
     def __init__(self, study: Study) -> None:
         self.study, vocabulary = study, study.space.trained.vocabulary
-        common = np.argsort(-vocabulary.counts, kind="stable")[:_COMMON]
+        common = vocabulary.list_commonest_rows()[:_COMMON]
         words = [vocabulary.words[row] for row in common]
         self.words = [
             each for each in words if is_alphabetic(each) and not vocabulary.is_stop(each)

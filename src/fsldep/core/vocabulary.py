@@ -124,6 +124,10 @@ class Vocabulary:
             key = key.lower()
         return rows.get(key, UNKNOWN)
 
+    def list_commonest_rows(self) -> np.ndarray:
+        """List all rows, the most frequent first. Equally frequent ones keep their order."""
+        return np.argsort(-self.counts, kind="stable")
+
     def subsampling_weights(self, threshold: float | None) -> np.ndarray:
         """Compute Eq. 3, s(w) = min(1, sqrt(threshold / f(w))), where f is relative frequency."""
         if threshold is None:

@@ -68,7 +68,7 @@ def compute_means_of_others(vectors: np.ndarray, own_rows: np.ndarray) -> np.nda
 
 def _compute_sum_whitening(space: VectorSpace, half: int) -> np.ndarray:
     """Compute C^(-1/2), for the unit vectors of the even or of the odd ones of the common words."""
-    rows = np.argsort(-space.vocabulary.counts, kind="stable")[:_COMMON]
+    rows = space.vocabulary.list_commonest_rows()[:_COMMON]
     vectors = unit(space.vectors[rows[rows % 2 == half]])
     whitening = Whitening.fit(vectors, np.ones(len(vectors)), 1) if len(vectors) else None
     return whitening.matrix if whitening else np.eye(vectors.shape[1], dtype=np.float32)

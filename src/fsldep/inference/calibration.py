@@ -69,7 +69,7 @@ def mark_fair_words(space: VectorSpace, method: FewShotMethod) -> np.ndarray:
     """
     trained = space.trained
     fair = np.zeros(len(space.words), bool)
-    commonest_first = np.argsort(-trained.vocabulary.counts, kind="stable")
+    commonest_first = trained.vocabulary.list_commonest_rows()
     fair[commonest_first[min(_COMMON, len(trained.words) // 2) :]] = True
     if method.learned:
         fair[method.get_fit(space).targets] = False  # type: ignore[attr-defined]

@@ -10,9 +10,8 @@ from fsldep.space.vector_space import VectorSpace, fingerprint_vectors
 
 FOLDER = Path(__file__).parent
 CONTEXT_NAME, SPELLING_NAME = "dep_alacarte", "dep_alacarte_spelling"
-ORIGIN = (
-    "the fit that comes with fsldep"  # stored fits are recognised by this, so it must not change
-)
+# Stored fits are recognised by this text, so it must not change.
+ORIGIN = "the fit that comes with fsldep"
 _FIRST_ROWS = 2001  # a network tells these rows apart, and knows the others only by their vectors
 _SPELLER_WORDS = 25_000  # `Ngrams` has two rows for a word, and a ready speller needs 50,000
 
