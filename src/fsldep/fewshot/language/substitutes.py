@@ -122,7 +122,7 @@ class Substitutes(LanguageModelMethod):
             return np.zeros((0, space.vectors.shape[1]), np.float32)
         reader = self.find_reader(space)
         _, rows, log_probabilities = reader.read(space, contexts, self.device, MAX_CANDIDATES)
-        ranks = 1 + np.argsort(-space.vocabulary.counts, kind="stable").argsort()
+        ranks = 1 + space.vocabulary.list_commonest_rows().argsort()
         log_ranks = np.log(ranks, dtype=np.float32)[rows]
         logits = (log_probabilities + self.rarity * log_ranks) / self.temperature
         logits = np.where(rows == UNKNOWN, -1e30, logits)
