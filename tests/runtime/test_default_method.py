@@ -18,7 +18,6 @@ from fsldep.evaluation.suite import list_reserved_words
 from fsldep.fewshot.fitting import fit as fitting
 from fsldep.fewshot.learned import ALaCarte, DependencyALaCarte, NeuralALaCarte, SpellingALaCarte
 from fsldep.fewshot.registry import choose_default_method
-from fsldep.runtime import fitting as selection
 from fsldep.space import FitFolder, ready
 from fsldep.space import fits as stored_fits
 
@@ -222,8 +221,8 @@ def test_a_fit_that_goes_on_from_another_has_that_ones_targets_too(
     foreign, corpus, tmp_path, fits_read, monkeypatch
 ):
     brief = {"epochs": 0.1, "pool_words": 0, "sentences": 2}
-    monkeypatch.setattr(selection, "SHORT_FIT", {})
-    monkeypatch.setattr(selection, "FURTHER_FIT", {})
+    monkeypatch.setattr("fsldep.runtime.fitting.SHORT_FIT", {})
+    monkeypatch.setattr("fsldep.runtime.fitting.FURTHER_FIT", {})
     first = foreign.fit(corpus, DependencyALaCarte(fit=brief))
     words = {"dog", *sorted(toy.TOPIC_OF)[:50]}  # the first is a target of the toy DN
     start = with_targets(

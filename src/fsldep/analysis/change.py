@@ -14,6 +14,7 @@ from scipy.spatial.distance import pdist
 
 from fsldep.analysis.clusters import Clustering
 from fsldep.analysis.formula import UntestableError
+from fsldep.analysis.groups import describe_groups
 from fsldep.analysis.periods import find_periods
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.senses import SenseDescriber
@@ -23,7 +24,6 @@ from fsldep.analysis.study import (
     add_p_values,
     check_options,
     count_ordinary_words,
-    describe_groups,
     require_results,
     skip_word,
 )

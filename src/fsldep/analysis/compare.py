@@ -21,6 +21,7 @@ from fsldep.analysis.design import (
 )
 from fsldep.analysis.embedding import MatrixEmbedder
 from fsldep.analysis.formula import DesignMatrix, Model, UntestableError, list_possible_columns
+from fsldep.analysis.groups import describe_groups
 from fsldep.analysis.regression import LEVEL, Regression
 from fsldep.analysis.settings import CompareOptions
 from fsldep.analysis.study import (
@@ -28,7 +29,6 @@ from fsldep.analysis.study import (
     add_p_values,
     check_options,
     count_ordinary_words,
-    describe_groups,
     require_results,
     skip_word,
 )

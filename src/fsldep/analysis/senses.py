@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from fsldep.analysis.study import Study, describe_groups
+from fsldep.analysis.groups import describe_groups
+from fsldep.analysis.study import Study
 from fsldep.analysis.texts import Concordance
 from fsldep.core.text import is_alphabetic
 from fsldep.evaluation.change import compute_group_means
