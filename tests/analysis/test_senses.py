@@ -10,7 +10,7 @@ from conftest import command
 from test_compare import ANIMALS, FRUIT, VEHICLES, Page, said, topics
 
 import fsldep
-from fsldep.analysis.senses import find_senses
+from fsldep.analysis.senses import compute_damping, find_senses
 from fsldep.space import unit
 
 
@@ -32,6 +32,20 @@ def test_planted_senses_are_found_with_the_largest_first(sizes):
 @pytest.mark.parametrize("sizes", [[1], [6], [16], [40], [400], [190, 4], [7, 7]], ids=str)
 def test_noise_and_a_few_strays_make_no_further_sense(sizes):
     assert not any(find_senses(draw_uses(sizes, seed)[0]).any() for seed in range(5))
+
+
+def test_a_direction_along_which_all_words_vary_neither_hides_a_sense_nor_makes_one():
+    """It may be a noun's gender, which all its uses share, or the style of each sentence."""
+    random, direction = np.random.default_rng(0), np.eye(100)[-1]
+    ordinary = unit(random.normal(size=(2000, 100)) * (1 + 6 * direction))
+    damping = compute_damping(ordinary)
+    two, senses = draw_uses([100, 60])
+    gendered = unit(two + 0.6 * direction)
+    assert not find_senses(gendered).any()
+    assert np.mean(find_senses(unit(gendered @ damping)) == senses) > 0.9
+    one = unit(draw_uses([160])[0] + 0.6 * random.normal(size=(160, 1)) * direction)
+    assert find_senses(one).any()
+    assert not find_senses(unit(one @ damping)).any()
 
 
 @pytest.fixture(scope="module")
@@ -56,6 +70,19 @@ def test_change_gives_each_senses_name_shares_and_rows(runs, letters):
     assert vehicle["quotations"][0]["row"] in vehicle["rows"]
 
 
+def test_senses_are_found_after_the_damping_from_ordinary_words(runs, letters, monkeypatch):
+    given = []
+
+    def damp_everything(ordinary):
+        given.append(len(ordinary))
+        return np.zeros((ordinary.shape[1],) * 2)
+
+    monkeypatch.setattr("fsldep.analysis.senses.compute_damping", damp_everything)
+    found = fsldep.load(runs["skipgram"]).change(letters, ["wug"], by="wave")
+    assert len(found.attrs["senses"]) == 1
+    assert given[0] > len(letters)
+
+
 def test_the_command_prints_and_draws_the_senses(runs, letters, tmp_path, capsys):
     letters.to_csv(table := tmp_path / "letters.csv")
     options = ["--words", "wug", "dax", "--by", "wave", "--report", tmp_path / "r.html"]
@@ -74,6 +101,29 @@ def test_german_nouns_are_ranked_with_their_capitals(runs, letters):
     space = replace(fsldep.load(runs["skipgram"]), language="de")
     table = letters.assign(text=letters.text.str.replace("wug", "Wug"))
     assert {"Wug", "dax"} <= {*space.change(table, by="wave", min_count=40).word}
+
+
+@pytest.mark.parametrize(
+    ("language", "word", "uses"), [("de", "Wug", 44), ("de", "wug", 80), ("en", "Wug", 80)]
+)
+def test_a_german_noun_is_not_its_twin_in_lower_case(runs, letters, language, word, uses, caplog):
+    """Four texts have no capital at all, so their case says nothing."""
+    space = replace(fsldep.load(runs["skipgram"]), language=language)
+    verbs = letters[letters.text.str.contains("wug")]
+    texts = [*verbs.text.str.replace("wug", "Wug"), *verbs.text[:4].str.lower()]
+    texts += [f"Oh , {text}" for text in verbs.text[4:]]
+    table = pd.DataFrame({"wave": [*verbs.wave] * 2, "text": texts})
+    with caplog.at_level("INFO"):
+        assert space.change(table, [word], by="wave").uses.item() == uses
+    assert ("36 use(s) in lower case are left out" in caplog.text) == (uses < 80)
+
+
+def test_periods_in_which_no_word_is_tested_are_named(runs, letters):
+    space = fsldep.load(runs["skipgram"])
+    thin = pd.concat([letters, letters[:2].assign(wave="last", text=letters.text[:2] + " again")])
+    note = "No word has enough uses to be tested in: last."
+    assert note in space.change(thin, ["wug"], by="wave").attrs["design"]
+    assert note[:20] not in str(space.change(letters, ["wug"], by="wave").attrs["design"])
 
 
 def test_change_takes_the_network_where_the_space_holds_it(learned_run, letters):

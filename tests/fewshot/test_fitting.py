@@ -279,3 +279,11 @@ def test_a_fit_that_starts_from_a_part_of_its_network_keeps_that_part(learned_ru
         weights = fitted(method_of(name), space, start=start).weights
         assert all((weights[key] == array).all() for key, array in start.weights.items()) == is_kept
         assert not is_kept or weights["speller.ngrams.table.weight"].any()
+
+
+def test_a_start_that_has_lost_some_weights_is_refused(learned_run):
+    space = fsldep.load(learned_run)
+    start = space.fits["dep_alacarte"]
+    weights = {name: array for name, array in start.weights.items() if name != "maps.weight"}
+    with pytest.raises(fsldep.FsldepError, match=r"to start from lacks maps\.weight"):
+        fitted(method_of("dep_alacarte_spelling"), space, start=start._replace(weights=weights))

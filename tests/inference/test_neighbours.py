@@ -61,3 +61,12 @@ def test_a_german_noun_comes_with_its_capital_and_a_verb_without(language, expec
     space = dataclasses.replace(space, vocabulary=vocabulary, language=language)
     assert [*dict(space.neighbours([1, 0]))] == expected
     assert [*dict(space.neighbours([1, 0], raw=True))] == [*counts]
+
+
+def test_a_word_with_a_stray_hyphen_gives_way_to_its_proper_form():
+    counts = {"Wagen-": 1, "Kut\xadsche": 1, "-isch": 1, "Wagen": 20, "Kutsche": 20}
+    space = space_of({str(at): [1, at / 9] for at in range(len(counts))})
+    vocabulary = Vocabulary([*counts], np.array([*counts.values()]), False, frozenset())
+    space = dataclasses.replace(space, vocabulary=vocabulary, language="de")
+    assert [*dict(space.neighbours([1, 0]))] == ["-isch", "Wagen", "Kutsche"]
+    assert "Wagen-" not in dict(space.neighbours("Wagen"))

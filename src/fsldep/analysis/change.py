@@ -100,7 +100,8 @@ def _rank_words(
             f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
             "change may be one that all words share."
         )
-    groups, senses = _describe_words(study, rows[:_DESCRIBED], names, periods)
+    describer = SenseDescriber(study, sample.vectors)
+    groups, senses = _describe_words(describer, rows[:_DESCRIBED], names, periods)
     return study.conclude(
         rows,
         COLUMNS,
@@ -120,6 +121,9 @@ def _describe_sampling(
 ) -> list[str]:
     """Say in sentences which periods there are, and how many of the tested words' uses count."""
     sentences = [f"The periods are, in order: {'; '.join(names)}."]
+    full = {period for row in rows for period in row["course"]}
+    if thin := [name for period, name in enumerate(names) if period not in full]:
+        sentences.append(f"No word has enough uses to be tested in: {'; '.join(thin)}.")
     tested = {row["word"]: row["uses"] for row in rows}
     sampled = sum(len(uses.places) for uses in samples if uses.word in tested)
     if unused := sampled - sum(tested.values()):
@@ -157,7 +161,8 @@ def _draw_style_sample(study: Study, tested: Sequence[str], periods: np.ndarray)
         drawn += study.texts.draw_uses(rows[periods[rows] == period], words, most, study.seed)
     embedded = [*study.embed_uses(drawn)]
     if not embedded:
-        return _StyleSample(Concordance("", np.zeros((0, 3), np.int64)), np.zeros((0, 0)))
+        nothing = np.zeros((0, study.space.vectors.shape[1]))
+        return _StyleSample(Concordance("", np.zeros((0, 3), np.int64)), nothing)
     places = np.vstack([uses.places for uses, _ in embedded])
     return _StyleSample(Concordance("", places), np.vstack([vectors for _, vectors in embedded]))
 
@@ -310,10 +315,10 @@ def _state_finding(rows: list[dict[str, Any]]) -> str:
 
 
 def _describe_words(
-    study: Study, rows: list[dict[str, Any]], names: list[str], periods: np.ndarray
+    describer: SenseDescriber, rows: list[dict[str, Any]], names: list[str], periods: np.ndarray
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """Describe some words' periods, and their senses."""
-    groups, senses, describer = [], [], SenseDescriber(study)
+    groups, senses, study = [], [], describer.study
     for row in rows:
         uses, vectors = row["kept"], row["centred"]
         own = periods[uses.rows]

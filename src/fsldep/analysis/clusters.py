@@ -123,10 +123,13 @@ def find_dependence(
         found, equivalents = _find_columns(others, ratings, values, np.flatnonzero(kept))
         own[name] = Dependence({name: [by_row, *found]}).select([name])
         for column in (each.column for each in own[name] if each.column):
-            log.warning(
-                f"Uses with the same {column!r} count as one cluster, since they mostly or always "
-                f"share their {name!r}. {_REMEDY}."
-            )
+            if table.find(column) == table.find(table.text_column):
+                log.info("Rows that have the same text count as one cluster.")
+            else:
+                log.warning(
+                    f"Uses with the same {column!r} count as one cluster, since they mostly or "
+                    f"always share their {name!r}. {_REMEDY}."
+                )
         for equivalent in equivalents:
             warnings.append(
                 f"The column {equivalent.column!r} splits the rows as {name!r} does, so any "

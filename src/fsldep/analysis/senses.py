@@ -16,19 +16,33 @@ from fsldep.analysis.texts import Concordance
 from fsldep.core.text import is_alphabetic
 from fsldep.evaluation.change import compute_group_means
 from fsldep.space import unit
+from fsldep.space.whitening import Whitening
 from fsldep.uses.inflections import drop_part_of_speech, stem
 
 _FIRST_GROUPS = 10  # which are then merged
 _LINKED = 1000  # uses from which those start, since Ward's method takes quadratic time
 _MIN_USES, _MIN_SHARE = 8, 0.05  # of a sense
-# Two groups are one sense if the cosines between them reach this share of those within them. It was
-# chosen on every second word of DWUG EN.
-_ALIKE = 0.25
+# The next three were chosen on every second word of DWUG EN, and on merged pairs of German nouns.
+_ALIKE = (
+    0.3  # two groups are one sense if the cosines between them reach this share of those within
+)
+_SLACK = 0.015  # is added to both, or any cut through uses with little in common would give senses
+_DAMPED = 2  # a direction is damped if ordinary words vary more along it than this times the mean
 _MIN_COHESION = 1e-3  # the mean cosine within a group counts as at least this
 _ROUNDS = 20  # of k-means
 _NAME_WORDS = 3
 _COMMON = 20_000  # the words that can name a sense; rarer ones are often names or misspellings
 _OWN_WEIGHT = 2  # an example should be plainly of its sense, and not just far from the others
+
+
+def compute_damping(ordinary: np.ndarray) -> np.ndarray:
+    """Make a matrix that shrinks the directions along which the uses of all words vary most.
+
+    Those are mostly grammar and style. A German noun's gender would make all its senses seem alike.
+    """
+    ones = np.ones(len(ordinary))
+    whitening = Whitening.fit(ordinary, ones, 1, _DAMPED) if len(ordinary) else None
+    return whitening.matrix if whitening else np.eye(ordinary.shape[1])
 
 
 def find_senses(vectors: np.ndarray) -> np.ndarray:
@@ -79,15 +93,19 @@ def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     between = means @ means.T
     within = (sizes * between.diagonal() - 1) / (sizes - 1).clip(1)  # without a use's own cosine
     within = within.clip(_MIN_COHESION)
-    likeness = between / np.sqrt(np.outer(within, within))
+    likeness = (between + _SLACK) / (np.sqrt(np.outer(within, within)) + _SLACK)
     np.fill_diagonal(likeness, -np.inf)
     return likeness
 
 
 class SenseDescriber:
-    """Finds the senses of a study's words, and puts them into words."""
+    """Finds the senses of a study's words, and puts them into words.
 
-    def __init__(self, study: Study) -> None:
+    `ordinary` has the vectors of some uses of ordinary words.
+    """
+
+    def __init__(self, study: Study, ordinary: np.ndarray) -> None:
+        self.damping = compute_damping(ordinary)
         self.study, vocabulary = study, study.space.trained.vocabulary
         common = vocabulary.list_commonest_rows()[:_COMMON]
         words = [vocabulary.words[row] for row in common]
@@ -104,7 +122,7 @@ class SenseDescriber:
         A sense also gets a `name`, its `counts` and `shares` of each period's uses, and the `rows`
         of its own, counting from 1. `too_few` says that the word has too few uses for two senses.
         """
-        senses = find_senses(vectors)
+        senses = find_senses(unit(vectors @ self.damping))
         groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
         weights = np.ones(len(vectors))
         described = describe_groups(self.study, uses, vectors, groups, weights, _OWN_WEIGHT)

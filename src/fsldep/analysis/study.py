@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -25,7 +26,7 @@ from fsldep.fewshot.registry import choose_default_method, prepare_method
 from fsldep.space import VectorSpace
 from fsldep.space.fits import EARLIER, LOST, read_priorities
 from fsldep.space.formats.load import list_space_inputs
-from fsldep.uses.finding import match_wildcard, suggest_inflections
+from fsldep.uses.finding import lacks_due_capital, match_wildcard, suggest_inflections
 from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
@@ -138,7 +139,25 @@ class Study:
             hints = suggest_inflections(missing, (texts.texts[row] for row in texts.rows), language)
             for hint in hints.values():
                 log.warning(hint)
+        if words and language in CAPITALISED_NOUNS and not texts.marked:
+            return self._drop_uncapitalised(found)
         return found
+
+    def _drop_uncapitalised(self, words: list[Concordance]) -> list[Concordance]:
+        """Leave out the uses in lower case of the nouns that were listed with their capitals."""
+        kept, dropped = [], Counter[str]()
+        for uses in words:
+            found = map(self.texts.get_use, uses.places.tolist())
+            is_noun = [not lacks_due_capital(uses.word, use, self.space.language) for use in found]
+            kept.append(uses.among(np.array(is_noun, bool)))
+            dropped[uses.word] = is_noun.count(False)
+        if dropped.total():
+            log.info(
+                f"A word with a capital is taken for a noun, so {dropped.total():,} use(s) in "
+                f"lower case are left out, such as {dropped.most_common(1)[0][0].lower()!r}. To "
+                "count those too, list the word in lower case."
+            )
+        return kept
 
     def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
         """Yield each word's uses with their vectors. Uses that get no vector are left out."""

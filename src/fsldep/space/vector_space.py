@@ -31,9 +31,9 @@ _SAMPLED_WORDS = 4000  # over which the cosines' mean and spread are taken
 # Some neighbours are dropped as stop words or as other letter cases of one word. So a search asks
 # for this many times as many as are wanted, and for some more.
 _SEARCH_FACTOR, _SEARCH_MARGIN = 4, 50
-# A German neighbour is taken for a misspelt noun if with a capital it is so many times commoner,
-# and still has this share of its cosine. A verb's noun is far from a verb's slot.
-_NOUN_RATIO, _NOUN_COSINE = 4, 0.7
+# A neighbour is taken for a misspelling if its proper form is so many times commoner, and still has
+# this share of its cosine. A German verb's noun is far from a verb's slot.
+_PROPER_RATIO, _PROPER_COSINE = 4, 0.7
 
 Neighbours = list[tuple[str, float]]  # words with their cosines, the nearest first
 
@@ -227,22 +227,28 @@ class VectorSpace:
         kept = []
         for word, cosine in self._name_rows(found):
             key = normalise(word, True)
-            if key in seen or self._is_miscased_noun(word, cosine, vector):
+            if key in seen or self._is_misspelt(word, cosine, vector):
                 continue
             if stop_words or not self.vocabulary.is_stop(key):
                 seen.add(key)
                 kept.append((word, cosine))
         return kept
 
-    def _is_miscased_noun(self, word: str, cosine: float, vector: np.ndarray) -> bool:
-        """Whether a vector's neighbour is a noun without its due capital, as "hausarzt" is."""
-        if self.language not in CAPITALISED_NOUNS:
-            return False
-        own, noun = self.vocabulary.ids([word, word.title()])
+    def _is_misspelt(self, word: str, cosine: float, vector: np.ndarray) -> bool:
+        """Whether a vector's neighbour has a stray hyphen, or is a noun without its due capital.
+
+        "Wagen-" and "hausarzt" are such words.
+        """
+        plain = normalise(word, False).strip("-")
+        forms = {plain, plain.title()} if self.language in CAPITALISED_NOUNS else {plain}
+        own, *others = self.vocabulary.ids([word, *forms - {word}])
         counts = self.vocabulary.counts
-        if noun == UNKNOWN or counts[noun] < _NOUN_RATIO * counts[own]:
-            return False
-        return bool(unit(self.vectors[noun]) @ unit(vector) >= _NOUN_COSINE * cosine)
+        return any(
+            counts[row] >= _PROPER_RATIO * counts[own]
+            and unit(self.vectors[row]) @ unit(vector) >= _PROPER_COSINE * cosine
+            for row in others
+            if row not in (own, UNKNOWN)
+        )
 
     def _name_rows(self, found: Nearest) -> Neighbours:
         words = [self.words[row] for row in found.rows.tolist()]

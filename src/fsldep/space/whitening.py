@@ -22,12 +22,18 @@ class Whitening:
     matrix: np.ndarray  # (dim, dim), symmetric
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, counts: np.ndarray, strength: float) -> Self | None:
+    def fit(
+        cls,
+        vectors: np.ndarray,
+        counts: np.ndarray,
+        strength: float,
+        floor: float = _VARIANCE_FLOOR,
+    ) -> Self | None:
         """Take the vectors' mean, and their covariance to the power -strength / 2.
 
         Each word weighs as in Eq. 5. A strength of 0 only centres, and 1 gives every axis the same
-        variance. The total variance stays as it is. The result is None if the vectors do not vary,
-        or are not finite.
+        variance. The total variance stays as it is. All axes with less than `floor` times the mean
+        variance are scaled alike. The result is None if the vectors do not vary, or are not finite.
         """
         weights = compute_noise_distribution(counts)
         chunks = [slice(start, start + _CHUNK) for start in range(0, len(vectors), _CHUNK)]
@@ -39,7 +45,7 @@ class Whitening:
         if not 0 < covariance.trace() < np.inf:
             return None
         variances, axes = np.linalg.eigh(covariance)
-        variances = variances.clip(_VARIANCE_FLOOR * variances.mean())
+        variances = variances.clip(floor * variances.mean())
         scales = variances ** (-strength / 2)
         scales *= np.sqrt(variances.sum() / (variances * scales**2).sum())
         return cls(mean.astype(np.float32), ((axes * scales) @ axes.T).astype(np.float32))

@@ -84,8 +84,8 @@ def fit(
         loaders: The number of loader processes. None suits the device.
         workers: Where the pool is parsed, and the store if it lacks parses that the method reads.
         checkpoint: One that this very fit wrote, to resume from.
-        start: Another fit, whose weights this one starts from. If it lacks a part of the network,
-            such as the speller, then only that part is fitted.
+        start: Another fit, whose weights this one starts from. If it lacks the network's speller,
+            then only that is fitted.
     """
     if trainer.world_size > 1:
         raise FsldepError("A method is fitted on one device. Give its Trainer devices=1.")
@@ -141,9 +141,12 @@ def fit(
 
 
 def _start_from(network: Network, start: Fit) -> None:
-    """Load another fit's weights, and freeze them if they are only a part of the network's."""
+    """Load another fit's weights, and freeze them if the network adds a speller to them."""
     weights = {name: torch.from_numpy(array) for name, array in start.weights.items()}
-    if network.load_state_dict(weights, strict=False).missing_keys:
+    missing = network.load_state_dict(weights, strict=False).missing_keys
+    if lost := [name for name in missing if not name.startswith("speller.")]:
+        raise FsldepError(f"The fit to start from lacks {lost[0]}, so it is damaged.")
+    if missing:
         for name, parameter in network.named_parameters():
             parameter.requires_grad_(name not in weights)
 
