@@ -6,7 +6,7 @@
 
 It fits dep_alacarte, then a speller on top of that, and calibrates the confidence of both. The
 pipeline parses the corpus, which is wiki38m if none is given. For English, the benchmarks' targets
-are reserved, so their files must be at hand. A model takes about twenty minutes on two cores.
+are reserved, so their files must be at hand.
 """
 
 import argparse

@@ -23,9 +23,7 @@ _FIRST_GROUPS = 10  # which are then merged
 _LINKED = 1000  # uses from which those start, since Ward's method takes quadratic time
 _MIN_USES, _MIN_SHARE = 8, 0.05  # of a sense
 # The next three were chosen on every second word of DWUG EN, and on merged pairs of German nouns.
-_ALIKE = (
-    0.3  # two groups are one sense if the cosines between them reach this share of those within
-)
+_ALIKE = 0.3  # two groups are one sense if cosines between them reach this share of those within
 _SLACK = 0.015  # is added to both, or any cut through uses with little in common would give senses
 _DAMPED = 2  # a direction is damped if ordinary words vary more along it than this times the mean
 _MIN_COHESION = 1e-3  # the mean cosine within a group counts as at least this
