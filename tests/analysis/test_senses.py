@@ -34,6 +34,11 @@ def test_noise_and_a_few_strays_make_no_further_sense(sizes):
     assert not any(find_senses(draw_uses(sizes, seed)[0]).any() for seed in range(5))
 
 
+def test_uses_with_nothing_in_common_are_not_cut_into_senses():
+    noise = unit(np.random.default_rng(0).normal(size=(200, 300)))
+    assert not find_senses(noise).any()
+
+
 def test_a_direction_along_which_all_words_vary_neither_hides_a_sense_nor_makes_one():
     """It may be a noun's gender, which all its uses share, or the style of each sentence."""
     random, direction = np.random.default_rng(0), np.eye(100)[-1]
