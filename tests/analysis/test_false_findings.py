@@ -79,6 +79,7 @@ def test_a_speaker_who_changes_party_or_has_no_name_leaves_the_others_clustered(
     corpus.rows[0]["party"], corpus.rows[-1]["speaker"] = "R", None
     found = corpus.study("compare", "wug")
     assert (found.uses[0], found.clusters[0]) == (240, 21)
+    assert "has 20 values and 1 empty cell(s)" in " ".join(found.attrs["design"])
 
 
 def test_a_column_that_renames_or_crosses_the_covariate_is_no_cluster(caplog):
@@ -125,6 +126,25 @@ def test_speakers_of_whom_some_are_in_both_groups_are_still_clusters(name):
             row["party"] = "RD"[speaker % 2]
     found = corpus.study(name, "wug")
     assert (found.clusters[0], found.p[0] > 0.05) == (20, True)
+
+
+@pytest.mark.parametrize("books_in_year", [1, 2])
+def test_authors_are_clusters_although_few_have_a_second_book(books_in_year):
+    """Nine of them do, and two of those write it in the other period."""
+    corpus = Corpus()
+    books = [(author, author % 2) for author in range(24)]
+    books += [(author, (author + (author < 2)) % 2) for author in range(9)]
+    for book, (author, period) in enumerate(books):
+        year = 1800 + 100 * period + book // (2 * books_in_year)
+        for _ in range(3):
+            corpus.add(["wug"], party="DR"[period], author=f"a{author}", year=year)
+    assert "clustered by author" in " ".join(corpus.study("change", "wug").attrs["design"])
+
+
+def test_a_column_that_goes_with_the_covariate_by_chance_does_not_merge_many_speakers():
+    regions = [0, 1, 0, 1, 2, 3, 2, 3, 4, 4, 5, 5, 6, 6, 7, 7, 0, 1, 2, 4, 5, 6, 7, 3]
+    corpus = speeches(24, region=lambda speaker, row: f"r{regions[speaker]}")
+    assert corpus.study("compare", "wug").clusters[0] == 24
 
 
 def test_a_rating_that_goes_with_the_covariate_is_no_cluster():

@@ -108,21 +108,6 @@ def test_german_nouns_are_ranked_with_their_capitals(runs, letters):
     assert {"Wug", "dax"} <= {*space.change(table, by="wave", min_count=40).word}
 
 
-@pytest.mark.parametrize(
-    ("language", "word", "uses"), [("de", "Wug", 44), ("de", "wug", 80), ("en", "Wug", 80)]
-)
-def test_a_german_noun_is_not_its_twin_in_lower_case(runs, letters, language, word, uses, caplog):
-    """Four texts have no capital at all, so their case says nothing."""
-    space = replace(fsldep.load(runs["skipgram"]), language=language)
-    verbs = letters[letters.text.str.contains("wug")]
-    texts = [*verbs.text.str.replace("wug", "Wug"), *verbs.text[:4].str.lower()]
-    texts += [f"Oh , {text}" for text in verbs.text[4:]]
-    table = pd.DataFrame({"wave": [*verbs.wave] * 2, "text": texts})
-    with caplog.at_level("INFO"):
-        assert space.change(table, [word], by="wave").uses.item() == uses
-    assert ("36 use(s) in lower case are left out" in caplog.text) == (uses < 80)
-
-
 def test_periods_in_which_no_word_is_tested_are_named(runs, letters):
     space = fsldep.load(runs["skipgram"])
     thin = pd.concat([letters, letters[:2].assign(wave="last", text=letters.text[:2] + " again")])

@@ -11,7 +11,7 @@ from fsldep.analysis.texts import Texts
 from fsldep.core.sentence import Sentence
 from fsldep.evaluation.benchmarks import Split
 from fsldep.parsing.spacy_parser import SpacyParser
-from fsldep.uses.finding import Finder, Use, disguise_use, find_uses, suggest_inflections
+from fsldep.uses.finding import Finder, Use, disguise_use, find_uses
 from fsldep.uses.parsing import mark_uses
 
 SPACE = fsldep.Space.of(space_of({"pecked": [1, 0], "seeds": [0, 1], "other": [1, 1]}))
@@ -111,8 +111,3 @@ def test_only_the_sentences_that_a_phrase_spans_are_joined():
 def test_the_made_up_word_keeps_the_capital_of_a_german_noun(form, language, shown):
     (disguised,) = disguise_use(Use(f"a {form} b", 2, 7), language)
     assert disguised.text == f"a {shown} b"
-
-
-def test_a_german_verb_is_not_offered_as_a_form_of_a_missing_noun():
-    hints = suggest_inflections(["Macht"], ["Er macht es.", "Die Mächte ruhen."], "de")
-    assert "'Mächte'" in hints["Macht"]

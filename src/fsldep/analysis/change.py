@@ -54,18 +54,28 @@ def change(
 ) -> pd.DataFrame:
     """Test and rank some words. `Space.change` explains the arguments."""
     options = check_options(given, ChangeOptions, space, source)
-    listed = list_distinct_words(listed)
+    listed = list_distinct_words(listed, space.language)
     table = TextTable(source, [str(by)], options)
     column, values, names, periods = find_periods(table, str(by), options["bin"])
     study = Study(space, table, {column: values}, options)
-    if not listed and not study.texts.marked:
-        min_count = options["min_count"]
-        listed = [*study.texts.frequent(space.vocabulary, min_count)]
-        if not listed:
-            raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
-        if space.language in CAPITALISED_NOUNS:
-            listed = [each.title() if study.texts.is_capitalised(each) else each for each in listed]
-    return _rank_words(study, study.find_uses(listed), names, periods, options["max_uses"])
+    if listed or study.texts.marked:
+        words = study.find_uses(listed)
+    else:
+        words = _find_frequent_words(study, options["min_count"])
+    return _rank_words(study, words, names, periods, options["max_uses"])
+
+
+def _find_frequent_words(study: Study, min_count: int) -> list[Concordance]:
+    """Find the uses of each word that has so many, but for stop words."""
+    texts = study.texts
+    listed = [*texts.frequent(study.space.vocabulary, min_count)]
+    if study.space.language in CAPITALISED_NOUNS:
+        listed = [each.title() if texts.is_capitalised(each) else each for each in listed]
+    found = study.find_uses(listed) if listed else []
+    words = [uses for uses in found if len(uses.places) >= min_count]
+    if not words:
+        raise FsldepError(f"No word but stop words occurs {min_count} times. Lower min_count.")
+    return words
 
 
 def _rank_words(

@@ -1,7 +1,7 @@
 """Decide which uses are not independent of each other, such as those of one speaker."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -33,13 +33,14 @@ class Clustering:
 
     labels: np.ndarray | None  # for each row; None makes each use a cluster of its own
     column: str = ""  # from which they come; with none, each row is a cluster
+    empty: Sequence[int] = ()  # the rows that have no value there
 
     @classmethod
     def by(cls, column: str, values: pd.Series) -> "Clustering":
         """Cluster the rows by a column's values. A row with no value is a cluster of its own."""
         rows = pd.Series(np.arange(len(values)))
         firsts = rows.groupby(values.to_numpy(), sort=False).transform("first")
-        return cls(firsts.fillna(rows).to_numpy(np.int64), column)
+        return cls(firsts.fillna(rows).to_numpy(np.int64), column, rows[firsts.isna()].tolist())
 
     def label_uses(self, uses: Concordance) -> np.ndarray:
         """Give each use the label of its cluster."""
@@ -74,8 +75,10 @@ class Clustering:
             return "each use counts as independent, even within one text"
         if not self.column:
             return "the uses in one text form a cluster"
-        count = len(np.unique(self.labels[rows]))
-        return f"the uses are clustered by {self.column}, which has {count:,} values"
+        empty = np.isin(rows, self.empty).sum()
+        count = len(np.unique(self.labels[rows])) - empty
+        alone = f" and {empty:,} empty cell(s), whose rows are one cluster each" if empty else ""
+        return f"the uses are clustered by {self.column}, which has {count:,} values{alone}"
 
 
 @dataclass(frozen=True)
@@ -167,22 +170,31 @@ def _find_columns(
             constant.append(column)
         elif within <= _CONSTANT and count == levels:
             equivalents.append(column)
-    # A speaker who is in two periods leaves the period far from constant. Such an association is
-    # measured on one row of each cluster so far, or a few long speeches would feign it.
-    if constant:
-        labels = min(constant, key=lambda column: column.count).labels
-        assert labels is not None
-        rows = np.unique(labels[rows])
-    associated = []
-    for column in columns:
-        count, within = _measure_within(column, values, rows)
-        if count >= _MANY_VALUES and within <= _ASSOCIATED and column not in equivalents + ratings:
-            repeats = len(rows) - count
-            between = (len(rows) - 1 - within * repeats) / (count - 1)
-            # This is the F-test of an analysis of variance.
-            if stats.f.sf(between / max(within, 1e-12), count - 1, repeats) < _SIGNIFICANCE:
-                associated.append(column)
+    candidates = [column for column in columns if column not in equivalents + ratings]
+    largest = min(constant, key=lambda column: column.count, default=None)
+    associated = [each for each in candidates if _is_associated(each, values, rows, largest)]
     return constant + associated, equivalents
+
+
+def _is_associated(
+    column: Clustering, values: pd.Series, rows: np.ndarray, known: Clustering | None
+) -> bool:
+    """Whether a column goes with a covariate, as speakers do though some are in two periods.
+
+    Each value counts once in each of the `known` clusters, or a few long speeches would feign it.
+    """
+    if known:
+        pairs = pd.DataFrame({"known": known.labels, "own": column.labels}).iloc[rows]
+        rows = pairs.drop_duplicates().index.to_numpy()
+    count, within = _measure_within(column, values, rows)
+    if count < _MANY_VALUES or within > _ASSOCIATED:
+        return False
+    repeats = len(rows) - count
+    if repeats <= count:  # too few for a test to see, and such clusters cost little if it is chance
+        return True
+    between = (len(rows) - 1 - within * repeats) / (count - 1)
+    # This is the F-test of an analysis of variance.
+    return bool(stats.f.sf(between / max(within, 1e-12), count - 1, repeats) < _SIGNIFICANCE)
 
 
 def _measure_within(column: Clustering, values: pd.Series, rows: np.ndarray) -> tuple[int, float]:

@@ -58,7 +58,7 @@ def compare(
 ) -> pd.DataFrame:
     """Test each term of the formula for each word. `Space.compare` explains the arguments."""
     options = check_options(given, CompareOptions, space, source)
-    listed = list_distinct_words(listed)
+    listed = list_distinct_words(listed, space.language)
     table = TextTable(source, list_possible_columns(formula), options)
     model = Model(formula, table)
     study = Study(space, table, model.columns, options, whole=not listed)

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -14,6 +13,7 @@ from pydantic import Field
 
 from fsldep.analysis.clusters import Clustering, Dependence, find_dependence
 from fsldep.analysis.embedding import MatrixEmbedder, MethodEmbedder
+from fsldep.analysis.forms import find_forms
 from fsldep.analysis.regression import LEVEL, compute_p_values, correct_p_values
 from fsldep.analysis.settings import MATRIX_WINDOW, StudyOptions, list_options
 from fsldep.analysis.table import TableSource, TextTable
@@ -26,7 +26,7 @@ from fsldep.fewshot.registry import choose_default_method, prepare_method
 from fsldep.space import VectorSpace
 from fsldep.space.fits import EARLIER, LOST, read_priorities
 from fsldep.space.formats.load import list_space_inputs
-from fsldep.uses.finding import lacks_due_capital, match_wildcard, suggest_inflections
+from fsldep.uses.finding import match_wildcard
 from fsldep.uses.inflections import check_lemmas, drop_part_of_speech, stem
 
 log = logging.getLogger(__name__)
@@ -105,6 +105,7 @@ class Study:
     ) -> None:
         self.space, self.options = space, options
         self.permutations, self.seed = options["permutations"], options["seed"]
+        self._about_forms: list[str] = []  # sentences that go with the results
 
         cluster = options["cluster"]
         named = {cluster: table.labels(cluster)} if isinstance(cluster, str) and cluster else {}
@@ -132,32 +133,10 @@ class Study:
 
     def find_uses(self, words: Sequence[str]) -> list[Concordance]:
         """Find each word's uses, and those of its inflections if the options say so."""
-        texts, language = self.texts, self.space.language
-        found = texts.of(words, language if self.options["inflections"] else None)
-        missing = [uses.word for uses in found if not len(uses.places)]
-        if missing and not (self.options["inflections"] or texts.marked):
-            hints = suggest_inflections(missing, (texts.texts[row] for row in texts.rows), language)
-            for hint in hints.values():
-                log.warning(hint)
-        if words and language in CAPITALISED_NOUNS and not texts.marked:
-            return self._drop_uncapitalised(found)
+        found, self._about_forms = find_forms(
+            self.texts, words, self.space.language, inflections=self.options["inflections"]
+        )
         return found
-
-    def _drop_uncapitalised(self, words: list[Concordance]) -> list[Concordance]:
-        """Leave out the uses in lower case of the nouns that were listed with their capitals."""
-        kept, dropped = [], Counter[str]()
-        for uses in words:
-            found = map(self.texts.get_use, uses.places.tolist())
-            is_noun = [not lacks_due_capital(uses.word, use, self.space.language) for use in found]
-            kept.append(uses.among(np.array(is_noun, bool)))
-            dropped[uses.word] = is_noun.count(False)
-        if dropped.total():
-            log.info(
-                f"A word with a capital is taken for a noun, so {dropped.total():,} use(s) in "
-                f"lower case are left out, such as {dropped.most_common(1)[0][0].lower()!r}. To "
-                "count those too, list the word in lower case."
-            )
-        return kept
 
     def embed_uses(self, words: Sequence[Concordance]) -> Iterator[tuple[Concordance, np.ndarray]]:
         """Yield each word's uses with their vectors. Uses that get no vector are left out."""
@@ -200,7 +179,7 @@ class Study:
         results = pd.DataFrame(rows, columns=columns)
         results.attrs = {
             "findings": before + findings + after,
-            "design": [*design, *self._describe_design(len(rows))],
+            "design": [*design, *self._about_forms, *self._describe_design(len(rows))],
             "method": self.embed.name,
             **about,
         }
@@ -222,8 +201,8 @@ class Study:
         for (first, *others), names in covariates.items():
             sentences.append(f"For {', '.join(names)}, {first.describe(rows)}.")
             sentences += [f"A finding must also hold where {c.describe(rows)}." for c in others]
-        correction = f"is corrected for all {tests:,} tests" if tests > 1 else "needs no correction"
-        return [*sentences, f"p is from {self.permutations:,} permutations, and {correction}."]
+        correction = f", and is corrected for {tests:,} tests" if tests > 1 else ""
+        return [*sentences, f"p is from {self.permutations:,} permutations{correction}."]
 
 
 def add_p_values(rows: list[dict[str, Any]]) -> None:

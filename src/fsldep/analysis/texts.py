@@ -13,7 +13,7 @@ import pandas as pd
 
 from fsldep.analysis.table import TextTable
 from fsldep.core.text import fold_text, is_alphabetic
-from fsldep.core.vocabulary import Vocabulary, is_punctuation
+from fsldep.core.vocabulary import CAPITALISED_NOUNS, Vocabulary, is_punctuation
 from fsldep.corpus.values import tidy_label
 from fsldep.errors import FsldepError
 from fsldep.uses.finding import Finder, Use, describe_bad_use, match_wildcard, split_pieces
@@ -79,15 +79,19 @@ def _select_marked(found: dict[str, Concordance], word: str) -> Concordance:
     return _make_concordance(word, sorted(p for each in like for p in found[each].places.tolist()))
 
 
-def list_distinct_words(words: str | Sequence[str] | None) -> list[str]:
-    """Check the words that a user gave, and list each once, whatever its letter case."""
+def list_distinct_words(words: str | Sequence[str] | None, language: str) -> list[str]:
+    """Check the words that a user gave, and list each once, whatever its letter case.
+
+    Where nouns have capitals, "Macht" and "macht" are two words.
+    """
     if words is None:
         return []
-    chosen: dict[str, str] = {}
+    chosen: dict[tuple[str, bool], str] = {}
     for word in [words] if isinstance(words, str) else words:
         if not isinstance(word, str) or is_punctuation(word):
             raise FsldepError(f"{word!r} is not a word.")
-        chosen.setdefault(tidy_label(word, lowercase=True), " ".join(word.split()))
+        has_capital = language in CAPITALISED_NOUNS and not word.islower()
+        chosen.setdefault((tidy_label(word, lowercase=True), has_capital), " ".join(word.split()))
     return [*chosen.values()]
 
 

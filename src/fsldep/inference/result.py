@@ -104,7 +104,7 @@ class Result:
 
         Args:
             count: How many to give.
-            raw: Also give the sentences' own words, stop words, and every letter case of a word.
+            raw: Also give the sentences' own words, stop words, and every spelling of a word.
         """
         vector, space = self.require_vector(), self.neighbourhood
         if len(vector) != space.vectors.shape[1]:

@@ -174,8 +174,8 @@ class VectorSpace:
         Args:
             word: A word that the space knows, or a vector.
             count: How many to give.
-            raw: Keep every letter case of a word, and stop words. Otherwise those are given only
-                for a word that is a stop word itself.
+            raw: Keep a word in every letter case and with stray hyphens, and keep stop words.
+                Otherwise those are given only for a word that is a stop word itself.
         """
         if isinstance(word, str):
             vector, name = self.vectors[self.row(word)], word

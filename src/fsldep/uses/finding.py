@@ -15,7 +15,7 @@ from typing import NamedTuple
 import regex
 
 from fsldep.core.text import UNSPACED, fold_text
-from fsldep.core.vocabulary import CAPITALISED_NOUNS, is_punctuation
+from fsldep.core.vocabulary import is_punctuation
 from fsldep.uses.inflections import choose_letter_case, stem
 from fsldep.uses.names import spell_made_up_word
 
@@ -134,17 +134,6 @@ def match_wildcard(pattern: str, word: str) -> bool:
     return word.endswith(letters) if before else word.startswith(letters)
 
 
-def lacks_due_capital(word: str, use: Use, language: str) -> bool:
-    """Whether a use is another word than the noun that was sought, as "macht" is beside "Macht".
-
-    A text that is all in lower case does not tell the two apart.
-    """
-    if language not in CAPITALISED_NOUNS:
-        return False
-    sought, found = (each.split()[-1][0] for each in (word, use.form))
-    return sought.isupper() and found.islower() and not use.text.islower()
-
-
 def find_uses(text: str, finder: Finder) -> list[Use]:
     """Find one word's uses in a text that was written about it, where a slot stands for it too."""
     found = [use for _, use in finder.find(text)]
@@ -165,8 +154,7 @@ def suggest_inflections(
     for text in texts:
         for word, use in finder.find(text):
             hint = f"{word!r} is there as {use.form!r}. To match that, set inflections"
-            if not lacks_due_capital(word, use, language):
-                hints.setdefault(word, f"{hint} (--inflections).")
+            hints.setdefault(word, f"{hint} (--inflections).")
     return hints
 
 

@@ -60,11 +60,12 @@ def choose_letter_case(word: str, language: str) -> str:
 def stem(word: str, language: str) -> str:
     """Give the form that a word's inflections share, which is its lemma.
 
-    For an English word that no dictionary has, it is the singular.
+    For an English word that no dictionary has, it is the singular. "ß" is written "ss", since the
+    German dictionary mixes the old spelling with the new.
     """
     from simplemma import is_known
 
-    found = _find_lemma(word, language)
+    found = _find_lemma(word, language).replace("ß", "ss")
     may_be_plural = language == "en" and found.endswith("s") and len(found) >= _SHORTEST_PLURAL
     if may_be_plural and not is_known(found, "en"):
         return _PLURAL_ENDING.sub("", found)
