@@ -1,10 +1,10 @@
 """Does `change` find the senses of German words? Two nouns that are merged stand for two senses.
 
-    python benchmarks/merged_nouns.py spacy:de_core_news_lg NOVELS [--method NAME]
+    python benchmarks/merged_nouns.py spacy:de_core_news_lg NOVELS [--method NAME] [--apart]
 
 NOVELS is a corpus of German text. Each pair has one gender, since the articles would otherwise tell
 its nouns apart. As a placebo, each noun also goes alone. These nouns have one main sense, and the
-command's constants were chosen on others.
+command's constants were chosen on others. With --apart, each word has a table of its own sentences.
 """
 
 import argparse
@@ -55,10 +55,13 @@ def main() -> None:
     options.add_argument("space")
     options.add_argument("corpus", type=Path)
     options.add_argument("--method")
+    options.add_argument("--apart", action="store_true")
     arguments = options.parse_args()
     space, uses = fsldep.load(arguments.space), read_uses(arguments.corpus)
 
     def find_senses(words: list[pd.DataFrame]) -> pd.DataFrame:
+        if arguments.apart and len(words) > 1:
+            return pd.concat([find_senses([word]) for word in words])
         table = pd.concat(words, ignore_index=True)
         shown = table.drop(columns=["noun", "sense"])
         results = space.change(shown, by="period", method=arguments.method, workers=None)

@@ -1,10 +1,11 @@
 """Calibrate the confidence of each kind of method, for use where a fit has no calibration.
 
     python train.py model=depmatrix data=wiki38m out=RUN
-    python scripts/calibrate.py RUN
+    python scripts/calibrate.py RUN NOVELS
 
-It needs wiki38m, en_core_web_md and _lg, and the extra `lm`. RUN is a small space of our own, so
-that the general calibration does not suit spaCy's vectors alone.
+It needs wiki38m, en_core_web_md and _lg, de_core_news_lg, and the extra `lm`. RUN is a small space
+of our own, and NOVELS is the German ready fit's corpus. With those, the general calibration suits
+more than spaCy's English vectors.
 """
 
 import sys
@@ -75,11 +76,13 @@ def try_method(
     return outcomes
 
 
-def main(run: str) -> None:
-    store = fsldep.prepare(overrides=["data=wiki38m"]).store
+def main(run: str, novels: str) -> None:
+    english = fsldep.prepare(overrides=["data=wiki38m"]).store
+    german = fsldep.prepare(novels, overrides=["data.parser=de_core_news_lg"]).store
     pooled: dict[str, list[Outcomes]] = {}
-    for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", run]:
+    for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", "spacy:de_core_news_lg", run]:
         space = fsldep.load(source)
+        store = german if space.language == "de" else english
         if source == run:
             examples, third = space.heldout.by_word(), "dm_additive"
         else:
@@ -95,4 +98,4 @@ def main(run: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -43,7 +43,7 @@ def test_a_direction_along_which_all_words_vary_neither_hides_a_sense_nor_makes_
     """It may be a noun's gender, which all its uses share, or the style of each sentence."""
     random, direction = np.random.default_rng(0), np.eye(100)[-1]
     ordinary = unit(random.normal(size=(2000, 100)) * (1 + 6 * direction))
-    damping = compute_damping(ordinary)
+    damping = compute_damping(ordinary, np.arange(2000), [])
     two, senses = draw_uses([100, 60])
     gendered = unit(two + 0.6 * direction)
     assert not find_senses(gendered).any()
@@ -51,6 +51,22 @@ def test_a_direction_along_which_all_words_vary_neither_hides_a_sense_nor_makes_
     one = unit(draw_uses([160])[0] + 0.6 * random.normal(size=(160, 1)) * direction)
     assert find_senses(one).any()
     assert not find_senses(unit(one @ damping)).any()
+
+
+def test_a_table_of_one_words_sentences_damps_their_grammar_and_not_their_senses():
+    """Each row's ordinary words share the topic of its sense."""
+    random, grammar = np.random.default_rng(0), np.eye(100)[-1]
+    two, senses = draw_uses([100, 60])
+    rows = np.arange(160).repeat(12)
+    noise = random.normal(size=(len(rows), 100)) * (1 + 6 * grammar)
+    damping = compute_damping(unit(8 * np.eye(100)[senses[rows]] + noise), rows, np.arange(160))
+    assert np.mean(find_senses(unit((two + 0.6 * grammar) @ damping)) == senses) > 0.9
+
+
+@pytest.mark.parametrize("count", [0, 1, 5])
+def test_nothing_is_damped_if_no_ordinary_use_has_another_beside_it(count):
+    rows = np.arange(count)
+    assert (compute_damping(np.eye(8)[rows], rows, rows) == np.eye(8)).all()
 
 
 @pytest.fixture(scope="module")
@@ -78,14 +94,14 @@ def test_change_gives_each_senses_name_shares_and_rows(runs, letters):
 def test_senses_are_found_after_the_damping_from_ordinary_words(runs, letters, monkeypatch):
     given = []
 
-    def damp_everything(ordinary):
-        given.append(len(ordinary))
+    def damp_everything(ordinary, rows, own_rows):
+        given.append(own_rows.tolist())
         return np.zeros((ordinary.shape[1],) * 2)
 
     monkeypatch.setattr("fsldep.analysis.senses.compute_damping", damp_everything)
-    found = fsldep.load(runs["skipgram"]).change(letters, ["wug"], by="wave")
+    found = fsldep.load(runs["skipgram"]).change(letters, ["wug"], by="wave", max_uses=18)
     assert len(found.attrs["senses"]) == 1
-    assert given[0] > len(letters)
+    assert given == [[*range(40)]]
 
 
 def test_the_command_prints_and_draws_the_senses(runs, letters, tmp_path, capsys):

@@ -26,7 +26,7 @@ def find_forms(
     found = texts.of(words, language if inflections else None)
     if texts.marked or not words:
         return found, []
-    notes = []
+    notes: list[str] = []
     if not inflections and (missing := [uses.word for uses in found if not len(uses.places)]):
         searched = (texts.texts[row] for row in texts.rows)
         notes += suggest_inflections(missing, searched, language).values()

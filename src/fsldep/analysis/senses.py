@@ -4,10 +4,11 @@ A *sense* here is a group of uses whose vectors have little in common with the o
 also be a topic or a fixed phrase. The periods play no part in finding the groups.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 
 from fsldep.analysis.groups import describe_groups
@@ -33,13 +34,24 @@ _COMMON = 20_000  # the words that can name a sense; rarer ones are often names 
 _OWN_WEIGHT = 2  # an example should be plainly of its sense, and not just far from the others
 
 
-def compute_damping(ordinary: np.ndarray) -> np.ndarray:
+def compute_damping(ordinary: np.ndarray, rows: np.ndarray, own_rows: np.ndarray) -> np.ndarray:
     """Make a matrix that shrinks the directions along which the uses of all words vary most.
 
     Those are mostly grammar and style. A German noun's gender would make all its senses seem alike.
+
+    Args:
+        ordinary: The vectors of some uses of ordinary words.
+        rows: The table's row of each.
+        own_rows: Those that have the word whose senses are sought. They differ by its senses, so
+            only the variation within each of them counts.
     """
-    ones = np.ones(len(ordinary))
-    whitening = Whitening.fit(ordinary, ones, 1, _DAMPED) if len(ordinary) else None
+    groups = np.unique(np.where(np.isin(rows, own_rows), rows, -1), return_inverse=True)[1]
+    sizes = np.bincount(groups)[groups]
+    if not (sizes > 1).any():
+        return np.eye(ordinary.shape[1])
+    deviations = ordinary - pd.DataFrame(ordinary).groupby(groups).mean().to_numpy()[groups]
+    unbiased = (deviations * np.sqrt(sizes / (sizes - 1).clip(1))[:, None])[sizes > 1]
+    whitening = Whitening.fit(unbiased, np.ones(len(unbiased)), 1, _DAMPED)
     return whitening.matrix if whitening else np.eye(ordinary.shape[1])
 
 
@@ -99,16 +111,19 @@ def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
 class SenseDescriber:
     """Finds the senses of a study's words, and puts them into words.
 
-    `ordinary` has the vectors of some uses of ordinary words.
+    `words` has all the uses of each. `ordinary` and `rows` are as for `compute_damping`.
     """
 
-    def __init__(self, study: Study, ordinary: np.ndarray) -> None:
-        self.damping = compute_damping(ordinary)
+    def __init__(
+        self, study: Study, words: Sequence[Concordance], ordinary: np.ndarray, rows: np.ndarray
+    ) -> None:
+        self.own_rows = {uses.word: uses.rows for uses in words}
+        self.ordinary, self.rows = ordinary, rows
         self.study, vocabulary = study, study.space.trained.vocabulary
         common = vocabulary.list_commonest_rows()[:_COMMON]
-        words = [vocabulary.words[row] for row in common]
+        names = [vocabulary.words[row] for row in common]
         self.words = [
-            each for each in words if is_alphabetic(each) and not vocabulary.is_stop(each)
+            each for each in names if is_alphabetic(each) and not vocabulary.is_stop(each)
         ]
         self.vectors = unit(study.space.vectors[vocabulary.ids(self.words)])
 
@@ -120,7 +135,8 @@ class SenseDescriber:
         A sense also gets a `name`, its `counts` and `shares` of each period's uses, and the `rows`
         of its own, counting from 1. `too_few` says that the word has too few uses for two senses.
         """
-        senses = find_senses(unit(vectors @ self.damping))
+        damping = compute_damping(self.ordinary, self.rows, self.own_rows[uses.word])
+        senses = find_senses(unit(vectors @ damping))
         groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
         weights = np.ones(len(vectors))
         described = describe_groups(self.study, uses, vectors, groups, weights, _OWN_WEIGHT)
