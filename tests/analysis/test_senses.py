@@ -10,7 +10,8 @@ from conftest import command
 from test_compare import ANIMALS, FRUIT, VEHICLES, Page, said, topics
 
 import fsldep
-from fsldep.analysis.senses import compute_damping, find_senses
+from fsldep.analysis.senses import choose_slack, compute_damping, find_senses
+from fsldep.analysis.texts import Concordance
 from fsldep.space import unit
 
 
@@ -37,6 +38,21 @@ def test_noise_and_a_few_strays_make_no_further_sense(sizes):
 def test_uses_with_nothing_in_common_are_not_cut_into_senses():
     noise = unit(np.random.default_rng(0).normal(size=(200, 300)))
     assert not find_senses(noise).any()
+
+
+def test_senses_must_differ_more_where_the_ordinary_uses_stand_beside_the_word():
+    def place(rows, start):
+        return Concordance("", np.array([(row, start, start + 3) for row in rows]))
+
+    uses, rows = place(range(10), 50), range(10)
+    beside = choose_slack(place(rows, 10), uses)
+    elsewhere = choose_slack(place(range(10, 20), 10), uses)
+    assert choose_slack(place(rows, 5000), uses) == elsewhere
+    assert elsewhere < choose_slack(place(range(5, 15), 90), uses) < beside
+    random = np.random.default_rng(0)
+    faint = unit(4.5 * np.eye(300)[np.arange(400) % 2] + random.normal(size=(400, 300)))
+    assert find_senses(faint, elsewhere).any()
+    assert not find_senses(faint, beside).any()
 
 
 def test_a_direction_along_which_all_words_vary_neither_hides_a_sense_nor_makes_one():
@@ -102,6 +118,12 @@ def test_senses_are_found_after_the_damping_from_ordinary_words(runs, letters, m
     found = fsldep.load(runs["skipgram"]).change(letters, ["wug"], by="wave", max_uses=18)
     assert len(found.attrs["senses"]) == 1
     assert given == [[*range(40)]]
+
+
+def test_change_uses_the_slack_that_suits_the_word(runs, letters, monkeypatch):
+    monkeypatch.setattr("fsldep.analysis.senses.choose_slack", lambda ordinary, uses: 100)
+    found = fsldep.load(runs["skipgram"]).change(letters, ["wug"], by="wave")
+    assert len(found.attrs["senses"]) == 1
 
 
 def test_the_command_prints_and_draws_the_senses(runs, letters, tmp_path, capsys):

@@ -110,7 +110,7 @@ def _rank_words(
             f"The period {names[lacking[0]]!r} has too few other words to measure its style, so a "
             "change may be one that all words share."
         )
-    describer = SenseDescriber(study, words, sample.vectors, sample.uses.rows)
+    describer = SenseDescriber(study, words, sample.uses, sample.vectors)
     groups, senses = _describe_words(describer, rows[:_DESCRIBED], names, periods)
     return study.conclude(
         rows,

@@ -23,10 +23,12 @@ from fsldep.uses.inflections import drop_part_of_speech, stem
 _FIRST_GROUPS = 10  # which are then merged
 _LINKED = 1000  # uses from which those start, since Ward's method takes quadratic time
 _MIN_USES, _MIN_SHARE = 8, 0.05  # of a sense
-# The next three were chosen on every second word of DWUG EN, and on merged pairs of German nouns.
+# The next four were chosen on every second word of DWUG EN, and on merged pairs of German nouns.
 _ALIKE = 0.3  # two groups are one sense if cosines between them reach this share of those within
 _SLACK = 0.015  # is added to both, or any cut through uses with little in common would give senses
+_OWN_SLACK = 0.03  # is added as well if all ordinary uses stand beside the word
 _DAMPED = 2  # a direction is damped if ordinary words vary more along it than this times the mean
+_BESIDE = 500  # characters, within which two uses mostly share their topic
 _MIN_COHESION = 1e-3  # the mean cosine within a group counts as at least this
 _ROUNDS = 20  # of k-means
 _NAME_WORDS = 3
@@ -55,7 +57,17 @@ def compute_damping(ordinary: np.ndarray, rows: np.ndarray, own_rows: np.ndarray
     return whitening.matrix if whitening else np.eye(ordinary.shape[1])
 
 
-def find_senses(vectors: np.ndarray) -> np.ndarray:
+def choose_slack(ordinary: Concordance, uses: Concordance) -> float:
+    """Choose what is added to a word's cosines, by how many ordinary uses stand beside its own.
+
+    Those share its topic. So centring by them takes away some of what its uses have in common.
+    """
+    keys = np.sort(uses.keys)
+    first, last = (keys.searchsorted(ordinary.keys + reach) for reach in (-_BESIDE, _BESIDE))
+    return _SLACK + _OWN_SLACK * np.count_nonzero(first < last) / max(len(first), 1)
+
+
+def find_senses(vectors: np.ndarray, slack: float = _SLACK) -> np.ndarray:
     """Number each use's sense from 0, the largest first. The vectors are centred, with length 1.
 
     Ward's method and k-means cut the uses into small groups. The two most alike are merged until no
@@ -72,7 +84,7 @@ def find_senses(vectors: np.ndarray) -> np.ndarray:
         groups = _assign_to_nearest(vectors, means)
         means = _compute_means(vectors, groups)
     while groups.max() > 0:
-        likeness, sizes = _measure_likeness(vectors, groups), np.bincount(groups)
+        likeness, sizes = _measure_likeness(vectors, groups, slack), np.bincount(groups)
         if likeness.max() >= _ALIKE:
             merged = likeness.max(1).argmax()
         elif sizes.min() < least:
@@ -97,13 +109,13 @@ def _assign_to_nearest(vectors: np.ndarray, means: np.ndarray) -> np.ndarray:
     return _renumber((vectors @ means.T - (means**2).sum(1) / 2).argmax(1))
 
 
-def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
+def _measure_likeness(vectors: np.ndarray, groups: np.ndarray, slack: float) -> np.ndarray:
     """Divide the mean cosine between each two groups by the geometric mean of those within them."""
     means, sizes = _compute_means(vectors, groups), np.bincount(groups)
     between = means @ means.T
     within = (sizes * between.diagonal() - 1) / (sizes - 1).clip(1)  # without a use's own cosine
     within = within.clip(_MIN_COHESION)
-    likeness = (between + _SLACK) / (np.sqrt(np.outer(within, within)) + _SLACK)
+    likeness = (between + slack) / (np.sqrt(np.outer(within, within)) + slack)
     np.fill_diagonal(likeness, -np.inf)
     return likeness
 
@@ -111,14 +123,14 @@ def _measure_likeness(vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
 class SenseDescriber:
     """Finds the senses of a study's words, and puts them into words.
 
-    `words` has all the uses of each. `ordinary` and `rows` are as for `compute_damping`.
+    `words` has all the uses of each. `ordinary` has some of ordinary words, with their `vectors`.
     """
 
     def __init__(
-        self, study: Study, words: Sequence[Concordance], ordinary: np.ndarray, rows: np.ndarray
+        self, study: Study, words: Sequence[Concordance], ordinary: Concordance, vectors: np.ndarray
     ) -> None:
-        self.own_rows = {uses.word: uses.rows for uses in words}
-        self.ordinary, self.rows = ordinary, rows
+        self.all_uses = {uses.word: uses for uses in words}
+        self.ordinary, self.ordinary_vectors = ordinary, vectors
         self.study, vocabulary = study, study.space.trained.vocabulary
         common = vocabulary.list_commonest_rows()[:_COMMON]
         names = [vocabulary.words[row] for row in common]
@@ -135,8 +147,9 @@ class SenseDescriber:
         A sense also gets a `name`, its `counts` and `shares` of each period's uses, and the `rows`
         of its own, counting from 1. `too_few` says that the word has too few uses for two senses.
         """
-        damping = compute_damping(self.ordinary, self.rows, self.own_rows[uses.word])
-        senses = find_senses(unit(vectors @ damping))
+        every = self.all_uses[uses.word]
+        damping = compute_damping(self.ordinary_vectors, self.ordinary.rows, every.rows)
+        senses = find_senses(unit(vectors @ damping), choose_slack(self.ordinary, every))
         groups = {str(sense + 1): senses == sense for sense in range(senses.max() + 1)}
         weights = np.ones(len(vectors))
         described = describe_groups(self.study, uses, vectors, groups, weights, _OWN_WEIGHT)
