@@ -58,10 +58,10 @@ def measure_evidence(
         alone[compared] = unit(method.decode(codes[compared], names))
         centres = _compute_centres(table, contexts.targets[compared])
         alone[compared] = unit(alone[compared] - centres)
-    found = []
+    found, keys = [], _key_sentences(space, contexts)
     for group in groups:
         # A sentence that is given twice is no more evidence.
-        firsts = {codes[at].tobytes(): at for at in reversed(group[:_COMPARED]) if codes[at].any()}
+        firsts = {keys[at]: at for at in reversed(group[:_COMPARED]) if codes[at].any()}
         used = sorted(firsts.values())
         if len(used) > 1:
             cosines = alone[used] @ alone[used].T
@@ -70,6 +70,18 @@ def measure_evidence(
         else:
             found.append(Evidence(used))
     return found
+
+
+def _key_sentences(space: VectorSpace, contexts: Contexts) -> list[bytes]:
+    """Give each sentence a key that its copies share: its known words, but for stop words.
+
+    Their codes would not do, since a matrix product may round two equal rows differently.
+    """
+    is_known = contexts.counted & (contexts.words != UNKNOWN)
+    kept = is_known & ~space.vocabulary.is_stop_word[contexts.words]
+    rows = contexts.words[kept]
+    bounds = contexts.sentence[kept].searchsorted(np.arange(len(contexts) + 1))
+    return [rows[start:stop].tobytes() for start, stop in pairwise(bounds)]
 
 
 def _compute_centres(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
