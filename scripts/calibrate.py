@@ -5,7 +5,8 @@
 
 It needs wiki38m, en_core_web_md and _lg, de_core_news_lg, and the extra `lm`. RUN is a small space
 of our own, and NOVELS is the German ready fit's corpus. With those, the general calibration suits
-more than spaCy's English vectors.
+more than spaCy's English vectors. English gets one from the three English spaces, and all other
+languages one from all four.
 """
 
 import sys
@@ -28,7 +29,7 @@ from fsldep.inference.calibration import (
     infer_trials,
     score_trials,
 )
-from fsldep.inference.confidence import Calibration, Features, classify_method
+from fsldep.inference.confidence import Calibration, Features, name_general_calibration
 from fsldep.parsing.interface import find_parser
 from fsldep.space import Fit, ready
 
@@ -77,12 +78,12 @@ def try_method(
 
 
 def main(run: str, novels: str) -> None:
-    english = fsldep.prepare(overrides=["data=wiki38m"]).store
+    wiki = fsldep.prepare(overrides=["data=wiki38m"]).store
     german = fsldep.prepare(novels, overrides=["data.parser=de_core_news_lg"]).store
     pooled: dict[str, list[Outcomes]] = {}
     for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", "spacy:de_core_news_lg", run]:
         space = fsldep.load(source)
-        store = german if space.language == "de" else english
+        store = german if space.language == "de" else wiki
         if source == run:
             examples, third = space.heldout.by_word(), "dm_additive"
         else:
@@ -92,7 +93,9 @@ def main(run: str, novels: str) -> None:
             )
         for method in (find_method(name, space) for name in ["dep_additive", "substitutes", third]):
             outcomes = try_method(space, method, examples)
-            pooled.setdefault(classify_method(method), []).append(outcomes)
+            for english in [False, True] if space.language == "en" else [False]:
+                name = name_general_calibration(method, english=english)
+                pooled.setdefault(name, []).append(outcomes)
     general = {kind: fit_afresh(parts) for kind, parts in pooled.items()}
     write_json(ready.FOLDER / "confidence.json", general)
 

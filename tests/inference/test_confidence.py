@@ -16,7 +16,7 @@ from fsldep.fewshot.learned import ALaCarte
 from fsldep.fewshot.registry import prepare_method
 from fsldep.inference import calibration, correction
 from fsldep.inference.calibration import TrialMaker, calibrate, fit_logistic, mark_fair_words
-from fsldep.inference.confidence import KnownWords
+from fsldep.inference.confidence import KnownWords, find_calibration
 from fsldep.inference.evidence import ContentWords, measure_evidence
 from fsldep.inference.harvest import _match_counts
 from fsldep.space import unit
@@ -59,6 +59,24 @@ def test_repeating_sentences_adds_no_confidence(medium):
     assert template < one + 0.15
 
 
+def test_variants_of_an_empty_sentence_give_little_confidence(medium):
+    """A calibration that is shared with other languages, which have no empty sets, gives 0.4."""
+    given = {
+        f"wug{at}": [text, f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
+        for at, text in enumerate(EMPTY)
+    }
+    assert np.mean([each.confidence for each in medium.infer_many(given, "dep_additive")]) < 0.2
+
+
+def test_english_has_a_general_calibration_of_its_own():
+    space = space_of({"n": [0, 1], "e": [1, 0]})
+    english, german, french = (
+        find_calibration(dataclasses.replace(space, language=language), Additive()).to_list()
+        for language in ("en", "de", "fr")
+    )
+    assert english != german == french
+
+
 def flat(*words):
     return Sentence(words, [0] * len(words), ["dep"] * len(words))
 
@@ -82,6 +100,16 @@ def test_the_evidence_is_that_of_its_definition():
     related, opposed = words.measure([0, 1]), words.measure([1, 3])
     assert (related.words, related.pairs, opposed.pairs, opposed.variety) == (2, 1, 3, 3 / 4)
     assert opposed.cohesion < related.cohesion == 0
+
+
+def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medium):
+    texts = ["a wug eats seeds", "a wug eats grass", "a wug eats seeds", "the wug eats her seeds"]
+    sentences = Sentences.pack(flat(*text.split()) for text in texts)
+    contexts, method = Contexts.build(sentences, ["wug"] * 4, medium.vocabulary), Additive()
+    codes = method.encode(medium, contexts)
+    codes[2:, 0] *= 1.001, 1.002
+    (evidence,) = measure_evidence(medium, method, contexts, codes, [range(4)])
+    assert evidence.sentences == [0, 1]
 
 
 def test_sentences_that_agree_have_that_feature():

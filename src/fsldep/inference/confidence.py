@@ -100,11 +100,14 @@ def _read_general_calibrations() -> dict[str, list[float]]:
     return read_json(ready.FOLDER / "confidence.json")
 
 
-def classify_method(method: FewShotMethod) -> str:
-    """Name the class of methods whose general calibration this one shares."""
-    if method.learned:
-        return "learned"
-    return "substitutes" if method.language_model else "additive"
+def name_general_calibration(method: FewShotMethod, *, english: bool) -> str:
+    """Name the general calibration that a method shares with others of its class.
+
+    English has its own, since only there do the features know the words of empty sentences.
+    """
+    unlearned = "substitutes" if method.language_model else "additive"
+    kind = "learned" if method.learned else unlearned
+    return f"{kind}, English" if english else kind
 
 
 def find_calibration(
@@ -116,7 +119,8 @@ def find_calibration(
         own = correction.calibration
     if len(own) == 2 * len(Features._fields):
         return Calibration.from_list(own)
-    return Calibration.from_list(_read_general_calibrations()[classify_method(method)])
+    name = name_general_calibration(method, english=space.language == "en")
+    return Calibration.from_list(_read_general_calibrations()[name])
 
 
 @dataclass(frozen=True, eq=False)
