@@ -60,7 +60,6 @@ def test_repeating_sentences_adds_no_confidence(medium):
 
 
 def test_variants_of_an_empty_sentence_give_little_confidence(medium):
-    """A calibration that is shared with other languages, which have no empty sets, gives 0.4."""
     given = {
         f"wug{at}": [text, f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
         for at, text in enumerate(EMPTY)

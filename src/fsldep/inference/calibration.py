@@ -228,7 +228,7 @@ class TrialMaker:
         poor = [self._shorten, self._repeat, self._repeat_short]
         useless = [self._shuffle, self._randomise, self._mix]
         if self.empty:
-            useless += [self._draw_empty, self._draw_empty]
+            useless += [self._draw_empty, self._draw_empty, self._repeat_empty]
         for at, (word, own) in enumerate(self.examples.items()):
             for size in sorted({len(own), self._draw_size(len(own)), 1}):
                 yield WordTrial(word, self._draw(own, size), has_all=size == len(own))
@@ -285,6 +285,11 @@ class TrialMaker:
         return [
             _replace_word(s, MADE_UP_NOUN, word) for s in self._draw(self.empty, len(sentences))
         ]
+
+    def _repeat_empty(self, word: str, sentences: list[Sentence]) -> list[Sentence]:
+        """Repeat one empty sentence with a few changes, or repetition would pass for evidence."""
+        copies = self._draw_empty(word, sentences[:1]) * len(sentences)
+        return [self._overwrite(each, word, self.tokens, _CHANGED) for each in copies]
 
     def _overwrite(
         self, sentence: Sentence, word: str, choices: Sequence[str], share: float
