@@ -18,6 +18,7 @@ from fsldep.fewshot.additive import compute_means_of_others
 from fsldep.space import VectorSpace, ready, unit
 
 _COMPARED = 64  # of a word's sentences; any further ones are not measured
+_ROUNDING = 1e-3  # two codes are the same if they differ by less than this share of their length
 _COMMON = 10_000  # words, whose mean is taken from each sentence's vector before a comparison
 
 # Two groups of sentences count as two senses if the mean cosine between the groups is well below
@@ -58,11 +59,9 @@ def measure_evidence(
         alone[compared] = unit(method.decode(codes[compared], names))
         centres = _compute_centres(table, contexts.targets[compared])
         alone[compared] = unit(alone[compared] - centres)
-    found, keys = [], _key_sentences(space, contexts)
+    found = []
     for group in groups:
-        # A sentence that is given twice is no more evidence.
-        firsts = {keys[at]: at for at in reversed(group[:_COMPARED]) if codes[at].any()}
-        used = sorted(firsts.values())
+        used = _drop_copies([at for at in group[:_COMPARED] if codes[at].any()], codes)
         if len(used) > 1:
             cosines = alone[used] @ alone[used].T
             senses = [[used[at] - group[0] for at in half] for half in _find_two_senses(cosines)]
@@ -72,16 +71,19 @@ def measure_evidence(
     return found
 
 
-def _key_sentences(space: VectorSpace, contexts: Contexts) -> list[bytes]:
-    """Give each sentence a key that its copies share: its known words, but for stop words.
+def _drop_copies(sentences: list[int], codes: np.ndarray) -> list[int]:
+    """Keep the first of any sentences that a method cannot tell apart: a copy is no more evidence.
 
-    Their codes would not do, since a matrix product may round two equal rows differently.
+    Their codes need not be equal, since a matrix product may round two equal rows differently.
     """
-    is_known = contexts.counted & (contexts.words != UNKNOWN)
-    kept = is_known & ~space.vocabulary.is_stop_word[contexts.words]
-    rows = contexts.words[kept]
-    bounds = contexts.sentence[kept].searchsorted(np.arange(len(contexts) + 1))
-    return [rows[start:stop].tobytes() for start, stop in pairwise(bounds)]
+    if len(sentences) < 2:
+        return sentences
+    own = codes[sentences].astype(np.float64)
+    products = own @ own.T
+    squares = products.diagonal()
+    squared_distances = squares[:, None] + squares - 2 * products
+    is_copy = np.tril(squared_distances < _ROUNDING**2 * squares, -1).any(1)
+    return sorted(np.array(sentences)[~is_copy].tolist())
 
 
 def _compute_centres(table: np.ndarray, targets: np.ndarray) -> np.ndarray:
