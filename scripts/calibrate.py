@@ -1,4 +1,4 @@
-"""Calibrate the confidence of each kind of method, for use where a fit has no calibration.
+"""Calibrate the confidence of the ready fits, and of each kind of method that has no calibration.
 
     python train.py model=depmatrix data=wiki38m out=RUN
     python scripts/calibrate.py RUN NOVELS
@@ -6,7 +6,7 @@
 It needs wiki38m, en_core_web_md and _lg, de_core_news_lg, and the extra `lm`. RUN is a small space
 of our own, and NOVELS is the German ready fit's corpus. With those, the general calibration suits
 more than spaCy's English vectors. English gets one from the three English spaces, and all other
-languages one from all four.
+languages one from all four. Run it after any change to the features or the trials.
 """
 
 import sys
@@ -31,7 +31,7 @@ from fsldep.inference.calibration import (
 )
 from fsldep.inference.confidence import Calibration, Features, name_general_calibration
 from fsldep.parsing.interface import find_parser
-from fsldep.space import Fit, ready
+from fsldep.space import Fit, FitFolder, ready
 
 WORDS = 800  # of middle frequency, which a ready fit holds out, and as many rare ones
 WORDS_FOR_A_MODEL = 120  # since a language model is slow
@@ -68,13 +68,28 @@ def try_method(
     """Infer the examples' words in all kinds of trials."""
     words = [*examples][: WORDS_FOR_A_MODEL if method.language_model else None]
     maker = TrialMaker(space, {word: examples[word] for word in words}, find_parser(space.parser))
-    rounds = 1 if method.language_model else max(1, WORDS // len(words))  # for few words
+    rounds = 1 if method.language_model else max(1, 2 * WORDS // len(words))  # for few words
     trials = [trial for _ in range(rounds) for trial in maker]
     outcomes = score_trials(infer_trials(space, method, trials), trials)
     print(
         f"{space.model}, {method.name}: {outcomes.hits.mean():.0%} hits in {len(trials):,} trials"
     )
     return outcomes
+
+
+def calibrate_ready_fit(space: fsldep.Space, store: Store, name: str) -> list[float]:
+    """Calibrate one of a space's fits afresh, on words that it did not learn from."""
+    examples = choose_examples(space, store, space.fits[name])
+    return fit_afresh([try_method(space, find_method(name, space), examples)])
+
+
+def update_ready_fits(space: fsldep.Space, store: Store) -> None:
+    """Store a new calibration in each ready fit that is for this space's vectors."""
+    fits = FitFolder(ready.FOLDER)
+    for file_name, fitted in fits.items():
+        if fitted.space == ready.fingerprint_first_rows(space):
+            calibration = calibrate_ready_fit(space, store, ready.name_method(fitted))
+            fits.save(file_name, fitted._replace(calibration=calibration))
 
 
 def main(run: str, novels: str) -> None:
@@ -84,6 +99,7 @@ def main(run: str, novels: str) -> None:
     for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", "spacy:de_core_news_lg", run]:
         space = fsldep.load(source)
         store = german if space.language == "de" else wiki
+        update_ready_fits(space, store)
         if source == run:
             examples, third = space.heldout.by_word(), "dm_additive"
         else:

@@ -14,7 +14,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-from calibrate import choose_examples, fit_afresh, hold_out_words, try_method
+from calibrate import calibrate_ready_fit, hold_out_words
 from lightning import Trainer
 
 import fsldep
@@ -53,11 +53,8 @@ def make_fit(method: LearnedMethod, space: fsldep.Space, store: Store, start: Fi
         for name, array in fitted.weights.items()
     }
     fitted = fitted._replace(weights=halved, origin=ready.ORIGIN)
-    space = space.with_fit(method.name, fitted)
-    outcomes = try_method(space, method, choose_examples(space, store, fitted))
-    return fitted._replace(
-        calibration=fit_afresh([outcomes]), space=ready.fingerprint_first_rows(space)
-    )
+    calibration = calibrate_ready_fit(space.with_fit(method.name, fitted), store, method.name)
+    return fitted._replace(calibration=calibration, space=ready.fingerprint_first_rows(space))
 
 
 def main() -> None:

@@ -59,12 +59,13 @@ def test_repeating_sentences_adds_no_confidence(medium):
     assert template < one + 0.15
 
 
-def test_variants_of_an_empty_sentence_give_little_confidence(medium):
+@pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
+def test_variants_of_an_empty_sentence_give_little_confidence(medium, method):
     given = {
         f"wug{at}": [text, f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
         for at, text in enumerate(EMPTY)
     }
-    assert np.mean([each.confidence for each in medium.infer_many(given, "dep_additive")]) < 0.2
+    assert np.mean([each.confidence for each in medium.infer_many(given, method)]) < 0.2
 
 
 def test_english_has_a_general_calibration_of_its_own():
@@ -109,6 +110,17 @@ def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medi
     codes[2:, 0] *= 1.001, 1.002
     (evidence,) = measure_evidence(medium, method, contexts, codes, [range(4)])
     assert evidence.sentences == [0, 1]
+
+
+def test_sentences_of_stop_words_are_distinct_to_a_method_that_reads_those(medium):
+    verbs = ["She will ___ him.", "They have to ___ it.", "Do not ___ me.", "We never ___ them."]
+    nouns = [
+        "It is in the ___.",
+        "They are at the ___.",
+        "He was on the ___.",
+        "Put it into the ___.",
+    ]
+    assert "1, 2, 3, 4 against 5, 6, 7, 8" in medium.infer("wug", verbs + nouns).message
 
 
 def test_sentences_that_agree_have_that_feature():

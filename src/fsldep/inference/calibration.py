@@ -38,7 +38,7 @@ _COMMON = 30_000
 MAX_SENTENCES = 32  # in a trial
 _SHORT = 2, 6  # the range of how many tokens a shortened sentence keeps on each side of the word
 _SHORTENED = 0.3  # the share of useless sets that are shortened
-_USELESS_SETS = 2  # for each word
+_USELESS_SETS = 3  # for each word
 _MIN_MIXED = 8  # fewer sentences about other words could not be told from a word's own
 _OVERSHOOT = 1.4  # sizes are drawn up to this times the largest, which so gets its fair share
 _VOCABULARY_POWERS = 0.6, 1.2  # random words are the first V^p of V, for a p between these
@@ -224,9 +224,10 @@ class TrialMaker:
         self.empty = _parse_empty_sentences(parser) if space.language == "en" else []
 
     def __iter__(self) -> Iterator[WordTrial]:
-        """Yield for each word: all its sentences, some, one, a poor set, and two useless sets."""
+        """Yield for each word: all its sentences, some, one, a poor set and some useless sets."""
         poor = [self._shorten, self._repeat, self._repeat_short]
-        useless = [self._shuffle, self._randomise, self._mix]
+        # A kind that stands twice is drawn twice as often, or it would get too much confidence.
+        useless = [self._shuffle, self._randomise, self._randomise, self._mix]
         if self.empty:
             useless += [self._draw_empty, self._draw_empty, self._repeat_empty]
         for at, (word, own) in enumerate(self.examples.items()):

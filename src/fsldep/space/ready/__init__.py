@@ -21,15 +21,19 @@ def fingerprint_first_rows(space: VectorSpace) -> str:
     return fingerprint_vectors(space.words[:_FIRST_ROWS], space.vectors[:_FIRST_ROWS])
 
 
+def name_method(fitted: Fit) -> str:
+    """Name the method that a ready fit is for, since its file is named after a pipeline."""
+    return SPELLING_NAME if fitted.settings["spelling"] else CONTEXT_NAME
+
+
 def with_ready_fits(space: VectorSpace) -> VectorSpace:
     """Add the ready fits for a space's vectors, if there are any. Its own fits take precedence."""
     fingerprint = fingerprint_first_rows(space)
     ready: dict[str, Fit] = {}
     for fitted in FitFolder(FOLDER).values():
         if fitted.space == fingerprint:
-            name = SPELLING_NAME if fitted.settings["spelling"] else CONTEXT_NAME
             targets = fitted.targets[fitted.targets < len(space.words)]
-            ready[name] = fitted._replace(space=space.fingerprint, targets=targets)
+            ready[name_method(fitted)] = fitted._replace(space=space.fingerprint, targets=targets)
     if len(space.words) < _SPELLER_WORDS:
         ready.pop(SPELLING_NAME, None)
     own = [name for name, priority in read_priorities(space.fits).items() if priority != LOST]
