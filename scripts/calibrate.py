@@ -10,6 +10,7 @@ languages one from all four. Run it after any change to the features or the tria
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -77,19 +78,21 @@ def try_method(
     return outcomes
 
 
-def calibrate_ready_fit(space: fsldep.Space, store: Store, name: str) -> list[float]:
-    """Calibrate one of a space's fits afresh, on words that it did not learn from."""
+def try_fit(space: fsldep.Space, store: Store, name: str) -> Outcomes:
+    """Try one of a space's fits on words that it did not learn from."""
     examples = choose_examples(space, store, space.fits[name])
-    return fit_afresh([try_method(space, find_method(name, space), examples)])
+    return try_method(space, find_method(name, space), examples)
 
 
-def update_ready_fits(space: fsldep.Space, store: Store) -> None:
-    """Store a new calibration in each ready fit that is for this space's vectors."""
-    fits = FitFolder(ready.FOLDER)
+def update_ready_fits(space: fsldep.Space, store: Store) -> dict[str, Outcomes]:
+    """Store a new calibration in each ready fit for this space, and give each method's outcomes."""
+    fits, tried = FitFolder(ready.FOLDER), {}
     for file_name, fitted in fits.items():
         if fitted.space == ready.fingerprint_first_rows(space):
-            calibration = calibrate_ready_fit(space, store, ready.name_method(fitted))
-            fits.save(file_name, fitted._replace(calibration=calibration))
+            name = ready.name_method(fitted)
+            tried[name] = try_fit(space, store, name)
+            fits.save(file_name, fitted._replace(calibration=fit_afresh([tried[name]])))
+    return tried
 
 
 def main(run: str, novels: str) -> None:
@@ -97,9 +100,10 @@ def main(run: str, novels: str) -> None:
     german = fsldep.prepare(novels, overrides=["data.parser=de_core_news_lg"]).store
     pooled: dict[str, list[Outcomes]] = {}
     for source in ["spacy:en_core_web_lg", "spacy:en_core_web_md", "spacy:de_core_news_lg", run]:
-        space = fsldep.load(source)
+        # Fits from this user's cache would take the place of the ready ones.
+        space = ready.with_ready_fits(replace(fsldep.load(source), fits={}))
         store = german if space.language == "de" else wiki
-        update_ready_fits(space, store)
+        tried = update_ready_fits(space, store)
         if source == run:
             examples, third = space.heldout.by_word(), "dm_additive"
         else:
@@ -108,7 +112,8 @@ def main(run: str, novels: str) -> None:
                 ready.CONTEXT_NAME,
             )
         for method in (find_method(name, space) for name in ["dep_additive", "substitutes", third]):
-            outcomes = try_method(space, method, examples)
+            # The ready context fit has just been tried on these examples.
+            outcomes = tried.get(method.name) or try_method(space, method, examples)
             for english in [False, True] if space.language == "en" else [False]:
                 name = name_general_calibration(method, english=english)
                 pooled.setdefault(name, []).append(outcomes)

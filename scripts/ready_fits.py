@@ -14,7 +14,7 @@ import logging
 from dataclasses import replace
 
 import numpy as np
-from calibrate import calibrate_ready_fit, hold_out_words
+from calibrate import fit_afresh, hold_out_words, try_fit
 from lightning import Trainer
 
 import fsldep
@@ -53,7 +53,7 @@ def make_fit(method: LearnedMethod, space: fsldep.Space, store: Store, start: Fi
         for name, array in fitted.weights.items()
     }
     fitted = fitted._replace(weights=halved, origin=ready.ORIGIN)
-    calibration = calibrate_ready_fit(space.with_fit(method.name, fitted), store, method.name)
+    calibration = fit_afresh([try_fit(space.with_fit(method.name, fitted), store, method.name)])
     return fitted._replace(calibration=calibration, space=ready.fingerprint_first_rows(space))
 
 
