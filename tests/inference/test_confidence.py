@@ -112,6 +112,26 @@ def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medi
     assert evidence.sentences == [0, 1]
 
 
+@pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive", "substitutes"])
+def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
+    starts = ["", "And ", "Yesterday, "]
+    variants = [start + text for text in INFORMATIVE[:2] for start in starts]
+    result = medium.infer("wug", variants, method)
+    assert result._batch.evidence[0].sentences == [0, 3]
+    assert "senses" not in result.message
+
+
+def test_a_near_copy_differs_in_case_or_punctuation_but_not_by_a_quarter_of_its_words(medium):
+    texts = [
+        "big wug eats green seeds",
+        "Big wug , eats GREEN seeds daily !",
+        "big wug eats green grass",
+        "big wug eats green seeds near rivers",
+    ]
+    result = medium.infer("wug", [flat(*text.split()) for text in texts], "additive")
+    assert result._batch.evidence[0].sentences == [0, 2, 3]
+
+
 def test_sentences_of_stop_words_are_distinct_to_a_method_that_reads_those(medium):
     verbs = ["She will ___ him.", "They have to ___ it.", "Do not ___ me.", "We never ___ them."]
     nouns = [

@@ -42,7 +42,7 @@ _USELESS_SETS = 3  # for each word
 _MIN_MIXED = 8  # fewer sentences about other words could not be told from a word's own
 _OVERSHOOT = 1.4  # sizes are drawn up to this times the largest, which so gets its fair share
 _VOCABULARY_POWERS = 0.6, 1.2  # random words are the first V^p of V, for a p between these
-_CHANGED = 0.1  # the share of a sentence's words that differ between its repetitions
+_CHANGED = 0.2  # the share of words changed in a repetition; with fewer, most would count as copies
 
 
 class WordTrial(NamedTuple):
@@ -226,7 +226,7 @@ class TrialMaker:
     def __iter__(self) -> Iterator[WordTrial]:
         """Yield for each word: all its sentences, some, one, a poor set and some useless sets."""
         poor = [self._shorten, self._repeat, self._repeat_short]
-        # A kind that stands twice is drawn twice as often, or it would get too much confidence.
+        # Random and empty sets are listed twice, since with fewer the calibration trusts them.
         useless = [self._shuffle, self._randomise, self._randomise, self._mix]
         if self.empty:
             useless += [self._draw_empty, self._draw_empty, self._repeat_empty]

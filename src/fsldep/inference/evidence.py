@@ -19,6 +19,7 @@ from fsldep.space import VectorSpace, ready, unit
 
 _COMPARED = 64  # of a word's sentences; any further ones are not measured
 _ROUNDING = 1e-3  # two codes are the same if they differ by less than this share of their length
+_SHARED = 0.75  # two sentences are near copies if they share more than this of each one's words
 _COMMON = 10_000  # words, whose mean is taken from each sentence's vector before a comparison
 
 # Two groups of sentences count as two senses if the mean cosine between the groups is well below
@@ -59,9 +60,10 @@ def measure_evidence(
         alone[compared] = unit(method.decode(codes[compared], names))
         centres = _compute_centres(table, contexts.targets[compared])
         alone[compared] = unit(alone[compared] - centres)
+    words = contexts.mark_words()
     found = []
     for group in groups:
-        used = _drop_copies([at for at in group[:_COMPARED] if codes[at].any()], codes)
+        used = _drop_copies([at for at in group[:_COMPARED] if codes[at].any()], codes, words)
         if len(used) > 1:
             cosines = alone[used] @ alone[used].T
             senses = [[used[at] - group[0] for at in half] for half in _find_two_senses(cosines)]
@@ -71,19 +73,31 @@ def measure_evidence(
     return found
 
 
-def _drop_copies(sentences: list[int], codes: np.ndarray) -> list[int]:
-    """Keep the first of any sentences that a method cannot tell apart: a copy is no more evidence.
+def _drop_copies(sentences: list[int], codes: np.ndarray, words: csr_array) -> list[int]:
+    """Drop each sentence that is a copy of an earlier one, and so is no more evidence.
 
-    Their codes need not be equal, since a matrix product may round two equal rows differently.
+    A copy has nearly the same words, or differs only in what the method does not read.
     """
     if len(sentences) < 2:
         return sentences
-    own = codes[sentences].astype(np.float64)
-    products = own @ own.T
+    are_alike = _match_words(words[sentences]) | _match_codes(codes[sentences])
+    are_copies = np.tril(are_alike, -1).any(1)
+    return [at for at, is_copy in zip(sentences, are_copies, strict=True) if not is_copy]
+
+
+def _match_words(words: csr_array) -> np.ndarray:
+    """Tell for each pair of sentences whether they have nearly the same words."""
+    shared = (words.astype(np.int32) @ words.T).toarray()
+    sizes = shared.diagonal()
+    return shared > _SHARED * np.maximum.outer(sizes, sizes)
+
+
+def _match_codes(codes: np.ndarray) -> np.ndarray:
+    """Tell for each pair of codes whether they are equal, but for a matrix product's rounding."""
+    codes = codes.astype(np.float64)
+    products = codes @ codes.T
     squares = products.diagonal()
-    squared_distances = squares[:, None] + squares - 2 * products
-    is_copy = np.tril(squared_distances < _ROUNDING**2 * squares, -1).any(1)
-    return sorted(np.array(sentences)[~is_copy].tolist())
+    return squares[:, None] + squares - 2 * products < _ROUNDING**2 * squares
 
 
 def _compute_centres(table: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -156,6 +156,16 @@ class Contexts:
             parses.append(Sentence(words, heads.tolist(), labels))
         return parses
 
+    def mark_words(self) -> csr_array:
+        """Mark which words each sentence has, in any letter case, as (sentences, words).
+
+        Its target and its punctuation are left out.
+        """
+        tokens = self.counted & (self.written != _MASKED)
+        columns = intern((text.lower() for text in self.strings), {})[self.written[tokens]]
+        marks = np.ones(len(columns), bool)
+        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(self.strings)))
+
     def without(self, tokens: np.ndarray) -> Self:
         """Hide some tokens. They keep their places in the tree, but have no row and no text."""
         words, written = self.words.copy(), self.written.copy()
