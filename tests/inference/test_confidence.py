@@ -121,15 +121,20 @@ def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
     assert "senses" not in result.message
 
 
-def test_a_near_copy_differs_in_case_or_punctuation_but_not_by_a_quarter_of_its_words(medium):
-    texts = [
-        "big wug eats green seeds",
-        "Big wug , eats GREEN seeds daily !",
-        "big wug eats green grass",
-        "big wug eats green seeds near rivers",
-    ]
-    result = medium.infer("wug", [flat(*text.split()) for text in texts], "additive")
-    assert result._batch.evidence[0].sentences == [0, 2, 3]
+@pytest.mark.parametrize(
+    ("first", "second", "distinct"),
+    [
+        ("big wug eats green seeds", "Big wug , eats GREEN seeds daily !", 1),
+        ("wug eats seeds", "and wug eats seeds", 1),
+        ("big wug eats green seeds", "big wug eats green grass", 2),
+        ("big wug eats green seeds", "big wug eats green seeds near rivers", 2),
+        ("big wug eats green seeds near rivers", "big wug eats green seeds", 2),
+        ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),
+    ],
+)
+def test_near_copies_share_over_three_quarters_of_their_words(medium, first, second, distinct):
+    result = medium.infer("wug", [flat(*first.split()), flat(*second.split())])
+    assert len(result._batch.evidence[0].sentences) == distinct
 
 
 def test_sentences_of_stop_words_are_distinct_to_a_method_that_reads_those(medium):

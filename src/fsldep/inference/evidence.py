@@ -20,6 +20,7 @@ from fsldep.space import VectorSpace, ready, unit
 _COMPARED = 64  # of a word's sentences; any further ones are not measured
 _ROUNDING = 1e-3  # two codes are the same if they differ by less than this share of their length
 _SHARED = 0.75  # two sentences are near copies if they share more than this of each one's words
+_STOP_WORD = 0.25  # counts as this much of a word there, or a shared frame would make a copy
 _COMMON = 10_000  # words, whose mean is taken from each sentence's vector before a comparison
 
 # Two groups of sentences count as two senses if the mean cosine between the groups is well below
@@ -60,7 +61,7 @@ def measure_evidence(
         alone[compared] = unit(method.decode(codes[compared], names))
         centres = _compute_centres(table, contexts.targets[compared])
         alone[compared] = unit(alone[compared] - centres)
-    words = contexts.mark_words()
+    words = _weigh_words(space, contexts)
     found = []
     for group in groups:
         used = _drop_copies([at for at in group[:_COMPARED] if codes[at].any()], codes, words)
@@ -71,6 +72,13 @@ def measure_evidence(
         else:
             found.append(Evidence(used))
     return found
+
+
+def _weigh_words(space: VectorSpace, contexts: Contexts) -> csr_array:
+    """Give each sentence a row, whose product with another is the weight of their shared words."""
+    marks, words = contexts.mark_words()
+    weights = [_STOP_WORD if space.vocabulary.is_stop(word) else 1 for word in words]
+    return csr_array(marks * np.sqrt(weights))
 
 
 def _drop_copies(sentences: list[int], codes: np.ndarray, words: csr_array) -> list[int]:
@@ -87,7 +95,7 @@ def _drop_copies(sentences: list[int], codes: np.ndarray, words: csr_array) -> l
 
 def _match_words(words: csr_array) -> np.ndarray:
     """Tell for each pair of sentences whether they have nearly the same words."""
-    shared = (words.astype(np.int32) @ words.T).toarray()
+    shared = (words @ words.T).toarray()
     sizes = shared.diagonal()
     return shared > _SHARED * np.maximum.outer(sizes, sizes)
 

@@ -156,15 +156,16 @@ class Contexts:
             parses.append(Sentence(words, heads.tolist(), labels))
         return parses
 
-    def mark_words(self) -> csr_array:
-        """Mark which words each sentence has, in any letter case, as (sentences, words).
+    def mark_words(self) -> tuple[csr_array, list[str]]:
+        """Mark which words each sentence has, other than its target and punctuation.
 
-        Its target and its punctuation are left out.
+        Returns the marks as (sentences, words), and those words in lower case.
         """
         tokens = self.counted & (self.written != _MASKED)
-        columns = intern((text.lower() for text in self.strings), {})[self.written[tokens]]
+        ids: dict[str, int] = {}
+        columns = intern((text.lower() for text in self.strings), ids)[self.written[tokens]]
         marks = np.ones(len(columns), bool)
-        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(self.strings)))
+        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(ids))), [*ids]
 
     def without(self, tokens: np.ndarray) -> Self:
         """Hide some tokens. They keep their places in the tree, but have no row and no text."""
