@@ -41,7 +41,7 @@ def test_a_sentences_words_are_passed_over_however_many_they_are():
 
 
 def test_two_senses_are_pointed_out(space):
-    rng = toy.random.Random(0)
+    rng = toy.random.Random(1)  # with which no sentence is a copy of another
     one, two = ([toy.sentence(rng, t, "wug") for t in topics] for topics in ([0] * 6, [0, 1] * 3))
     assert not space.infer("wug", one).message
     assert "two senses: 1, 3, 5 against 2, 4, 6" in space.infer("wug", two).message
