@@ -103,7 +103,8 @@ def test_the_evidence_is_that_of_its_definition():
 
 
 def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medium):
-    texts = ["a wug eats seeds", "a wug eats grass", "a wug eats seeds", "the wug eats her seeds"]
+    padded = "then the wug eats all of her seeds"  # too many other words for a near copy
+    texts = ["a wug eats seeds", "a wug eats grass", "a wug eats seeds", padded]
     sentences = Sentences.pack(flat(*text.split()) for text in texts)
     contexts, method = Contexts.build(sentences, ["wug"] * 4, medium.vocabulary), Additive()
     codes = method.encode(medium, contexts)
