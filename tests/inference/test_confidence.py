@@ -60,12 +60,11 @@ def test_repeating_sentences_adds_no_confidence(medium):
 
 
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
-def test_variants_of_an_empty_sentence_give_little_confidence(medium, method):
-    given = {
-        f"wug{at}": [text, f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
-        for at, text in enumerate(EMPTY)
-    }
-    assert np.mean([each.confidence for each in medium.infer_many(given, method)]) < 0.2
+@pytest.mark.parametrize("text", EMPTY)
+def test_variants_of_an_empty_sentence_give_little_confidence(medium, method, text):
+    variants = [f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
+    given = {"a": [text, *variants], "b": [*variants, text], "c": variants}
+    assert max(each.confidence for each in medium.infer_many(given, method)) < 0.2
 
 
 def test_english_has_a_general_calibration_of_its_own():
@@ -127,15 +126,22 @@ def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
     [
         ("big wug eats green seeds", "Big wug , eats GREEN seeds daily !", 1),
         ("wug eats seeds", "and wug eats seeds", 1),
-        ("big wug eats green seeds", "big wug eats green grass", 2),
-        ("big wug eats green seeds", "big wug eats green seeds near rivers", 2),
-        ("big wug eats green seeds near rivers", "big wug eats green seeds", 2),
+        ("wug eats seeds", "yesterday wug eats seeds", 1),
+        ("big wug eats green seeds", "big wug eats green grass", 1),
+        ("big wug eats seeds", "big wug eats grass", 2),
+        ("wug eats seeds", "wug eats seeds near rivers", 2),
+        ("wug eats seeds near rivers", "wug eats seeds", 2),
         ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),
     ],
 )
-def test_near_copies_share_over_three_quarters_of_their_words(medium, first, second, distinct):
+def test_near_copies_share_most_of_their_words(medium, first, second, distinct):
     result = medium.infer("wug", [flat(*first.split()), flat(*second.split())])
     assert len(result._batch.evidence[0].sentences) == distinct
+
+
+def test_single_sentences_are_not_compared(medium, monkeypatch):
+    monkeypatch.delattr(Contexts, "mark_words")
+    assert all(each.confidence for each in medium.infer_many({"a": EMPTY[0], "b": EMPTY[1]}))
 
 
 def test_sentences_of_stop_words_are_distinct_to_a_method_that_reads_those(medium):

@@ -19,7 +19,7 @@ from fsldep.space import VectorSpace, ready, unit
 
 _COMPARED = 64  # of a word's sentences; any further ones are not measured
 _ROUNDING = 1e-3  # two codes are the same if they differ by less than this share of their length
-_SHARED = 0.75  # two sentences are near copies if they share more than this of each one's words
+_SHARED = 0.7  # two sentences are near copies if they share more than this of their mean size
 _STOP_WORD = 0.25  # counts as this much of a word there, or a shared frame would make a copy
 _COMMON = 10_000  # words, whose mean is taken from each sentence's vector before a comparison
 
@@ -53,14 +53,15 @@ def measure_evidence(
     groups: Sequence[Sequence[int]],
 ) -> list[Evidence]:
     """Measure the evidence in each group of sentences, from the `codes` that the method gave."""
-    table = method.table(space)
     compared = sorted({at for group in groups if len(group) > 1 for at in group[:_COMPARED]})
+    if not compared:
+        return [Evidence([at for at in group if codes[at].any()]) for group in groups]
+    table = method.table(space)
     alone = np.zeros((len(codes), table.shape[1]), np.float32)  # each sentence's own vector
-    if compared:
-        names = ["" if method.spelling else contexts.names[at] for at in compared]
-        alone[compared] = unit(method.decode(codes[compared], names))
-        centres = _compute_centres(table, contexts.targets[compared])
-        alone[compared] = unit(alone[compared] - centres)
+    names = ["" if method.spelling else contexts.names[at] for at in compared]
+    alone[compared] = unit(method.decode(codes[compared], names))
+    centres = _compute_centres(table, contexts.targets[compared])
+    alone[compared] = unit(alone[compared] - centres)
     words = _weigh_words(space, contexts)
     found = []
     for group in groups:
@@ -94,10 +95,13 @@ def _drop_copies(sentences: list[int], codes: np.ndarray, words: csr_array) -> l
 
 
 def _match_words(words: csr_array) -> np.ndarray:
-    """Tell for each pair of sentences whether they have nearly the same words."""
+    """Tell for each pair of sentences whether they have nearly the same words.
+
+    The measure is Dice's coefficient, by which an added word matters half as much as a changed one.
+    """
     shared = (words @ words.T).toarray()
     sizes = shared.diagonal()
-    return shared > _SHARED * np.maximum.outer(sizes, sizes)
+    return shared > _SHARED * np.add.outer(sizes, sizes) / 2
 
 
 def _match_codes(codes: np.ndarray) -> np.ndarray:
