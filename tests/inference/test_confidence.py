@@ -17,7 +17,7 @@ from fsldep.fewshot.registry import prepare_method
 from fsldep.inference import calibration, correction
 from fsldep.inference.calibration import TrialMaker, calibrate, fit_logistic, mark_fair_words
 from fsldep.inference.confidence import KnownWords, find_calibration
-from fsldep.inference.evidence import ContentWords, measure_evidence
+from fsldep.inference.evidence import ContentWords, _match_words, measure_evidence
 from fsldep.inference.harvest import _match_counts
 from fsldep.space import unit
 
@@ -60,10 +60,10 @@ def test_repeating_sentences_adds_no_confidence(medium):
 
 
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
-@pytest.mark.parametrize("text", EMPTY)
+@pytest.mark.parametrize("text", [*EMPTY, "Click here for ___."])
 def test_variants_of_an_empty_sentence_give_little_confidence(medium, method, text):
-    variants = [f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
-    given = {"a": [text, *variants], "b": [*variants, text], "c": variants}
+    variants = [f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}", f"Thanks, {text}"]
+    given = {"wug": [text, *variants], "blick": [*variants, text], "zorp": variants}
     assert max(each.confidence for each in medium.infer_many(given, method)) < 0.2
 
 
@@ -102,10 +102,11 @@ def test_the_evidence_is_that_of_its_definition():
 
 
 def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medium):
-    padded = "then the wug eats all of her seeds"  # too many other words for a near copy
+    padded = "and then the wug also eats all of her own seeds"
     texts = ["a wug eats seeds", "a wug eats grass", "a wug eats seeds", padded]
     sentences = Sentences.pack(flat(*text.split()) for text in texts)
     contexts, method = Contexts.build(sentences, ["wug"] * 4, medium.vocabulary), Additive()
+    assert not _match_words(contexts.mark_words())[0, 3]  # so only its code can give it away
     codes = method.encode(medium, contexts)
     codes[2:, 0] *= 1.001, 1.002
     (evidence,) = measure_evidence(medium, method, contexts, codes, [range(4)])
@@ -114,7 +115,7 @@ def test_a_copy_is_no_more_evidence_with_other_rounding_or_other_stop_words(medi
 
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive", "substitutes"])
 def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
-    starts = ["", "And ", "Yesterday, "]
+    starts = ["Yesterday morning, ", "Last night, ", "And "]
     variants = [start + text for text in INFORMATIVE[:2] for start in starts]
     result = medium.infer("wug", variants, method)
     assert result._batch.evidence[0].sentences == [0, 3]
@@ -127,14 +128,13 @@ def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
         ("big wug eats green seeds", "Big wug , eats GREEN seeds daily !", 1),
         ("wug eats seeds", "and wug eats seeds", 1),
         ("wug eats seeds", "yesterday wug eats seeds", 1),
-        ("big wug eats green seeds", "big wug eats green grass", 1),
-        ("big wug eats seeds", "big wug eats grass", 2),
-        ("wug eats seeds", "wug eats seeds near rivers", 2),
-        ("wug eats seeds near rivers", "wug eats seeds", 2),
-        ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),
+        ("wug eats seeds", "wug eats seeds and some of the grain", 2),  # by its words alone
+        ("wug eats seeds and some of the grain", "wug eats seeds", 2),
+        ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),  # by its vector alone
+        ("a wug is a small kind of sparrow", "a wug is a small kind of guitar", 2),
     ],
 )
-def test_near_copies_share_most_of_their_words(medium, first, second, distinct):
+def test_near_copies_are_close_in_both_words_and_vector(medium, first, second, distinct):
     result = medium.infer("wug", [flat(*first.split()), flat(*second.split())])
     assert len(result._batch.evidence[0].sentences) == distinct
 

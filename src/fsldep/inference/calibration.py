@@ -42,7 +42,7 @@ _USELESS_SETS = 3  # for each word
 _MIN_MIXED = 8  # fewer sentences about other words could not be told from a word's own
 _OVERSHOOT = 1.4  # sizes are drawn up to this times the largest, which so gets its fair share
 _VOCABULARY_POWERS = 0.6, 1.2  # random words are the first V^p of V, for a p between these
-_CHANGED = 0.2  # the share of words changed in a repetition, which with fewer would be a mere copy
+_CHANGED = 0.2  # the share of words changed in a repetition, so that not all count as copies
 
 
 class WordTrial(NamedTuple):

@@ -19,8 +19,8 @@ from fsldep.space import VectorSpace, ready, unit
 
 _COMPARED = 64  # of a word's sentences; any further ones are not measured
 _ROUNDING = 1e-3  # two codes are the same if they differ by less than this share of their length
-_SHARED = 0.7  # two sentences are near copies if they share more than this of their mean size
-_STOP_WORD = 0.25  # counts as this much of a word there, or a shared frame would make a copy
+_SHARED = 0.6  # near copies share more than this of their words, by Dice's coefficient
+_CLOSE = 0.8  # and the cosine between their own vectors is above this
 _COMMON = 10_000  # words, whose mean is taken from each sentence's vector before a comparison
 
 # Two groups of sentences count as two senses if the mean cosine between the groups is well below
@@ -62,10 +62,11 @@ def measure_evidence(
     alone[compared] = unit(method.decode(codes[compared], names))
     centres = _compute_centres(table, contexts.targets[compared])
     alone[compared] = unit(alone[compared] - centres)
-    words = _weigh_words(space, contexts)
+    words = contexts.mark_words()
     found = []
     for group in groups:
-        used = _drop_copies([at for at in group[:_COMPARED] if codes[at].any()], codes, words)
+        informative = [at for at in group[:_COMPARED] if codes[at].any()]
+        used = _drop_copies(informative, words, codes, alone)
         if len(used) > 1:
             cosines = alone[used] @ alone[used].T
             senses = [[used[at] - group[0] for at in half] for half in _find_two_senses(cosines)]
@@ -75,31 +76,26 @@ def measure_evidence(
     return found
 
 
-def _weigh_words(space: VectorSpace, contexts: Contexts) -> csr_array:
-    """Give each sentence a row, whose product with another is the weight of their shared words."""
-    marks, words = contexts.mark_words()
-    weights = [_STOP_WORD if space.vocabulary.is_stop(word) else 1 for word in words]
-    return csr_array(marks * np.sqrt(weights))
-
-
-def _drop_copies(sentences: list[int], codes: np.ndarray, words: csr_array) -> list[int]:
+def _drop_copies(
+    sentences: list[int], words: csr_array, codes: np.ndarray, vectors: np.ndarray
+) -> list[int]:
     """Drop each sentence that is a copy of an earlier one, and so is no more evidence.
 
-    A copy has nearly the same words, or differs only in what the method does not read.
+    A copy differs only in what the method does not read, or is close in both words and vector.
+    Words alone would merge "a kind of sparrow" with "a kind of guitar". Vectors alone would merge
+    different sentences that agree, which are the best evidence.
     """
     if len(sentences) < 2:
         return sentences
-    are_alike = _match_words(words[sentences]) | _match_codes(codes[sentences])
+    are_close = vectors[sentences] @ vectors[sentences].T > _CLOSE
+    are_alike = _match_codes(codes[sentences]) | (are_close & _match_words(words[sentences]))
     are_copies = np.tril(are_alike, -1).any(1)
     return [at for at, is_copy in zip(sentences, are_copies, strict=True) if not is_copy]
 
 
-def _match_words(words: csr_array) -> np.ndarray:
-    """Tell for each pair of sentences whether they have nearly the same words.
-
-    The measure is Dice's coefficient, by which an added word matters half as much as a changed one.
-    """
-    shared = (words @ words.T).toarray()
+def _match_words(marks: csr_array) -> np.ndarray:
+    """Tell for each pair of sentences whether they share many of their words."""
+    shared = (marks.astype(np.int32) @ marks.T).toarray()
     sizes = shared.diagonal()
     return shared > _SHARED * np.add.outer(sizes, sizes) / 2
 

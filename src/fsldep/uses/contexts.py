@@ -156,16 +156,16 @@ class Contexts:
             parses.append(Sentence(words, heads.tolist(), labels))
         return parses
 
-    def mark_words(self) -> tuple[csr_array, list[str]]:
+    def mark_words(self) -> csr_array:
         """Mark which words each sentence has, other than its target and punctuation.
 
-        Returns the marks as (sentences, words), and those words in lower case.
+        The marks are (sentences, words), with one column for a word in any letter case.
         """
         tokens = self.counted & (self.written != _MASKED)
         ids: dict[str, int] = {}
         columns = intern((text.lower() for text in self.strings), ids)[self.written[tokens]]
         marks = np.ones(len(columns), bool)
-        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(ids))), [*ids]
+        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(ids)))
 
     def without(self, tokens: np.ndarray) -> Self:
         """Hide some tokens. They keep their places in the tree, but have no row and no text."""
