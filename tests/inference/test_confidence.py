@@ -67,6 +67,14 @@ def test_variants_of_an_empty_sentence_give_little_confidence(medium, method, te
     assert max(each.confidence for each in medium.infer_many(given, method)) < 0.2
 
 
+@pytest.mark.parametrize("text", ["She takes ___ tablets for her pain!", "___!"])
+def test_a_confidence_does_not_depend_on_other_words_sentences(medium, text):
+    assert medium.row("!") == medium.row("bro")
+    alone = medium.infer("wug", text, "dep_additive")
+    together, _ = medium.infer_many({"wug": text, "blick": "My bro likes ___"}, "dep_additive")
+    assert together.confidence == pytest.approx(alone.confidence, abs=1e-4)
+
+
 def test_english_has_a_general_calibration_of_its_own():
     space = space_of({"n": [0, 1], "e": [1, 0]})
     english, german, french = (
@@ -128,14 +136,13 @@ def test_near_copies_are_no_more_evidence_and_no_senses(medium, method):
         ("big wug eats green seeds", "Big wug , eats GREEN seeds daily !", 1),
         ("wug eats seeds", "and wug eats seeds", 1),
         ("wug eats seeds", "yesterday wug eats seeds", 1),
-        ("wug eats seeds", "wug eats seeds and some of the grain", 2),  # by its words alone
+        ("wug eats seeds", "wug eats seeds and some of the grain", 2),  # whose vectors are close
         ("wug eats seeds and some of the grain", "wug eats seeds", 2),
-        ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),  # by its vector alone
-        ("a wug is a small kind of sparrow", "a wug is a small kind of guitar", 2),
+        ("the wug is a kind of sparrow", "the wug is a kind of guitar", 2),  # whose words are close
     ],
 )
 def test_near_copies_are_close_in_both_words_and_vector(medium, first, second, distinct):
-    result = medium.infer("wug", [flat(*first.split()), flat(*second.split())])
+    result = medium.infer("wug", [first, second])
     assert len(result._batch.evidence[0].sentences) == distinct
 
 

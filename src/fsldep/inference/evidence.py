@@ -156,7 +156,7 @@ class ContentWords:
         known = contexts.counted & (contexts.words != UNKNOWN)
         self.known = np.bincount(contexts.sentence[known], minlength=len(contexts))
         self.rows = _drop_function_words(space, np.unique(contexts.words[known]))
-        tokens = np.isin(contexts.words, self.rows)
+        tokens = known & np.isin(contexts.words, self.rows)  # punctuation may share a word's row
         self.tokens = np.bincount(contexts.sentence[tokens], minlength=len(contexts))
         places = contexts.sentence[tokens], self.rows.searchsorted(contexts.words[tokens])
         marks = csr_array((np.ones(tokens.sum(), bool), places), (len(contexts), len(self.rows)))
