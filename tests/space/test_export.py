@@ -59,6 +59,18 @@ def test_terms_work_in_the_users_own_pipeline(medium, tmp_path):
         assert np.array_equal(span.vector, result.vector)
 
 
+def test_a_new_term_keeps_its_vector_before_a_full_stop(space, tmp_path):
+    terms = ["WUG7A", "WUG-T", "Q-linked", "Mr"]
+    results = space.infer_many({term: ANIMAL.format(term) for term in terms})
+    space.extended(results).export(tmp_path / "out", "spacy")
+    nlp = spacy.load(tmp_path / "out")
+    for result in results[:-1]:
+        _, token, stop, _ = nlp(f"See {result.word}. Then")
+        assert (token.text, stop.text) == (result.word, ".")
+        assert np.array_equal(token.vector, result.vector)
+    assert nlp("Mr. Smith")[0].text == "Mr."  # an abbreviation stays whole
+
+
 @pytest.mark.slow
 def test_a_pipeline_with_other_vectors_is_refused_and_one_with_none_is_extended(space, tmp_path):
     with pytest.raises(fsldep.FsldepError, match="has other vectors"):

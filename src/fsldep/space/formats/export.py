@@ -118,8 +118,7 @@ def _write_pipeline(space: VectorSpace, path: Path, base: str | None = None) -> 
     changed = _add_vectors(nlp, space, forms)
     first_new = len(space.words) - space.inferred
     for form, row in forms.items():
-        is_new = row >= first_new or (had_vectors and form in changed)
-        if is_new and len(nlp.tokenizer(form)) > 1:
+        if row >= first_new or (had_vectors and form in changed):
             _keep_whole(nlp, form)
     nlp.to_disk(path)
     return len(nlp.vocab.vectors.key2row)
@@ -164,8 +163,19 @@ def _list_forms(space: VectorSpace) -> dict[str, int]:
 
 def _keep_whole(nlp: "Language", form: str) -> None:
     """Make the tokenizer keep a term as one token, so that it has its vector."""
-    if add := getattr(nlp.tokenizer, "add_special_case", None):  # Chinese has no such rules
-        add(form, [{"ORTH": form}])
+    from spacy.tokenizer import Tokenizer
+
+    tokenizer = nlp.tokenizer
+    if not isinstance(tokenizer, Tokenizer):  # as for Chinese, which has no such rules
+        return
+    splits = [[form]]
+    # spaCy takes the end of "ATP7A." for an initial, and leaves the full stop on it.
+    if f"{form}." not in tokenizer.rules and not nlp.vocab.has_vector(f"{form}."):
+        splits.append([form, "."])
+    for parts in splits:
+        text = "".join(parts)
+        if [token.text for token in tokenizer(text)] != parts:
+            tokenizer.add_special_case(text, [{"ORTH": part} for part in parts])
 
 
 def _load_pipeline(name: str) -> "Language":
