@@ -63,6 +63,16 @@ def test_harvest_sorts_by_confidence_and_can_cut_there(space, tmp_path, capsys):
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize(("count", "said"), [(1, "Added 1 word ("), (23, "shows 20 of 23 words")])
+def test_a_harvest_says_when_its_table_is_cut_short(space, tmp_path, capsys, count, said):
+    corpus = write(tmp_path / "a.txt", "\n".join(ANIMAL.format(f"wug{n}") for n in range(count)))
+    words = write(tmp_path / "words.txt", "\n".join(f"wug{n}" for n in range(count)))
+    command("harvest", space.folder, corpus, "--words", words, "--out", tmp_path / "out")
+    printed = "".join(capsys.readouterr())
+    assert said in printed
+    assert ("--json has all" in printed) == (count > 20)
+
+
 def test_a_listed_word_that_the_corpus_lacks_gets_no_vector_from_its_spelling(
     learned_run, tmp_path
 ):

@@ -218,7 +218,8 @@ def harvest(
     if map:
         _save_map(space, placed, map, overwrite)
     added = len(placed) - known
-    print(f"Added {added:,} words ({summary}). The extended space is in {out}", file=sys.stderr)
+    noun = "word" if added == 1 else "words"
+    print(f"Added {added:,} {noun} ({summary}). The extended space is in {out}", file=sys.stderr)
     if not (method or model):
         _suggest_fit(space, source, limit, parser, allow_pickle)
 

@@ -135,7 +135,13 @@ def print_harvest(results: Sequence[InferredWord], *, as_json: bool) -> None:
     placed = [result for result in results if result.vector is not None]
     placed.sort(key=lambda result: -result.confidence)
     failed = [result for result in results if result.vector is None]
-    print_words(placed[:_HARVEST_ROWS] + failed[:_HARVEST_ROWS], _HARVEST_NEIGHBOURS)
+    shown = placed[:_HARVEST_ROWS] + failed[:_HARVEST_ROWS]
+    print_words(shown, _HARVEST_NEIGHBOURS)
+    if len(shown) < len(results):
+        print_lines(
+            f"The table shows {len(shown)} of {len(results):,} words, the most confident first. "
+            "--json has all."
+        )
 
 
 def summarise_harvest(
