@@ -75,6 +75,21 @@ def test_a_confidence_does_not_depend_on_other_words_sentences(medium, text):
     assert together.confidence == pytest.approx(alone.confidence, abs=1e-4)
 
 
+def test_german_has_empty_sentences_for_its_trials_and_its_features():
+    vectors = {"n": [0, 1], "Thema": [1, 0], "s": [0, -1], "w": [-1, 0]}
+    space = space_of(vectors)
+    space = dataclasses.replace(
+        space, vocabulary=dataclasses.replace(space.vocabulary, lowercase=False)
+    )
+    german, french = (dataclasses.replace(space, language=code) for code in ("de", "fr"))
+    examples = {f"Wug{n}": [flat(f"Wug{n}", "n")] for n in range(20)}
+    empty = [t for t in TrialMaker(german, examples) if len(t.sentences[0].words) > 3]
+    assert empty and all(t.word in t.sentences[0].words and not t.informative for t in empty)
+    assert not TrialMaker(french, examples).empty
+    contexts = Contexts.build(Sentences.pack([flat("wug", "n")]), ["wug"], space.vocabulary)
+    assert ContentWords(german, contexts).empty_direction == pytest.approx([1, 0])
+
+
 def test_english_has_a_general_calibration_of_its_own():
     space = space_of({"n": [0, 1], "e": [1, 0]})
     english, german, french = (

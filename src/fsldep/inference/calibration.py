@@ -25,7 +25,7 @@ from fsldep.inference.evidence import measure_evidence, read_empty_sentences
 from fsldep.parsing.interface import Parser
 from fsldep.space import VectorSpace, unit
 from fsldep.uses.finding import Finder, find_uses, respell_uses
-from fsldep.uses.names import MADE_UP_NOUN, make_up_name
+from fsldep.uses.names import MADE_UP_NOUN, make_up_name, spell_made_up_word
 from fsldep.uses.parsing import parse_uses
 
 # The L2 penalty on moving the coefficients from their start is this over the number of words.
@@ -221,7 +221,7 @@ class TrialMaker:
         self.tokens = [token for _, each in self.sentences for token in each.words]
         # If only useless sets were large, a large set would seem useless.
         self.most = min(MAX_SENTENCES, max(map(len, examples.values())))
-        self.empty = _parse_empty_sentences(parser) if space.language == "en" else []
+        self.empty = _parse_empty_sentences(space.language, parser)
 
     def __iter__(self) -> Iterator[WordTrial]:
         """Yield for each word: all its sentences, some, one, a poor set and some useless sets."""
@@ -303,16 +303,17 @@ class TrialMaker:
         return sentence._replace(words=tokens)
 
 
-def _parse_empty_sentences(parser: Parser | None) -> list[Sentence]:
+def _parse_empty_sentences(language: str, parser: Parser | None) -> list[Sentence]:
     """Parse the sentences that say nothing. With no parser, each is a chain toward its slot."""
-    finder = Finder([MADE_UP_NOUN])
-    texts = [respell_uses(find_uses(text, finder), MADE_UP_NOUN) for text in read_empty_sentences()]
-    if parser:
-        return list(parse_uses(parser, texts, [MADE_UP_NOUN] * len(texts)))
+    noun = spell_made_up_word(MADE_UP_NOUN.capitalize(), language)
+    finder = Finder([noun])
+    texts = [respell_uses(find_uses(text, finder), noun) for text in read_empty_sentences(language)]
+    if parser and texts:
+        return list(parse_uses(parser, texts, [noun] * len(texts)))
     chains = []
     for tokens in (re.findall(r"[\w']+|\S", uses[0].text) for uses in texts):
         places = np.arange(len(tokens))
-        heads = places + np.sign(tokens.index(MADE_UP_NOUN) - places)
+        heads = places + np.sign(tokens.index(noun) - places)
         chains.append(Sentence(tokens, heads.tolist(), ["dep"] * len(tokens)))
     return chains
 

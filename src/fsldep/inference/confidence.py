@@ -103,7 +103,7 @@ def _read_general_calibrations() -> dict[str, list[float]]:
 def name_general_calibration(method: FewShotMethod, *, english: bool) -> str:
     """Name the general calibration that a method shares with others of its class.
 
-    English has its own, since only there do the features know the words of empty sentences.
+    English has its own, from English spaces alone. All other languages share one.
     """
     unlearned = "substitutes" if method.language_model else "additive"
     kind = "learned" if method.learned else unlearned

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from fsldep.core.vocabulary import UNKNOWN
+from fsldep.core.vocabulary import CAPITALISED_NOUNS, UNKNOWN
 from fsldep.fewshot import Contexts, FewShotMethod
 from fsldep.fewshot.additive import compute_means_of_others
 from fsldep.space import VectorSpace, ready, unit
@@ -189,9 +189,13 @@ class ContentWords:
 
 
 @cache
-def read_empty_sentences() -> Sequence[str]:
-    """Read English sentences that say nothing about the word in their slot. A model wrote them."""
-    return (ready.FOLDER / "empty_sentences.txt").read_text(encoding="utf-8").splitlines()
+def read_empty_sentences(language: str) -> Sequence[str]:
+    """Read sentences that say nothing about the word in their slot, if the language has any.
+
+    A model wrote them.
+    """
+    path = ready.FOLDER / "empty_sentences" / f"{language}.txt"
+    return path.read_text(encoding="utf-8").splitlines() if path.is_file() else []
 
 
 def _find_empty_direction(space: VectorSpace, targets: np.ndarray) -> np.ndarray:
@@ -199,9 +203,10 @@ def _find_empty_direction(space: VectorSpace, targets: np.ndarray) -> np.ndarray
 
     The rows of the `targets` play no part.
     """
-    words = space.words[:_EMPTY_WORDS]
-    if space.language == "en":
-        words = re.findall("[a-z]{2,}", " ".join(read_empty_sentences()).lower())
+    text = " ".join(read_empty_sentences(space.language))
+    if space.language not in CAPITALISED_NOUNS:
+        text = text.lower()
+    words = re.findall(r"[^\W\d_]{2,}", text) or space.words[:_EMPTY_WORDS]
     rows = space.vocabulary.ids(words)
     rows = _drop_function_words(space, rows[(rows != UNKNOWN) & ~np.isin(rows, targets)])
     return unit(_centre_by_frequency(space, rows, targets)[0].sum(0))
