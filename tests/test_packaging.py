@@ -84,6 +84,6 @@ runpy.run_module("gpu_check", run_name="__main__")
     report = json.loads((tmp_path / "gpu_check.json").read_text())
     assert report["passed"]
     assert all(0 < case["error"] < 1e-3 for case in report["autograd"])
-    assert report["depmatrix_triton"]["loss"] == pytest.approx(
-        report["depmatrix_torch"]["loss"], rel=1e-3
+    assert report["untied_triton"]["loss"] == pytest.approx(
+        report["untied_torch"]["loss"], rel=1e-3
     )

@@ -45,6 +45,9 @@ from fsldep.parsing.neural.training import build_parser_model
 from fsldep.parsing.neural.treebank import Treebank
 
 MODELS: dict[str, Any] = {m.name: m for m in (SkipGram, DependencySkipGram, DependencyMatrix)}
+# Quality is compared on this model. On the made-up corpus, a tied one keeps its first loss for
+# several epochs on every back end, so that its runs could not be told apart.
+MODELS["untied"] = partial(DependencyMatrix, tied=False, window=None, fold_prepositions=False)
 # The models and settings whose Triton step is compared with autograd.
 CASES: list[tuple[str, dict[str, Any]]] = [
     ("depmatrix", {}),
@@ -122,7 +125,7 @@ class GpuCheck:
         result = {key.removeprefix("train/"): value for key, value in model.meter.latest.items()}
         if self.corpus.store.fingerprint == FINGERPRINT:
             result["purity"] = measure_purity(model.space())
-        if (name, backend) == ("depmatrix", "numba"):
+        if (name, backend) == ("untied", "numba"):
             self.space = model.space()  # for `compare_few_shot`
         return result
 
@@ -262,7 +265,7 @@ def _run_checks(check: GpuCheck, out: Path, interpret: bool) -> bool:
     record("device", "Triton's interpreter" if interpret else torch.cuda.get_device_name())
     record("cards", [card._asdict() for card in list_cards()])
     epochs = 1 if interpret else 3
-    plans = [("depmatrix", backend) for backend in ("torch", "numba", "triton")]
+    plans = [("untied", backend) for backend in ("torch", "numba", "triton")]
     if not interpret:
         plans += [("skipgram", "triton"), ("depskipgram", "triton")]
     runs = [record("_".join(plan), _attempt(check.train, *plan, epochs)) for plan in plans]
