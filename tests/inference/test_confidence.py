@@ -61,10 +61,11 @@ def test_repeating_sentences_adds_no_confidence(medium):
 
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
 @pytest.mark.parametrize("text", [*EMPTY, "Click here for ___."])
-def test_variants_of_an_empty_sentence_give_little_confidence(medium, method, text):
+def test_variants_of_an_empty_sentence_add_nothing_to_the_first(medium, method, text):
     variants = [f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}", f"Thanks, {text}"]
-    given = {"wug": [text, *variants], "blick": [*variants, text], "zorp": variants}
-    assert max(each.confidence for each in medium.infer_many(given, method)) < 0.2
+    for given in ([text, *variants], [*variants, text], variants):
+        first, together = medium.infer_many({"wug": given[0], "blick": given}, method)
+        assert together.confidence < first.confidence + 0.05
 
 
 @pytest.mark.parametrize("text", ["She takes ___ tablets for her pain!", "___!"])

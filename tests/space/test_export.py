@@ -60,15 +60,16 @@ def test_terms_work_in_the_users_own_pipeline(medium, tmp_path):
 
 
 def test_a_new_term_keeps_its_vector_before_a_full_stop(space, tmp_path):
-    terms = ["WUG7A", "WUG-T", "Q-linked", "Mr"]
+    terms = ["WUG7A", "WUG-T", "Q-linked", "Mr", "Z.Q.", "Z.Q"]
     results = space.infer_many({term: ANIMAL.format(term) for term in terms})
     space.extended(results).export(tmp_path / "out", "spacy")
     nlp = spacy.load(tmp_path / "out")
-    for result in results[:-1]:
+    for result in results[:3]:
         _, token, stop, _ = nlp(f"See {result.word}. Then")
         assert (token.text, stop.text) == (result.word, ".")
         assert np.array_equal(token.vector, result.vector)
-    assert nlp("Mr. Smith")[0].text == "Mr."  # an abbreviation stays whole
+    for abbreviation in ("Mr.", "Z.Q."):  # of which one has a rule, and the other a vector
+        assert nlp(f"{abbreviation} Smith")[0].text == abbreviation
 
 
 @pytest.mark.slow
