@@ -157,15 +157,14 @@ class Contexts:
         return parses
 
     def mark_words(self) -> csr_array:
-        """Mark which words each sentence has, other than its target and punctuation.
+        """Mark which words each sentence has, in any letter case, as (sentences, words).
 
-        The marks are (sentences, words), with one column for a word in any letter case.
+        Its target and its punctuation are left out.
         """
         tokens = self.counted & (self.written != _MASKED)
-        ids: dict[str, int] = {}
-        columns = intern((text.lower() for text in self.strings), ids)[self.written[tokens]]
+        columns = intern((text.lower() for text in self.strings), {})[self.written[tokens]]
         marks = np.ones(len(columns), bool)
-        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(ids)))
+        return csr_array((marks, (self.sentence[tokens], columns)), (len(self), len(self.strings)))
 
     def without(self, tokens: np.ndarray) -> Self:
         """Hide some tokens. They keep their places in the tree, but have no row and no text."""
