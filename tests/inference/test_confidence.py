@@ -60,6 +60,15 @@ def test_repeating_sentences_adds_no_confidence(medium):
 
 
 @pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
+def test_variants_of_an_empty_sentence_give_little_confidence(medium, method):
+    given = {
+        f"wug{at}": [text, f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}"]
+        for at, text in enumerate(EMPTY)
+    }
+    assert np.mean([each.confidence for each in medium.infer_many(given, method)]) < 0.2
+
+
+@pytest.mark.parametrize("method", ["dep_alacarte", "dep_additive"])
 @pytest.mark.parametrize("text", [*EMPTY, "Click here for ___."])
 def test_variants_of_an_empty_sentence_add_nothing_to_the_first(medium, method, text):
     variants = [f"Today, {text}", f"Well, {text} Thanks", f"Okay: {text}", f"Thanks, {text}"]
